@@ -1,0 +1,39 @@
+# Everything is installed under .venv; delete it (make clean) to start again.
+PYTHON ?= python3
+FRAMES ?= ../shared/data/nao/val/images
+PIP = .venv/bin/pip install --quiet
+
+.PHONY: demo test env build lint clean
+
+demo: build
+	scripts/in-env python examples/demo.py --frames "$(FRAMES)" --output demo_output
+
+test: lint
+	scripts/in-env pytest
+
+lint: env
+	scripts/in-env ruff check .
+	scripts/in-env ruff format --check .
+	scripts/in-env mypy
+	scripts/in-env lint-imports
+
+env: .venv/.develop build
+
+build: .venv/.run
+	scripts/build
+
+.venv/.run: requirements/ros.txt requirements/run.txt
+	@echo "Installing ROS 2 and the runtime into .venv"
+	$(PYTHON) -m venv .venv
+	$(PIP) -r requirements/ros.txt -r requirements/run.txt
+	@# The wheels' CMake exports name an include folder of the machine that built them.
+	sed -i '\#INTERFACE_INCLUDE_DIRECTORIES "/opt/python/#s#".*"#""#' .venv/share/*/cmake/*generator_pyExport.cmake
+	touch $@
+
+.venv/.develop: .venv/.run requirements/develop.txt
+	@echo "Installing PyTorch and the development tools into .venv"
+	$(PIP) -r requirements/ros.txt -r requirements/run.txt -r requirements/develop.txt
+	touch $@
+
+clean:
+	rm -rf .venv demo_output

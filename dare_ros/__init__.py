@@ -1,0 +1,1 @@
+"""Read a diver's signs from a stereo camera and turn them into commands."""

@@ -1,0 +1,1 @@
+"""CADDIAN, the diver's language: frames to signs, signs to messages, messages to commands."""

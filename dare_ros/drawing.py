@@ -1,0 +1,21 @@
+"""Pictures of what the classifier saw."""
+
+import numpy as np
+
+from dare_ros.classifier import Action
+from onboard_common.arrays import Array
+from onboard_common.drawing import GREEN, WHITE, draw_text
+from onboard_common.frames import Frame
+
+
+def annotate(left: Frame, right: Frame | None, action: Action) -> Array:
+    picture = np.hstack([frame.bgr() for frame in (left, right) if frame])
+    verdict = "" if action.accepted else " (not accepted)"
+    draw_text(
+        picture,
+        f"{action.label} {action.score:.2f}{verdict}",
+        6,
+        20,
+        GREEN if action.accepted else WHITE,
+    )
+    return picture

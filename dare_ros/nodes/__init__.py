@@ -1,0 +1,1 @@
+"""The diver pipeline as ROS nodes."""

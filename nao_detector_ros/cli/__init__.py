@@ -1,0 +1,1 @@
+"""The `nao-detector` command."""

@@ -1,0 +1,64 @@
+"""`nao-detector benchmark`."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from nao_detector_ros.benchmark import STAGES, time_stages
+from nao_detector_ros.cli.options import Model, Topic
+from nao_detector_ros.detector import Detector
+from onboard_common.errors import InputError
+from onboard_common.frames import Frame
+from onboard_common.sources import DropCounter, read_shots
+from onboard_common.tables import markdown_table
+
+MAX_FRAMES = 200
+USUAL_PROPOSALS = 3
+
+
+def benchmark(
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[INPUT]", help="Your own frames: an image, a folder, a video or a bag."
+        ),
+    ] = None,
+    model: Model = "default",
+    runs: Annotated[int, typer.Option(min=1, max=10**6, help="Frames to time.")] = 1000,
+    topic: Topic = None,
+    xnor: Annotated[
+        bool, typer.Option("--xnor", help="Time XNOR layers against float ones instead.")
+    ] = False,
+) -> None:
+    """Time each stage on one thread of this CPU."""
+    if xnor:
+        from nao_detector_ros.training.xnor_speed import layer_speed_table
+
+        print(layer_speed_table())
+        return
+    detector = Detector(model)
+    if source:
+        frames = [
+            shot.frame for shot in islice(read_shots(source, DropCounter(), topic), MAX_FRAMES)
+        ]
+        if not frames:
+            raise InputError(f"{source}: no readable frames")
+        print(f"{len(frames)} frames of {frames[0].width}x{frames[0].height} {frames[0].encoding}")
+    else:
+        frames = [Frame(np.full((480, 640, 2), 100, np.uint8), "yuyv")]
+        print(
+            f"a plain 640x480 yuyv frame with {USUAL_PROPOSALS} made-up proposals; give INPUT to time your own"
+        )
+    times = time_stages(detector, frames, runs, None if source else USUAL_PROPOSALS)
+    cap = detector.manifest.proposer.max_proposals
+    rows = dict(zip(STAGES, times.T, strict=True)) | {"total": times.sum(1)}
+    rows[f"total at the cap of {cap} proposals"] = time_stages(
+        detector, frames, runs // 4 + 1, cap
+    ).sum(1)
+    cells = [
+        [name, f"{np.median(ms):.3f}", f"{np.percentile(ms, 99):.3f}"] for name, ms in rows.items()
+    ]
+    print(markdown_table(["Stage", "Median ms", "p99 ms"], cells))

@@ -1,0 +1,14 @@
+"""The entry point."""
+
+from nao_detector_ros.cli.benchmark import benchmark
+from nao_detector_ros.cli.design import search, tables
+from nao_detector_ros.cli.detect import detect
+from nao_detector_ros.cli.train import evaluate, train
+from onboard_common.command_line import new_app, run_app
+
+
+def main() -> None:
+    app = new_app("Find NAO robots in camera frames.")
+    for command in (detect, benchmark, train, evaluate, search, tables):
+        app.command()(command)
+    run_app(app)

@@ -1,0 +1,123 @@
+"""`nao-detector train` and `evaluate`. PyTorch loads only when training is asked for."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nao_detector_ros.cli.options import Data, Effort, Model, RobotClass
+from nao_detector_ros.detector import Detector
+from nao_detector_ros.training.datasets import load_frames
+from nao_detector_ros.training.recipes import RECIPES, Recipe
+from nao_detector_ros.training.scoring import run_detector, summarise
+from nao_detector_ros.training.teacher import label_folder
+from onboard_common.command_line import (
+    Credits,
+    Device,
+    Jsonl,
+    ModelOutput,
+    Overwrite,
+    Seed,
+    Threshold,
+    typed_command,
+)
+from onboard_common.errors import InputError
+from onboard_common.model_folder import new_folder
+from onboard_common.progress import note
+from onboard_common.recording import require_unused
+from onboard_common.tables import markdown_table
+
+
+def train(
+    data: Data,
+    output: ModelOutput,
+    recipe: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(RECIPES)}.", show_default="default")
+    ] = None,
+    start: Annotated[
+        str | None,
+        typer.Option(
+            "--from", help="Adapt this model (a folder or a shipped name) in a few minutes."
+        ),
+    ] = None,
+    verifier: Annotated[
+        str | None, typer.Option(help="Another verifier, such as minidarknet-cifar10-xnor.")
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, typer.Option(help="More frames, for --teacher to label.")
+    ] = None,
+    teacher: Annotated[str | None, typer.Option(help="The model that labels --unlabelled.")] = None,
+    robot_class: RobotClass = None,
+    effort: Effort = 1.0,
+    device: Device = "cpu",
+    seed: Seed = 0,
+    credit: Credits = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a detector on the data's training split. An interrupted run resumes."""
+    from nao_detector_ros.training.networks.verifier import verifier_spec
+    from nao_detector_ros.training.train import Job, train_model
+    from onboard_common.training.checkpoints import checkpoint_folder
+    from onboard_common.training.loop import find_device
+
+    if start and (recipe or verifier):
+        raise InputError("--from keeps that model's networks: leave out --recipe and --verifier")
+    if (recipe or "default") not in RECIPES:
+        raise InputError(f"unknown recipe {recipe!r}; choose one of {', '.join(RECIPES)}")
+    if (unlabelled is None) != (teacher is None):
+        raise InputError("--unlabelled and --teacher go together")
+    find_device(device)
+    first = Detector(start) if start else None
+    plan = Recipe.continuing(first.manifest) if first else RECIPES[recipe or "default"]
+    if verifier:
+        plan = replace(plan, verifier=verifier_spec(verifier, passes=plan.verifier.passes))
+    plan = plan.with_effort(effort)
+    with new_folder(output, overwrite) as draft:
+        frames = load_frames(data, "train", robot_class)
+        extra = label_folder(unlabelled, Detector(teacher)) if unlabelled and teacher else []
+        note(f"{len(frames)} frames with {sum(len(frame.robots) for frame in frames)} robots")
+        job = Job(plan, frames, extra, first, device, seed, typed_command(), credit or [])
+        identity = [
+            plan,
+            first and first.manifest,
+            seed,
+            *((f.path, f.robots.tolist()) for f in frames + extra),
+        ]
+        with checkpoint_folder(output, identity) as checkpoints:
+            manifest = train_model(job, draft, checkpoints)
+    print(f"wrote {output}: threshold {manifest.threshold}, {json.dumps(manifest.figures)}")
+
+
+def evaluate(
+    data: Data,
+    model: Model = "default",
+    output: Annotated[
+        Path | None,
+        typer.Option(help="A new folder for the precision-recall plot and the worst frames."),
+    ] = None,
+    split: Annotated[str, typer.Option(help="train, val or test, if the data has splits.")] = "val",
+    iou: Annotated[
+        float, typer.Option(min=0.01, max=1, help="Overlap that counts as a hit.")
+    ] = 0.5,
+    threshold: Threshold = None,
+    robot_class: RobotClass = None,
+    jsonl: Jsonl = False,
+) -> None:
+    """Score a detector on labelled frames."""
+    if output:
+        require_unused(output)
+    detector = Detector(model)
+    results = run_detector(detector, load_frames(data, split, robot_class))
+    if not any(len(result.truth) for result in results):
+        raise InputError(f"{data}: no labelled robot to score against")
+    figures = summarise(
+        results, detector.manifest.threshold if threshold is None else threshold, iou
+    )
+    print(json.dumps(figures) if jsonl else markdown_table(["Measure", "Value"], figures.items()))
+    if output:
+        from nao_detector_ros.training.evaluation import write_report
+
+        write_report(results, figures, output)
+        note(f"wrote {output}")

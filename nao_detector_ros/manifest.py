@@ -1,0 +1,57 @@
+"""What a detector's model folder says about itself."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from onboard_common.model_folder import FileName, Manifest, Probability, Record
+
+SHIPPED_MODELS = Path(__file__).parent / "models"
+MAX_PROPOSALS = 256
+
+Side = Annotated[int, Field(ge=16, le=1024)]
+
+
+class ProposerSpec(Record):
+    """The first stage, which sees the whole frame shrunk to `width` x `height`."""
+
+    file: FileName | None = None  # None selects the scanlines
+    architecture: str = "scanlines"
+    width: Side = 160
+    height: Side = 120
+    min_score: Probability = 0.05
+    max_proposals: Annotated[int, Field(ge=1, le=MAX_PROPOSALS)] = 8
+
+
+class VerifierSpec(Record):
+    """The second stage, which sees a patch around each proposal."""
+
+    file: FileName = "verifier.onnx"  # .onnx, or .npz for packed bits
+    architecture: str
+    patch_size: Side
+    context: Annotated[float, Field(ge=1, le=4)] = 1.4
+    passes: Annotated[int, Field(ge=1, le=4)] = 1
+
+
+class DetectorManifest(Manifest):
+    pipeline: Literal["nao_detector"] = "nao_detector"
+    labels: tuple[Literal["robot"]] = ("robot",)
+    normalisation: Literal["BGR 0-255; the networks standardise each channel"] = (
+        "BGR 0-255; the networks standardise each channel"
+    )
+    proposer: ProposerSpec
+    verifier: VerifierSpec
+    # The proposer's share in the final score and box: two estimates err less than either.
+    proposer_share: Probability = 0.0
+
+
+def find_model(name_or_path: str | Path) -> Path:
+    """A shipped model's name means that model; write `./fast` for a folder of the same name."""
+    if isinstance(name_or_path, str) and name_or_path in shipped_names():
+        return SHIPPED_MODELS / name_or_path
+    return Path(name_or_path).expanduser()
+
+
+def shipped_names() -> list[str]:
+    return sorted(folder.name for folder in SHIPPED_MODELS.iterdir())

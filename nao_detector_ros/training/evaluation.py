@@ -1,0 +1,56 @@
+"""The files that `nao-detector evaluate` writes."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from nao_detector_ros.training.scoring import Curve, FrameResult
+from onboard_common.arrays import Array
+from onboard_common.drawing import AMBER, GREEN, RED, contact_sheet, draw_box
+from onboard_common.frames import read_image
+from onboard_common.recording import save_picture
+
+WORST_FRAMES = 16
+
+
+def write_report(results: list[FrameResult], figures: dict[str, float], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "figures.json").write_text(json.dumps(figures, indent=2) + "\n", "utf-8")
+    threshold, iou = figures["threshold"], figures["iou"]
+    _plot(Curve.of(results, iou), threshold, iou).savefig(folder / "precision_recall.png")
+    save_picture(folder / "worst_frames.png", _worst_frames(results, threshold, iou))
+
+
+def _plot(curve: Curve, threshold: float, iou: float) -> Figure:
+    figure = Figure(figsize=(5, 5), layout="constrained")
+    axes = figure.subplots()
+    precision, recall = curve.at(threshold)
+    axes.plot(curve.recall, curve.precision, label=f"AP {curve.average_precision:.3f} at IoU {iou}")
+    axes.plot(recall, precision, "o", label=f"threshold {threshold}")
+    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
+    axes.grid()
+    axes.legend(loc="lower left")
+    return figure
+
+
+def _worst_frames(results: list[FrameResult], threshold: float, iou: float) -> Array:
+    """Labels in green, hits in amber and false boxes in red."""
+
+    def mistakes(result: FrameResult) -> tuple[int, int]:
+        hits = result.hits(iou)[result.scores >= threshold]
+        return len(result.truth) - int(hits.sum()), int(np.logical_not(hits).sum())
+
+    wrong = [result for result in results if sum(mistakes(result))]
+    tiles = []
+    for result in sorted(wrong, key=lambda result: -sum(mistakes(result)))[:WORST_FRAMES]:
+        picture = read_image(result.frame.path).bgr().copy()
+        for box in result.truth:
+            draw_box(picture, box, GREEN)
+        for box, score, hit in zip(result.boxes, result.scores, result.hits(iou), strict=True):
+            if score >= threshold:
+                draw_box(picture, box, AMBER if hit else RED, f"{score:.2f}")
+        missed, false = mistakes(result)
+        tiles.append((picture, f"{missed} missed, {false} false: {result.frame.path.stem[-26:]}"))
+    return contact_sheet(tiles)

@@ -1,0 +1,21 @@
+"""Loss terms that both stages use."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+
+def paired_overlap(first: Tensor, second: Tensor) -> Tensor:
+    """Intersection over union, row by row."""
+    sides = torch.minimum(first[:, 2:], second[:, 2:]) - torch.maximum(first[:, :2], second[:, :2])
+    shared = sides.clamp(min=0).prod(1)
+    areas = (first[:, 2:] - first[:, :2]).clamp(min=0).prod(1) + (
+        second[:, 2:] - second[:, :2]
+    ).prod(1)
+    return shared / (areas - shared).clamp(min=1e-6)
+
+
+def quality_focal_loss(logits: Tensor, quality: Tensor) -> Tensor:
+    """Cross-entropy toward a soft target, with easy cases turned down."""
+    error = logits.sigmoid() - quality
+    return binary_cross_entropy_with_logits(logits, quality, reduction="none") * error * error

@@ -1,0 +1,70 @@
+"""The networks of the paper's Table 2, in float or XNOR. The layer sizes are a reconstruction."""
+
+from typing import NamedTuple
+
+from torch import nn
+
+from nao_detector_ros.training.networks.layers import Standardise, convolution, verdict_layer
+from nao_detector_ros.training.networks.xnor import Block, BlockNetwork
+
+
+class Layer(NamedTuple):
+    filters: int
+    kernel: int = 3  # 0: fully connected
+    pool: int = 0  # the max pool's window, at a stride of 2
+    stride: int = 1
+
+
+DESIGNS = {
+    "alexnet": (
+        Layer(96, 11, 3, 4),
+        Layer(256, 5, 3),
+        Layer(384),
+        Layer(384),
+        Layer(256, 3, 3),
+        Layer(4096, 0),
+        Layer(4096, 0),
+    ),
+    "darknet-cifar10": (
+        *(Layer(128), Layer(128), Layer(128, 3, 2)),
+        *(Layer(256), Layer(256), Layer(256, 3, 2)),
+        *(Layer(512), Layer(512), Layer(512)),
+    ),
+    "darknet-cifar10-v2": (
+        Layer(32, 3, 2),
+        Layer(16, 1),
+        Layer(64, 3, 2),
+        Layer(32, 1),
+        Layer(128),
+        Layer(64, 1),
+    ),
+    "minidarknet-cifar10": (Layer(16, 3, 2), Layer(32, 3, 2), Layer(64)),
+}
+
+
+def _pooled(side: int, pool: int) -> int:
+    return (side - pool) // 2 + 1 if pool else side
+
+
+def build_darknet(name: str, patch_size: int, binary: bool) -> BlockNetwork:
+    start, *rest = DESIGNS[name]
+    first = nn.Sequential(Standardise(), convolution(3, start.filters, start.kernel, start.stride))
+    if start.pool:
+        first.append(nn.MaxPool2d(start.pool, 2))
+    channels, side = start.filters, _pooled(-(-patch_size // start.stride), start.pool)
+    blocks = []
+    for layer in rest:
+        blocks.append(
+            Block(
+                channels, layer.filters, layer.kernel or side, layer.kernel // 2, layer.pool, binary
+            )
+        )
+        channels, side = layer.filters, _pooled(side, layer.pool) if layer.kernel else 1
+    window = max(side // 3, 1)
+    last = nn.Sequential(
+        nn.AvgPool2d(window),
+        nn.BatchNorm2d(channels),
+        nn.Flatten(),
+        verdict_layer(channels * (side // window) ** 2),
+    )
+    return BlockNetwork(first, blocks, last)

@@ -1,0 +1,95 @@
+"""The SqueezeNet family of the paper's Table 1. The layer sizes are a reconstruction."""
+
+import re
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from nao_detector_ros.training.networks.layers import Standardise, convolution, verdict_layer
+
+POOL = (0, 0)
+LAST_FILTERS = 16
+
+
+class Fire(nn.Module):
+    """A 1x1 squeeze that feeds 1x1 and 3x3 filters; extended, it feeds 5x5 ones too."""
+
+    def __init__(self, inputs: int, squeeze: int, expand: int, extended: bool) -> None:
+        super().__init__()
+        sizes = (1, 3, 5) if extended else (1, 3)
+        self.squeeze = convolution(inputs, squeeze, 1)
+        self.expand = nn.ModuleList(convolution(squeeze, expand, size) for size in sizes)
+        self.outputs = expand * len(sizes)
+
+    def forward(self, features: Tensor) -> Tensor:
+        squeezed = self.squeeze(features)
+        return torch.cat([bank(squeezed) for bank in self.expand], 1)
+
+
+@dataclass(frozen=True)
+class SqueezeDesign:
+    first_filters: int
+    stages: tuple[tuple[int, int], ...]  # fire modules as (squeeze, expand), and POOLs
+    prelu: bool = False
+    extended: bool = False
+    original: bool = False  # SqueezeNet's strided 7x7 first layer and overlapping pools
+
+    @property
+    def name(self) -> str:
+        stages = ["p" if stage == POOL else "f{}x{}".format(*stage) for stage in self.stages]
+        flags = [flag for flag in ("prelu", "extended", "original") if getattr(self, flag)]
+        return "-".join([f"squeeze{self.first_filters}", *stages, *flags])
+
+    @classmethod
+    def named(cls, name: str) -> "SqueezeDesign | None":
+        if not (
+            match := re.fullmatch(
+                r"squeeze(\d+)((?:-p|-f\d+x\d+)*)(-prelu)?(-extended)?(-original)?", name
+            )
+        ):
+            return DESIGNS.get(name)
+        stages = tuple(
+            (int(a or 0), int(b or 0)) for a, b in re.findall(r"-(?:p|f(\d+)x(\d+))", match[2])
+        )
+        return cls(int(match[1]), stages, *map(bool, match.groups()[2:]))
+
+    def build(self, patch_size: int) -> nn.Module:
+        size, stride = (7, 2) if self.original else (3, 1)
+        layers = [Standardise(), convolution(3, self.first_filters, size, stride, self.prelu)]
+        channels, side = self.first_filters, patch_size // stride
+        for stage in (POOL, *self.stages):
+            if stage == POOL:
+                layers.append(nn.MaxPool2d(3, 2, 1) if self.original else nn.MaxPool2d(2))
+                side //= 2
+            else:
+                fire = Fire(channels, *stage, self.extended)
+                layers.append(fire)
+                channels = fire.outputs
+        # The average keeps a coarse grid: one over the whole patch could not place a box.
+        window = max(side // 3, 1)
+        layers += [convolution(channels, LAST_FILTERS, 1), nn.AvgPool2d(window), nn.Flatten()]
+        return nn.Sequential(*layers, verdict_layer(LAST_FILTERS * (side // window) ** 2))
+
+
+DESIGNS = {
+    "squeezenet": SqueezeDesign(
+        96,
+        (
+            (16, 64),
+            (16, 64),
+            (32, 128),
+            POOL,
+            (32, 128),
+            (48, 192),
+            (48, 192),
+            (64, 256),
+            POOL,
+            (64, 256),
+        ),
+        original=True,
+    ),
+    "minisqueezenet2": SqueezeDesign(32, ((16, 32), (16, 32), POOL, (16, 48)), prelu=True),
+    "minisqueezenet3": SqueezeDesign(16, ((8, 16), POOL, (16, 32)), prelu=True),
+    "minisqueezenet4": SqueezeDesign(16, (POOL, (16, 16)), prelu=True, extended=True),
+}

@@ -1,0 +1,94 @@
+"""Verifier networks by name: a patch in, a robot logit and a box out."""
+
+from pathlib import Path
+
+from torch import nn
+
+from nao_detector_ros.manifest import VerifierSpec
+from nao_detector_ros.training.networks import darknet
+from nao_detector_ros.training.networks.layers import (
+    Residual,
+    Standardise,
+    convolution,
+    verdict_layer,
+)
+from nao_detector_ros.training.networks.proposer import resnet_stages
+from nao_detector_ros.training.networks.squeezenet import SqueezeDesign
+from nao_detector_ros.training.networks.xnor import BlockNetwork
+from onboard_common.errors import InputError
+from onboard_common.training.export import export_onnx
+
+XNOR_SUFFIX = "-xnor"
+PATCH_SIZES = {
+    "residual": 48,
+    "residual-small": 32,
+    "resnet18": 64,
+    "squeezenet": 64,
+    "minisqueezenet2": 32,
+    "minisqueezenet3": 24,
+    "minisqueezenet4": 24,
+} | {
+    name + suffix: 64 if name == "alexnet" else 24
+    for name in darknet.DESIGNS
+    for suffix in ("", XNOR_SUFFIX)
+}
+
+
+def _residual_verifier(patch_size: int, middle: int, last: int, hidden: int) -> nn.Module:
+    """Plain strided convolutions, which ONNX Runtime runs far better than fire modules."""
+    return nn.Sequential(
+        Standardise(),
+        convolution(3, 16, 3, 2),
+        convolution(16, middle, 3, 2),
+        Residual(middle),
+        convolution(middle, last, 3, 2),
+        Residual(last),
+        convolution(last, last, 3, 2),
+        nn.Flatten(),
+        nn.Linear(last * (-(-patch_size // 16)) ** 2, hidden),
+        nn.ReLU(),
+        verdict_layer(hidden),
+    )
+
+
+def build_verifier(architecture: str, patch_size: int, pretrained: bool = True) -> nn.Module:
+    if architecture == "residual":
+        return _residual_verifier(patch_size, 32, 64, 64)
+    if architecture == "residual-small":
+        return _residual_verifier(patch_size, 32, 32, 48)
+    if architecture == "resnet18":
+        cells = (patch_size // 16) ** 2
+        return nn.Sequential(
+            *resnet_stages(pretrained),
+            convolution(256, 64, 1),
+            nn.Flatten(),
+            verdict_layer(64 * cells),
+        )
+    if design := SqueezeDesign.named(architecture):
+        return design.build(patch_size)
+    if (name := architecture.removesuffix(XNOR_SUFFIX)) in darknet.DESIGNS:
+        return darknet.build_darknet(name, patch_size, binary=name != architecture)
+    raise InputError(f"unknown verifier {architecture!r}")
+
+
+def verifier_spec(
+    architecture: str, patch_size: int | None = None, passes: int = 1
+) -> VerifierSpec:
+    if patch_size is None and architecture not in PATCH_SIZES:
+        raise InputError(
+            f"unknown verifier {architecture!r}; choose one of {', '.join(PATCH_SIZES)}"
+        )
+    return VerifierSpec(
+        file="verifier.npz" if architecture.endswith(XNOR_SUFFIX) else "verifier.onnx",
+        architecture=architecture,
+        patch_size=patch_size or PATCH_SIZES[architecture],
+        passes=passes,
+    )
+
+
+def export_verifier(network: nn.Module, spec: VerifierSpec, folder: Path) -> None:
+    shape = (3, spec.patch_size, spec.patch_size)
+    if isinstance(network, BlockNetwork) and spec.architecture.endswith(XNOR_SUFFIX):
+        network.export_packed(shape, folder / spec.file)
+    else:
+        export_onnx(network, shape, folder / spec.file, half_size=True)

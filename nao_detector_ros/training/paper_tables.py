@@ -1,0 +1,123 @@
+"""The paper's Tables 1 to 3, rebuilt on other data."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+from nao_detector_ros.proposers import ScanlineProposer
+from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.training.datasets import LabelledFrame
+from nao_detector_ros.training.networks.verifier import verifier_spec
+from nao_detector_ros.training.patch_trials import SCANLINES, Bench, Trial
+from onboard_common.frames import read_image
+from onboard_common.tables import markdown_table
+from onboard_common.timing import median_ms
+from onboard_common.training.loop import Schedule
+
+
+class Entry(NamedTuple):
+    table: int
+    architecture: str
+    steps: int
+    learning_rate: float
+    paper_ms: float  # on a NAO V4
+    paper_accuracy: float  # on the SPQR set of 2016
+
+
+ENTRIES = (
+    Entry(1, "squeezenet", 500, 2e-3, 68.4, 51.25),
+    Entry(1, "minisqueezenet2", 1500, 1e-2, 3.5, 92.5),
+    Entry(1, "minisqueezenet3", 3000, 1e-2, 1.55, 96.33),
+    Entry(1, "minisqueezenet4", 6000, 1e-2, 1.05, 98.3),
+    Entry(2, "alexnet", 150, 3e-4, 7400, 97.2),
+    Entry(2, "alexnet-xnor", 150, 3e-4, 1500, 97.8),
+    Entry(2, "darknet-cifar10", 100, 5e-4, 4400, 99.2),
+    Entry(2, "darknet-cifar10-xnor", 100, 5e-4, 400, 93.8),
+    Entry(2, "darknet-cifar10-v2", 2500, 5e-3, 48, 98.6),
+    Entry(2, "darknet-cifar10-v2-xnor", 2500, 5e-3, 11.5, 98.1),
+    Entry(2, "minidarknet-cifar10", 3000, 5e-3, 0.9, 97.6),
+    Entry(2, "minidarknet-cifar10-xnor", 6000, 5e-3, 0.95, 96.6),
+)
+SELECTED = "minidarknet-cifar10-xnor"
+
+
+def rebuild_tables(
+    bench: Bench, test_frames: list[LabelledFrame], effort: float, checkpoints: Path, folder: Path
+) -> str:
+    trials = {
+        entry.architecture: bench.try_out(
+            verifier_spec(entry.architecture),
+            Schedule(max(round(entry.steps * effort), 1), entry.learning_rate),
+            checkpoints / f"{entry.architecture}.pt",
+        )
+        for entry in ENTRIES
+    }
+    scan_ms, selected = _scan_ms(test_frames), trials[SELECTED]
+    robots = int(bench.is_robot.sum())
+    text = "\n\n".join(
+        [
+            f"Balanced accuracy on the scanline proposals of {len(test_frames)} validation frames: "
+            f"{robots} robots (IoU 0.5 or more) and {len(bench.is_robot) - robots} background (under 0.2). "
+            "Times are for one proposal on one thread of this machine. "
+            "The paper's figures are from other data, and its times from a NAO.",
+            "Table 1: SqueezeNets",
+            _accuracy_table(1, trials),
+            "Table 2: full precision and XNOR",
+            _accuracy_table(2, trials),
+            f"Table 3: the whole system, with {SELECTED}",
+            markdown_table(
+                ["", "Here", "Paper"],
+                [
+                    ["Proposals, ms", f"{scan_ms:.2f}", 0.85],
+                    ["Network, ms a proposal", f"{selected.ms_a_proposal:.3f}", 0.95],
+                    ["Proposals a frame", f"{bench.proposals_a_frame:.1f}", 1.5],
+                    [
+                        "Total by the paper's sum, ms",
+                        f"{scan_ms + selected.ms_a_proposal * bench.proposals_a_frame:.2f}",
+                        2.275,
+                    ],
+                    ["Total as one batch, ms", f"{scan_ms + selected.ms_a_frame:.2f}", ""],
+                ],
+            ),
+        ]
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "tables.md").write_text(text + "\n", "utf-8")
+    (folder / "trials.json").write_text(
+        json.dumps([asdict(t) for t in trials.values()], indent=2), "utf-8"
+    )
+    return text
+
+
+def _accuracy_table(number: int, trials: dict[str, Trial]) -> str:
+    rows = [
+        [
+            trial.architecture,
+            trial.patch_size,
+            f"{trial.weights:,}",
+            trial.steps,
+            f"{trial.ms_a_proposal:.3f}",
+            f"{100 * trial.balanced_accuracy:.1f}",
+            entry.paper_ms,
+            entry.paper_accuracy,
+        ]
+        for entry, trial in zip(ENTRIES, trials.values(), strict=True)
+        if entry.table == number
+    ]
+    return markdown_table(
+        ["Network", "Patch", "Weights", "Steps", "ms", "Accuracy %", "Paper ms", "Paper %"], rows
+    )
+
+
+def _scan_ms(frames: list[LabelledFrame]) -> float:
+    proposer = ScanlineProposer(SCANLINES)
+    samplers = [Sampler(read_image(frame.path)) for frame in frames[:: len(frames) // 50 + 1]]
+
+    def scan_all() -> None:
+        for sampler in samplers:
+            proposer(
+                sampler.whole(SCANLINES.width, SCANLINES.height), sampler.width, sampler.height
+            )
+
+    return median_ms(scan_all) / len(samplers)

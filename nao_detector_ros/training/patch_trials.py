@@ -1,0 +1,120 @@
+"""Train, export, score and time a network as the paper does: as a classifier of proposals."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import balanced_accuracy_score
+
+from nao_detector_ros.boxes import overlaps, windows_around
+from nao_detector_ros.detector import load_verifier
+from nao_detector_ros.manifest import VerifierSpec
+from nao_detector_ros.proposers import ScanlineProposer
+from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.training.datasets import LabelledFrame
+from nao_detector_ros.training.networks.verifier import build_verifier, export_verifier
+from nao_detector_ros.training.patches import BACKGROUND_OVERLAP, PatchCutter, PatchPool
+from nao_detector_ros.training.recipes import RECIPES
+from nao_detector_ros.training.scenes import SceneMaker
+from nao_detector_ros.training.verifier_training import BATCH, ROBOT_OVERLAP, train_verifier
+from onboard_common.arrays import Array
+from onboard_common.errors import InputError
+from onboard_common.frames import read_image
+from onboard_common.timing import median_ms
+from onboard_common.training.loop import Schedule
+
+SCANLINES = RECIPES["scanlines"].proposer
+MAX_POOL = 80000
+
+
+@dataclass(frozen=True)
+class Trial:
+    architecture: str
+    patch_size: int
+    weights: int
+    steps: int
+    balanced_accuracy: float
+    ms_a_proposal: float
+    ms_a_frame: float  # for one batch of a frame's usual number of proposals
+
+
+class Bench:
+    """Scanline proposals to learn from, and others, from other frames, to be tested on."""
+
+    def __init__(
+        self, scenes: SceneMaker, test_frames: list[LabelledFrame], device: str, seed: int
+    ) -> None:
+        self._scenes, self._device, self._seed = scenes, torch.device(device), seed
+        self._proposer = ScanlineProposer(SCANLINES)
+        self._pool: tuple[tuple[int, int], PatchPool] | None = None
+        self._tests: list[tuple[Path, Array]] = []
+        truth, count = [], 0
+        for frame in test_frames:
+            sampler = Sampler(read_image(frame.path))
+            size = np.array([sampler.width, sampler.height] * 2, np.float32)
+            boxes, _ = self._proposer(
+                sampler.whole(SCANLINES.width, SCANLINES.height), sampler.width, sampler.height
+            )
+            overlap = overlaps(boxes, frame.robots * size).max(1, initial=0)
+            clear = (overlap < BACKGROUND_OVERLAP) | (overlap >= ROBOT_OVERLAP)
+            self._tests.append((frame.path, boxes[clear]))
+            truth += (overlap[clear] >= ROBOT_OVERLAP).tolist()
+            count += len(boxes)
+        if len(set(truth)) < 2:
+            raise InputError(
+                "too few frames to test on: their proposals must include robots and background"
+            )
+        self.is_robot = np.array(truth)
+        self.proposals_a_frame = count / len(test_frames)
+
+    def try_out(
+        self, spec: VerifierSpec, schedule: Schedule, checkpoint: Path | None = None
+    ) -> Trial:
+        torch.manual_seed(self._seed)
+        network = build_verifier(spec.architecture, spec.patch_size)
+        train_verifier(
+            network,
+            self._pool_for(spec, schedule),
+            schedule,
+            self._device,
+            self._seed,
+            new_patches_a_step=0,
+            classify_only=True,
+            checkpoint=checkpoint,
+            title=spec.architecture,
+        )
+        size = spec.patch_size
+        with tempfile.TemporaryDirectory() as folder:
+            export_verifier(network, spec, Path(folder))
+            run = load_verifier(spec, Path(folder))
+        logits = [
+            run(Sampler(read_image(path)).cut(windows_around(boxes, spec.context), size, size))[
+                :, 0
+            ]
+            for path, boxes in self._tests
+            if len(boxes)
+        ]
+        batch = (
+            np.random.default_rng(0)
+            .uniform(0, 255, (max(round(self.proposals_a_frame), 1), 3, size, size))
+            .astype(np.float32)
+        )
+        return Trial(
+            spec.architecture,
+            size,
+            sum(weight.numel() for weight in network.parameters()),
+            schedule.steps,
+            float(balanced_accuracy_score(self.is_robot, np.concatenate(logits) > 0)),
+            median_ms(lambda: run(batch[:1])),
+            median_ms(lambda: run(batch)),
+        )
+
+    def _pool_for(self, spec: VerifierSpec, schedule: Schedule) -> PatchPool:
+        key = (spec.patch_size, min(MAX_POOL, max(schedule.steps // 3, 1) * BATCH))
+        if self._pool is None or self._pool[0] != key:
+            cutter = PatchCutter(self._scenes, self._proposer, SCANLINES, spec)
+            self._pool = key, PatchPool(cutter, key[1], np.random.default_rng(self._seed))
+        self._pool[1].forget_scores()
+        return self._pool[1]

@@ -1,0 +1,75 @@
+"""How each kind of model is built and how long it trains."""
+
+from dataclasses import dataclass, replace
+
+from nao_detector_ros.manifest import DetectorManifest, ProposerSpec, VerifierSpec
+
+
+@dataclass(frozen=True)
+class Recipe:
+    proposer: ProposerSpec
+    verifier: VerifierSpec
+    proposer_steps: int
+    verifier_steps: int
+    proposer_share: float
+    learning_rate: float = 4e-3
+
+    def with_effort(self, effort: float) -> "Recipe":
+        return replace(
+            self,
+            proposer_steps=max(round(self.proposer_steps * effort), 1),
+            verifier_steps=max(round(self.verifier_steps * effort), 1),
+        )
+
+    @classmethod
+    def continuing(cls, start: DetectorManifest) -> "Recipe":
+        """A short, gentle run that adapts a trained model to new frames."""
+        return cls(start.proposer, start.verifier, 1500, 1500, start.proposer_share, 2e-4)
+
+
+def _network(
+    architecture: str, width: int, height: int, max_proposals: int, min_score: float
+) -> ProposerSpec:
+    return ProposerSpec(
+        file="proposer.onnx",
+        architecture=architecture,
+        width=width,
+        height=height,
+        max_proposals=max_proposals,
+        min_score=min_score,
+    )
+
+
+RECIPES = {
+    "default": Recipe(
+        _network("grid", 192, 144, 8, 0.12),
+        VerifierSpec(architecture="residual", patch_size=48),
+        proposer_steps=20000,
+        verifier_steps=16000,
+        proposer_share=0.4,
+    ),
+    "fast": Recipe(
+        _network("grid-small", 160, 112, 6, 0.18),
+        VerifierSpec(architecture="residual-small", patch_size=32),
+        proposer_steps=16000,
+        verifier_steps=14000,
+        proposer_share=0.4,
+    ),
+    "scanlines": Recipe(
+        ProposerSpec(architecture="scanlines", max_proposals=48),
+        VerifierSpec(architecture="minisqueezenet4", patch_size=24, passes=2),
+        proposer_steps=0,
+        verifier_steps=10000,
+        proposer_share=0.0,
+        learning_rate=1e-2,
+    ),
+    # Too slow for a robot: it labels frames for the others.
+    "teacher": Recipe(
+        _network("resnet18", 320, 240, 12, 0.1),
+        VerifierSpec(architecture="resnet18", patch_size=64),
+        proposer_steps=1300,
+        verifier_steps=1200,
+        proposer_share=0.5,
+        learning_rate=6e-4,
+    ),
+}

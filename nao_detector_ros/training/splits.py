@@ -1,0 +1,49 @@
+"""Group frames by recording, since neighbouring frames are near-duplicates."""
+
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from nao_detector_ros.training.datasets import LabelledFrame
+from onboard_common.arrays import Array
+
+BLOCK_FRAMES = 40
+HOLD_EVERY = 10
+
+
+def _name_and_number(path: Path) -> tuple[str, int]:
+    """`lab_top_0312.jpg` is frame 312 of `lab_top`. Roboflow's `_jpg.rf.<hash>` is dropped."""
+    stem = path.stem.split(".rf.")[0]
+    match = re.search(r"\d{3,}", stem) or re.search(r"\d+", stem)
+    return (stem[: match.start()], int(match[0])) if match else ("", 0)
+
+
+def hold_back(frames: list[LabelledFrame]) -> tuple[list[LabelledFrame], list[LabelledFrame]]:
+    """Split off every tenth block of consecutive frames. Data of one block holds back nothing."""
+    recordings = defaultdict(list)
+    for frame in sorted(frames, key=lambda frame: _name_and_number(frame.path)):
+        recordings[frame.path.parent, _name_and_number(frame.path)[0]].append(frame)
+    blocks = [
+        recording[start : start + BLOCK_FRAMES]
+        for recording in recordings.values()
+        for start in range(0, len(recording), BLOCK_FRAMES)
+    ]
+    held = range(min(HOLD_EVERY // 2, len(blocks) - 1), len(blocks), HOLD_EVERY)
+    if len(blocks) < 3:
+        held = range(0)
+    return (
+        [frame for index, block in enumerate(blocks) if index not in held for frame in block],
+        [frame for index in held for frame in blocks[index]],
+    )
+
+
+def sampling_weights(frames: list[LabelledFrame]) -> Array:
+    """Draw short recordings more often, or one long event would be all that a network learns."""
+    names = [(frame.path.parent, _name_and_number(frame.path)[0]) for frame in frames]
+    sizes = Counter(names)
+    weights = np.array([max(sizes[name], BLOCK_FRAMES) ** -0.4 for name in names])
+    weights *= [1.0 if len(frame.robots) else 0.5 for frame in frames]
+    normalised: Array = weights / weights.sum()
+    return normalised

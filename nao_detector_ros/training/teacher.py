@@ -1,0 +1,29 @@
+"""Let a larger model label frames that have no labels."""
+
+from pathlib import Path
+
+import numpy as np
+
+from nao_detector_ros.detector import Detector
+from nao_detector_ros.training.datasets import LabelledFrame
+from onboard_common.errors import InputError
+from onboard_common.frames import find_images, read_image
+from onboard_common.progress import track
+
+SURE, UNSURE = 0.55, 0.3
+
+
+def label_folder(folder: Path, teacher: Detector) -> list[LabelledFrame]:
+    """Model-labelled frames. What the teacher is unsure of is left out of the loss."""
+    paths = find_images(folder)
+    if not paths:
+        raise InputError(f"{folder}: no images")
+    frames = []
+    for path in track(paths, "labelling"):
+        frame = read_image(path)
+        robots = teacher.detect(frame, UNSURE)
+        boxes = np.array([robot.box for robot in robots], np.float32).reshape(-1, 4)
+        boxes /= [frame.width, frame.height] * 2
+        sure = np.array([robot.score >= SURE for robot in robots], bool)
+        frames.append(LabelledFrame(path, boxes[sure], boxes[~sure]))
+    return frames

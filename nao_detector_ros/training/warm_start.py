@@ -1,0 +1,60 @@
+"""Read a model folder's weights back into PyTorch, so that no second copy need be shipped."""
+
+from pathlib import Path
+
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import nn
+
+from onboard_common.errors import InputError
+
+_WEIGHTED = {"Conv": nn.Conv2d, "Gemm": nn.Linear, "PRelu": nn.PReLU}
+
+
+def load_exported_weights(network: nn.Module, input_shape: tuple[int, ...], path: Path) -> None:
+    """The export folded each batch norm into its convolution, so here they are taken out."""
+    misfit = InputError(f"model {path.parent}: training cannot start from {path.name}")
+    if path.suffix != ".onnx":
+        raise misfit
+    graph = onnx.load(path).graph
+    stored = {
+        tensor.name.removesuffix(".float16"): torch.tensor(numpy_helper.to_array(tensor)).float()
+        for tensor in graph.initializer
+    }
+    stored |= {
+        n.output[0]: stored[n.input[0]]
+        for n in graph.node
+        if n.op_type == "Identity" and n.input[0] in stored
+    }
+    nodes = [node for node in graph.node if node.op_type in _WEIGHTED]
+    layers = _in_running_order(network, input_shape)
+    if len(nodes) != len(layers) or any(
+        node.op_type == "BatchNormalization" for node in graph.node
+    ):
+        raise misfit
+    for node, layer in zip(nodes, layers, strict=True):
+        weight, *bias = (stored[name] for name in node.input[1:])
+        own = layer.get_parameter("weight")
+        if not isinstance(layer, _WEIGHTED[node.op_type]) or own.numel() != weight.numel():
+            raise misfit
+        own.data = weight.reshape(own.shape)
+        if bias:
+            layer.bias = nn.Parameter(bias[0])
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, nn.BatchNorm2d):
+                setattr(parent, name, nn.Identity())
+
+
+def _in_running_order(network: nn.Module, input_shape: tuple[int, ...]) -> list[nn.Module]:
+    order: list[nn.Module] = []
+    hooks = [
+        layer.register_forward_hook(lambda layer, *_: order.append(layer))
+        for layer in network.modules()
+        if isinstance(layer, tuple(_WEIGHTED.values()))
+    ]
+    network.eval()(torch.zeros(1, *input_shape))
+    for hook in hooks:
+        hook.remove()
+    return order

@@ -1,0 +1,1 @@
+"""Binary convolutions on packed bits."""

@@ -1,0 +1,1 @@
+"""What both pipelines use: frames, bags, model folders and drawing."""

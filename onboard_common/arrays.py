@@ -1,0 +1,8 @@
+"""Array type names."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+# The element type stays open: NumPy 1, NumPy 2 and OpenCV's stubs infer different ones.
+Array: TypeAlias = NDArray[Any]

@@ -1,0 +1,79 @@
+"""What the two commands share: options, error handling and the closing summary."""
+
+import os
+import shlex
+import signal
+import statistics
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import typer
+
+from onboard_common.errors import InputError
+from onboard_common.progress import note
+
+TRAINING_MODULES = {"torch", "torchvision", "timm", "onnx", "matplotlib", "sklearn"}
+
+Threshold = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, help="Lowest score that counts.", show_default="the model's"),
+]
+Jsonl = Annotated[bool, typer.Option("--jsonl", help="Print one JSON object a line.")]
+Annotations = Annotated[
+    Path | None,
+    typer.Option("--output", help="Write annotated frames to a folder, a picture or an .mp4."),
+]
+FrameRate = Annotated[float, typer.Option(min=0.1, max=240, help="Frame rate of the video.")]
+Encoding = Annotated[str, typer.Option(help="Read a bag's images as this, whatever they claim.")]
+ModelOutput = Annotated[Path, typer.Option("--output", help="The model folder to write.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing model folder.")]
+Device = Annotated[str, typer.Option(help="Where to train: cpu, cuda or cuda:N.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
+Credits = Annotated[
+    list[str] | None, typer.Option("--credit", help="A data credit for the manifest; repeatable.")
+]
+
+
+def new_app(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+
+
+def run_app(app: typer.Typer) -> None:
+    """Run a command, with the user's mistakes as one line and exit status 1."""
+    cv2.setNumThreads(1)
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleaned up
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in TRAINING_MODULES:
+            raise
+        sys.exit(
+            f"error: this command needs {error.name}: run `pip install '.[train]'` in the checkout"
+        )
+
+
+def typed_command() -> str:
+    """The command line for a manifest. Absolute paths are cut to their last part, for privacy."""
+    return shlex.join(
+        Path(word).name if Path(word).is_absolute() or not index else word
+        for index, word in enumerate(sys.argv)
+    )
+
+
+def report_run(source: Path, unit: str, times: list[float], dropped: int) -> None:
+    if not times:
+        raise InputError(
+            f"{source}: no readable {unit}" + (f" ({dropped} dropped)" if dropped else "")
+        )
+    note(f"{len(times)} {unit}, {dropped} dropped, median {statistics.median(times):.2f} ms")

@@ -1,0 +1,19 @@
+"""Errors that are the user's to fix. Programs print them as one line, without a traceback."""
+
+from pydantic import ValidationError
+
+
+class InputError(Exception):
+    """A path, file, model or setting cannot be used."""
+
+
+class BadFrameError(InputError):
+    """One frame cannot be decoded. The stream goes on without it."""
+
+
+def first_problem(error: ValidationError) -> str:
+    """Shorten pydantic's report to its first complaint."""
+    problem = error.errors()[0]
+    place = ".".join(str(part) for part in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message

@@ -1,0 +1,46 @@
+"""ONNX Runtime, set up for a CPU that has other work to do."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from onboard_common.arrays import Array
+from onboard_common.errors import InputError
+
+
+class OnnxNetwork:
+    """A network with one input and one output, run on the calling thread."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise InputError(f"model {path.parent}: {path.name} is missing")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(
+                str(path), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            cause = str(error).splitlines()[0]
+            raise InputError(f"model {path.parent}: {path.name} is damaged ({cause})") from None
+        self._path = path
+        self._input = self._session.get_inputs()[0].name
+        self._outputs = [self._session.get_outputs()[0].name]
+
+    def expect(self, inputs: tuple[int, ...], outputs: tuple[int, ...] | None = None) -> None:
+        """Refuse a file whose shapes, after the batch axis, are not the manifest's."""
+        found = tuple(self._session.get_inputs()[0].shape[1:])
+        if found != inputs or outputs not in (None, self.output_shape):
+            raise InputError(
+                f"model {self._path.parent}: {self._path.name} does not match the manifest"
+            )
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return tuple(self._session.get_outputs()[0].shape[1:])
+
+    def __call__(self, batch: Array) -> Array:
+        result: Array = self._session.run(self._outputs, {self._input: batch})[0]
+        return result

@@ -1,0 +1,102 @@
+"""A model is a folder: network files and one `manifest.json`. Nothing is pickled."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from onboard_common.errors import InputError, first_problem
+
+FORMAT_VERSION = 1
+MANIFEST_NAME = "manifest.json"
+
+FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Record(BaseModel):
+    """A misspelt key is an error, not a silently kept default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Manifest(Record):
+    """The fields that every model has."""
+
+    format_version: int = FORMAT_VERSION
+    pipeline: str
+    threshold: Probability
+    training_command: str = ""
+    credits: list[str] = []
+    figures: dict[str, JsonValue] = {}
+
+    def save(self, folder: Path) -> None:
+        (folder / MANIFEST_NAME).write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
+
+
+ManifestT = TypeVar("ManifestT", bound=Manifest)
+
+
+def load_manifest(folder: Path, kind: type[ManifestT]) -> ManifestT:
+    if not folder.is_dir():
+        raise InputError(f"model {folder}: no such folder")
+    try:
+        fields = json.loads((folder / MANIFEST_NAME).read_bytes())
+        version, pipeline = int(fields["format_version"]), fields["pipeline"]
+    except OSError as error:
+        raise InputError(f"model {folder}: {MANIFEST_NAME}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
+        raise InputError(f"model {folder}: {MANIFEST_NAME} is damaged ({error})") from None
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"model {folder}: its format {version} is newer than {FORMAT_VERSION}; "
+            "upgrade onboard_vision"
+        )
+    expected = kind.model_fields["pipeline"].default
+    if pipeline != expected:
+        raise InputError(f"model {folder}: it is for the {pipeline} pipeline, not for {expected}")
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"model {folder}: {MANIFEST_NAME}: {first_problem(error)}") from None
+
+
+@contextmanager
+def new_folder(output: Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `output` only once the block has finished.
+
+    `overwrite` replaces a model folder and nothing else, so a mistyped path costs no data.
+    """
+
+    def check_free() -> None:
+        if not output.exists() or (output.is_dir() and not any(output.iterdir())):
+            return
+        if not (output / MANIFEST_NAME).is_file():
+            raise InputError(f"{output} exists and is not a model folder: choose another output")
+        if not overwrite:
+            raise InputError(f"{output} exists: choose another output or pass --overwrite")
+
+    check_free()
+    output = output.resolve()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{output.name}.", dir=output.parent))
+    draft = scratch / "new"
+    draft.mkdir()
+    try:
+        yield draft
+    except BaseException:
+        shutil.rmtree(scratch)
+        raise
+    try:
+        check_free()
+    except InputError as error:
+        raise InputError(f"{error}; the new result is kept in {draft}") from None
+    if output.exists():
+        output.rename(scratch / "old")
+    draft.rename(output)
+    shutil.rmtree(scratch)

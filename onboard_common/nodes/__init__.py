@@ -1,0 +1,1 @@
+"""ROS glue that both pipelines use."""

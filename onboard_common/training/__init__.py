@@ -1,0 +1,1 @@
+"""PyTorch plumbing that both pipelines use."""

@@ -1,0 +1,55 @@
+"""Write a PyTorch network as ONNX."""
+
+import copy
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+OPSET = 17
+
+
+def export_onnx(
+    network: nn.Module, input_shape: tuple[int, ...], path: Path, half_size: bool = False
+) -> None:
+    """Export with a free batch axis. `half_size` stores the weights, not the sums, in 16 bits."""
+    network = copy.deepcopy(network).cpu().eval()
+    example = torch.zeros(2, *input_shape)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # The tracing exporter writes no source paths into the file, and an IR version
+        # that the ONNX Runtime on older robots still reads.
+        torch.onnx.export(
+            network,
+            (example,),
+            str(path),
+            input_names=["input"],
+            output_names=["output"],
+            dynamic_axes={"input": {0: "batch"}, "output": {0: "batch"}},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    model = onnx.load(path)
+    with torch.no_grad():
+        sizes = network(example).shape[1:]
+    for axis, size in zip(model.graph.output[0].type.tensor_type.shape.dim[1:], sizes, strict=True):
+        axis.dim_value = size
+    if half_size:
+        _store_weights_as_float16(model.graph)
+    onnx.save(model, path)
+
+
+def _store_weights_as_float16(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime folds the added casts when it loads the file."""
+    for tensor in graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
+            name, stored = tensor.name, f"{tensor.name}.float16"
+            values = numpy_helper.to_array(tensor).astype(np.float16)
+            tensor.CopyFrom(numpy_helper.from_array(values, stored))
+            graph.node.insert(
+                0, helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT)
+            )

@@ -1,0 +1,84 @@
+"""The optimisation loop: schedule, progress and checkpoints."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from onboard_common.errors import InputError
+from onboard_common.progress import track
+
+CHECKPOINT_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    learning_rate: float
+    weight_decay: float = 0.05
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"--device {name}: {str(error).splitlines()[0]}") from None
+    return device
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    native = (
+        torch.cuda.is_bf16_supported(including_emulation=False)
+        if device.type == "cuda"
+        else device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    )
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def fit(
+    network: nn.Module,
+    loss_at: Callable[[int], Tensor],
+    schedule: Schedule,
+    title: str,
+    checkpoint: Path | None = None,
+) -> None:
+    """Minimise `loss_at(step)` with AdamW, warm-up and cosine decay, resuming from `checkpoint`."""
+    trained = [weight for weight in network.parameters() if weight.requires_grad]
+    optimiser = torch.optim.AdamW(
+        [
+            {"params": [w for w in trained if w.ndim > 1], "weight_decay": schedule.weight_decay},
+            {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0.0},
+        ]
+    )
+    first = 0
+    if checkpoint is not None and checkpoint.exists():
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        network.load_state_dict(state["network"])
+        optimiser.load_state_dict(state["optimiser"])
+        first = state["step"]
+    network.train()
+    saved_at = time.monotonic()
+    for step in track(range(first, schedule.steps), title):
+        done = (step + 0.5) / schedule.steps
+        for group in optimiser.param_groups:
+            group["lr"] = schedule.learning_rate * min(
+                done / 0.03, math.cos(done * math.pi / 2) ** 2
+            )
+        optimiser.zero_grad()
+        torch.autograd.backward(loss_at(step))
+        nn.utils.clip_grad_norm_(trained, 5.0)
+        optimiser.step()
+        due = time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == schedule.steps
+        if checkpoint is not None and due:
+            draft = checkpoint.with_suffix(".part")
+            states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            torch.save({**states, "step": step + 1}, draft)
+            draft.replace(checkpoint)
+            saved_at = time.monotonic()
+    network.eval()

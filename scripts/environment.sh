@@ -1,0 +1,8 @@
+# Sourced by the other scripts: the wheels in .venv, and no ROS that the shell may have sourced.
+root="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
+workspace="$root/.venv/workspace"
+unset PYTHONPATH COLCON_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION
+export VIRTUAL_ENV="$root/.venv"
+export PATH="$VIRTUAL_ENV/bin:$PATH"
+export AMENT_PREFIX_PATH="$VIRTUAL_ENV" CMAKE_PREFIX_PATH="$VIRTUAL_ENV"
+export ROS_AUTOMATIC_DISCOVERY_RANGE="${ROS_AUTOMATIC_DISCOVERY_RANGE:-LOCALHOST}"
