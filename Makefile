@@ -6,7 +6,7 @@ PIP = .venv/bin/pip install --quiet
 .PHONY: demo test env build lint clean
 
 demo: build
-	scripts/in-env python examples/demo.py --frames "$(FRAMES)" --output demo_output
+	scripts/in-env python -m examples.demo --frames "$(FRAMES)" --output demo_output
 
 test: lint
 	scripts/in-env pytest

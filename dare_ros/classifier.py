@@ -6,6 +6,7 @@ from pathlib import Path
 from dare_ros.manifest import FEATURES_FILE, DiverManifest, head_file
 from dare_ros.tree import NONE, Tree
 from dare_ros.views import prepare_views
+from onboard_common.arrays import Array
 from onboard_common.frames import Frame
 from onboard_common.inference import OnnxNetwork
 from onboard_common.model_folder import load_manifest
@@ -27,20 +28,24 @@ class Classifier:
         self._features = OnnxNetwork(folder / FEATURES_FILE)
         self._features.expect((architecture.input_size, architecture.input_size, 3))
         width = architecture.views * self._features.output_shape[0]
-        self._heads = {}
+        self.heads = {}
         for node in self.manifest.tree.nodes():
-            self._heads[node.name] = OnnxNetwork(folder / head_file(node))
-            self._heads[node.name].expect((width,), (len(node.children),))
+            self.heads[node.name] = OnnxNetwork(folder / head_file(node))
+            self.heads[node.name].expect((width,), (len(node.children),))
 
-    def classify(self, left: Frame, right: Frame | None, threshold: float | None = None) -> Action:
-        """Both views run as one batch, then only the heads on the chosen path."""
+    def features(self, left: Frame, right: Frame | None) -> Array:
+        """Both views run as one batch, and their features are joined."""
         architecture = self.manifest.architecture
         views = prepare_views(left, right, architecture.views, architecture.input_size)
-        features = self._features(views).reshape(1, -1)
+        return self._features(views).reshape(1, -1)
+
+    def classify(self, left: Frame, right: Frame | None, threshold: float | None = None) -> Action:
+        """Only the heads on the chosen path run."""
+        features = self.features(left, right)
         choice: Tree | str = self.manifest.tree
         score = 1.0
         while isinstance(choice, Tree):
-            probabilities = self._heads[choice.name](features)[0]
+            probabilities = self.heads[choice.name](features)[0]
             score *= float(probabilities.max())
             choice = choice.children[int(probabilities.argmax())]
         least = self.manifest.threshold if threshold is None else threshold

@@ -8,6 +8,7 @@ from pydantic import Field
 from onboard_common.model_folder import FileName, Record
 
 NONE = "none"
+POSES = ("turning_horizontally", "turning_vertically", "free_swim")
 
 
 class Tree(Record):
@@ -60,7 +61,7 @@ def node(name: str, *children: Tree | str) -> Tree:
 PAPER_TREE = node(
     "RootNet",
     NONE,
-    node("PNet11", "turning_horizontally", "turning_vertically", "free_swim"),
+    node("PNet11", *POSES),
     node(
         "GNet10",
         node(

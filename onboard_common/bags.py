@@ -74,6 +74,11 @@ class Bag:
             self._stack = stack.pop_all()
         self.types = {c.topic: c.msgtype for reader in self._readers for c in reader.connections}
 
+    @property
+    def start_time(self) -> int:
+        """When the first message was recorded, in nanoseconds."""
+        return min(reader.start_time for reader in self._readers)
+
     def close(self) -> None:
         self._stack.close()
 

@@ -1,12 +1,15 @@
 """The entry point."""
 
+from dare_ros.cli.benchmark import benchmark
 from dare_ros.cli.classify import classify
+from dare_ros.cli.evaluate import compare, evaluate
 from dare_ros.cli.parse import parse
+from dare_ros.cli.train import train
 from onboard_common.command_line import new_app, run_app
 
 
 def main() -> None:
     app = new_app("Read a diver's signs and commands.")
-    for command in (classify, parse):
+    for command in (classify, parse, train, evaluate, compare, benchmark):
         app.command()(command)
     run_app(app)

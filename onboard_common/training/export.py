@@ -14,11 +14,15 @@ OPSET = 17
 
 
 def export_onnx(
-    network: nn.Module, input_shape: tuple[int, ...], path: Path, half_size: bool = False
+    network: nn.Module,
+    input_shape: tuple[int, ...],
+    path: Path,
+    half_size: bool = False,
+    input_type: torch.dtype = torch.float32,
 ) -> None:
     """Export with a free batch axis. `half_size` stores the weights, not the sums, in 16 bits."""
     network = copy.deepcopy(network).cpu().eval()
-    example = torch.zeros(2, *input_shape)
+    example = torch.zeros(2, *input_shape, dtype=input_type)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         # The tracing exporter writes no source paths into the file, and an IR version

@@ -20,6 +20,12 @@ class Schedule:
     steps: int
     learning_rate: float
     weight_decay: float = 0.05
+    plain_sgd: bool = False  # momentum at a constant rate, for AdamW with warm-up and decay
+
+    def rate_at(self, step: int) -> float:
+        done = (step + 0.5) / self.steps
+        shape = 1 if self.plain_sgd else min(done / 0.03, math.cos(done * math.pi / 2) ** 2)
+        return self.learning_rate * shape
 
 
 def find_device(name: str) -> torch.device:
@@ -41,6 +47,16 @@ def fast_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
+def _optimiser(weights: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+    groups = [
+        {"params": [w for w in weights if w.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
+    ]
+    if schedule.plain_sgd:
+        return torch.optim.SGD(groups, momentum=0.9, fused=True)
+    return torch.optim.AdamW(groups)
+
+
 def fit(
     network: nn.Module,
     loss_at: Callable[[int], Tensor],
@@ -48,14 +64,9 @@ def fit(
     title: str,
     checkpoint: Path | None = None,
 ) -> None:
-    """Minimise `loss_at(step)` with AdamW, warm-up and cosine decay, resuming from `checkpoint`."""
+    """Minimise `loss_at(step)`, resuming from `checkpoint`."""
     trained = [weight for weight in network.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": [w for w in trained if w.ndim > 1], "weight_decay": schedule.weight_decay},
-            {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-    )
+    optimiser = _optimiser(trained, schedule)
     first = 0
     if checkpoint is not None and checkpoint.exists():
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
@@ -65,20 +76,23 @@ def fit(
     network.train()
     saved_at = time.monotonic()
     for step in track(range(first, schedule.steps), title):
-        done = (step + 0.5) / schedule.steps
         for group in optimiser.param_groups:
-            group["lr"] = schedule.learning_rate * min(
-                done / 0.03, math.cos(done * math.pi / 2) ** 2
-            )
+            group["lr"] = schedule.rate_at(step)
         optimiser.zero_grad()
         torch.autograd.backward(loss_at(step))
         nn.utils.clip_grad_norm_(trained, 5.0)
         optimiser.step()
         due = time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == schedule.steps
         if checkpoint is not None and due:
-            draft = checkpoint.with_suffix(".part")
             states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save({**states, "step": step + 1}, draft)
-            draft.replace(checkpoint)
+            save_whole({**states, "step": step + 1}, checkpoint)
             saved_at = time.monotonic()
+    optimiser.zero_grad()
     network.eval()
+
+
+def save_whole(state: object, path: Path) -> None:
+    """An interruption leaves the old file or the new one, never half of it."""
+    draft = path.with_suffix(".part")
+    torch.save(state, draft)
+    draft.replace(path)

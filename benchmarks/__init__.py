@@ -1,0 +1,1 @@
+"""Measurements that need the checkout: run them as `python -m benchmarks.NAME`."""

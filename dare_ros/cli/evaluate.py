@@ -1,0 +1,145 @@
+"""`dare evaluate` and `compare`."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dare_ros.cli import options
+from dare_ros.sources import BagOptions
+from dare_ros.training.dataset import Dataset, open_dataset
+from dare_ros.training.recipe import Recipe, each_model
+from dare_ros.training.splits import Split, make_split
+from onboard_common.command_line import Device, Encoding, Seed
+from onboard_common.errors import InputError
+from onboard_common.progress import note
+from onboard_common.recording import require_unused
+
+if TYPE_CHECKING:
+    from dare_ros.training.reports import Report
+
+
+@contextmanager
+def _cache(output: Path | None, job: list[object]) -> Iterator[Path]:
+    from onboard_common.training.checkpoints import checkpoint_folder
+
+    if output:
+        with checkpoint_folder(output, job) as folder:
+            yield folder
+    else:
+        with tempfile.TemporaryDirectory(prefix="dare-") as scratch:
+            yield Path(scratch)
+
+
+def _show(report: "Report", output: Path | None, as_json: bool) -> None:
+    print(report.as_json() if as_json else report.as_text())
+    if output:
+        report.write(output)
+        note(f"wrote {output}")
+
+
+def _validate(
+    recipes: list[Recipe], data: Dataset, split: Split, output: Path | None, as_json: bool
+) -> None:
+    from dare_ros.training.validation import compare_recipes
+
+    job: list[object] = [data.fingerprint, split.name, *(recipe.identity() for recipe in recipes)]
+    with _cache(output, job) as cache:
+        _show(compare_recipes(recipes, data, split, cache), output, as_json)
+
+
+def evaluate(
+    data: options.Data,
+    model: Annotated[
+        Path | None, typer.Option(help="Score this model folder, and train nothing.")
+    ] = None,
+    output: options.ReportOutput = None,
+    as_json: options.Json = False,
+    intervals: options.Intervals = None,
+    split: options.SplitName = None,
+    folds: options.Folds = 5,
+    preset: options.PresetName = "default",
+    backbone: options.BackboneName = "resnet18",
+    weights: options.Weights = None,
+    variant: options.VariantName = "dare",
+    tree: options.TreeName = None,
+    size: options.Size = None,
+    head_width: options.HeadWidth = None,
+    epochs: options.Epochs = None,
+    device: Device = "cpu",
+    seed: Seed = 0,
+    left_topic: options.LeftTopic = None,
+    right_topic: options.RightTopic = None,
+    encoding: Encoding = "",
+) -> None:
+    """Cross-validate a recipe, or score a trained model with --model."""
+    from dare_ros.training.validation import score_model
+
+    recipe = Recipe(preset, backbone, weights, variant, tree, size, head_width, epochs)
+    if model and (recipe != Recipe() or split not in (None, "given")):
+        raise InputError("--model trains nothing: leave out --split and the recipe's options")
+    if output:
+        require_unused(output)
+    with open_dataset(
+        data, intervals or [], BagOptions(left_topic, right_topic, encoding)
+    ) as dataset:
+        if model:
+            _show(score_model(model, dataset), output, as_json)
+        else:
+            chosen = make_split(dataset, split, folds, seed)
+            _validate([replace(recipe, device=device, seed=seed)], dataset, chosen, output, as_json)
+
+
+def compare(
+    data: options.Data,
+    output: options.ReportOutput = None,
+    as_json: options.Json = False,
+    intervals: options.Intervals = None,
+    split: options.SplitName = None,
+    folds: options.Folds = 5,
+    preset: options.PresetName = "paper",
+    backbones: options.Backbones = None,
+    weights: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="BACKBONE=FILE", help="Pretrained weights, instead of a download; repeatable."
+        ),
+    ] = None,
+    variants: options.Variants = None,
+    trees: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--tree", help="paper, flat, auto or a YAML file; repeat it to compare trees."
+        ),
+    ] = None,
+    size: options.Size = None,
+    head_width: options.HeadWidth = None,
+    epochs: options.Epochs = None,
+    device: Device = "cpu",
+    seed: Seed = 0,
+    left_topic: options.LeftTopic = None,
+    right_topic: options.RightTopic = None,
+    encoding: Encoding = "",
+) -> None:
+    """Cross-validate several models on the same folds: by default the nine of the paper's Table IV."""
+    base = Recipe(preset, size=size, head_width=head_width, epochs=epochs, device=device, seed=seed)
+    recipes = each_model(base, backbones, variants, trees)
+    files = {
+        name: Path(file).expanduser()
+        for name, _, file in (each.partition("=") for each in weights or [])
+    }
+    if strangers := set(files) - {recipe.backbone for recipe in recipes}:
+        raise InputError(
+            f"--weights {min(strangers)}: write BACKBONE=FILE, for a backbone that is compared"
+        )
+    recipes = [replace(recipe, weights=files.get(recipe.backbone)) for recipe in recipes]
+    if output:
+        require_unused(output)
+    with open_dataset(
+        data, intervals or [], BagOptions(left_topic, right_topic, encoding)
+    ) as dataset:
+        _validate(recipes, dataset, make_split(dataset, split, folds, seed), output, as_json)

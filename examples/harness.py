@@ -1,0 +1,134 @@
+"""Run the installed nodes as separate processes and listen to them, all on this machine only."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from onboard_vision.msg import DiverAction
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from onboard_common.bag_writing import BagWriter, bgr_to_yuyv, make_image
+from onboard_common.frames import read_image
+
+QUEUE_DEPTH = 1000
+
+
+class Process:
+    def __init__(self, command: Sequence[str], log: Path) -> None:
+        self._log = log
+        with log.open("wb") as file:
+            self.popen = subprocess.Popen(command, stdout=file, stderr=subprocess.STDOUT)
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text("utf-8", "replace")
+
+    @property
+    def has_ended(self) -> bool:
+        return self.popen.poll() is not None
+
+    def stop(self, number: int = signal.SIGINT) -> int:
+        self.popen.send_signal(number)
+        try:
+            return self.popen.wait(20)
+        except subprocess.TimeoutExpired:
+            self.popen.kill()
+            return self.popen.wait()
+
+
+class Harness:
+    """Everything lives in a namespace of its own, so no other node hears it."""
+
+    def __init__(self, scratch: Path, stack: ExitStack) -> None:
+        self.scratch, self._stack = scratch, stack
+        self.namespace = f"/run_{uuid.uuid4().hex[:8]}"
+        self.node = rclpy.create_node("listener", namespace=self.namespace)
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        self._processes: list[Process] = []
+
+    def run(self, command: Sequence[str]) -> Process:
+        self._processes.append(Process(command, self.scratch / f"{len(self._processes)}.log"))
+        self._stack.callback(self._processes[-1].stop)
+        return self._processes[-1]
+
+    def start(self, executable: str, below: str = "", **parameters: object) -> Process:
+        arguments = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
+        return self.run([executable, "--ros-args", "-r", f"__ns:={self.namespace}{below}", *arguments])
+
+    def listen(self, kind: Any, topic: str, qos: Any = QUEUE_DEPTH) -> list[Any]:
+        """A list that fills while `wait` and `spin` run."""
+        heard: list[Any] = []
+        self.node.create_subscription(kind, topic, heard.append, qos)
+        return heard
+
+    def advertise(self, kind: Any, topic: str, qos: Any = QUEUE_DEPTH) -> Any:
+        """A publisher that someone already listens to."""
+        publisher = self.node.create_publisher(kind, topic, qos)
+        self.wait(publisher.get_subscription_count)
+        self.spin(1)  # the other side discovers us a little later
+        return publisher
+
+    def call(self, kind: Any, service: str, **fields: object) -> Any:
+        client = self.node.create_client(kind, service)
+        self.wait(client.service_is_ready)
+        self.spin(0.3)
+        reply = client.call_async(kind.Request(**fields))
+        self.wait(reply.done)
+        self.node.destroy_client(client)
+        return reply.result()
+
+    def spin(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self._executor.spin_once(left)
+
+    def wait(self, done: Callable[[], object], seconds: float = 120) -> None:
+        deadline = time.monotonic() + seconds
+        while not done():
+            failed = any(each.popen.poll() for each in self._processes)
+            if failed or time.monotonic() > deadline:
+                raise TimeoutError("the nodes said:\n" + "\n".join(each.output for each in self._processes))
+            self._executor.spin_once(0.05)
+
+
+@contextmanager
+def private_ros() -> Iterator[Harness]:
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        stack.callback(rclpy.shutdown)
+        harness = Harness(Path(scratch), stack)
+        stack.callback(harness.node.destroy_node)
+        yield harness
+
+
+def write_camera_bag(pictures: Sequence[Path], path: Path, rate: float = 30) -> None:
+    """As a NAO's camera driver would record them: YUYV."""
+    with closing(BagWriter(path)) as bag:
+        for index, picture in enumerate(pictures):
+            stamp = round((1 + index / rate) * 1e9)
+            pixels = bgr_to_yuyv(read_image(picture).bgr())
+            bag.write("/camera/image_raw", make_image(pixels, "yuv422_yuy2", stamp), stamp)
+
+
+def scripted_actions(sentence: str, start: float = 1.0, rate: int = 10) -> list[Any]:
+    """A diver who rests for six seconds, then holds each sign for one."""
+    labels = ["none"] * 6 * rate
+    for sign in sentence.split():
+        labels += [sign] * rate + ["none"] * (rate // 2)
+    actions = [DiverAction(label=label, score=0.95, accepted=label != "none") for label in labels]
+    for index, action in enumerate(actions):
+        stamp = action.header.stamp
+        stamp.sec, stamp.nanosec = divmod(round((start + index / rate) * 1e9), 10**9)
+    return actions
