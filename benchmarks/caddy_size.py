@@ -26,7 +26,12 @@ def main() -> None:
     arguments = parser.parse_args()
     release, originals = arguments.output / "release", arguments.output / "originals"
     originals.mkdir(parents=True)
-    sources = cycle([shutil.copyfile(path, originals / f"{index}.jpg") for index, path in enumerate(find_images(arguments.pictures))])
+    sources = cycle(
+        [
+            shutil.copyfile(path, originals / f"{index}.jpg")
+            for index, path in enumerate(find_images(arguments.pictures))
+        ]
+    )
 
     def link_pair(stem: Path) -> None:
         stem.parent.mkdir(parents=True, exist_ok=True)
@@ -34,10 +39,20 @@ def main() -> None:
             os.link(next(sources), f"{stem}_{side}.jpg")
 
     for index in range(POSE_PAIRS):
-        link_pair(arguments.output / "poses" / POSES[index * len(POSES) // POSE_PAIRS] / f"pose_{index:05d}")
+        link_pair(
+            arguments.output
+            / "poses"
+            / POSES[index * len(POSES) // POSE_PAIRS]
+            / f"pose_{index:05d}"
+        )
     release.mkdir()
-    for kind, count, labels in (("positives", GESTURE_PAIRS, sorted(SIGNS)), ("negatives", NULL_PAIRS, ["true_neg"])):
-        with (release / f"CADDY_gestures_all_true_{kind}_release_v2.csv").open("w", newline="") as file:
+    for kind, count, labels in (
+        ("positives", GESTURE_PAIRS, sorted(SIGNS)),
+        ("negatives", NULL_PAIRS, ["true_neg"]),
+    ):
+        with (release / f"CADDY_gestures_all_true_{kind}_release_v2.csv").open(
+            "w", newline=""
+        ) as file:
             table = csv.writer(file)
             table.writerow(COLUMNS)
             for index in range(count):
@@ -47,7 +62,16 @@ def main() -> None:
                 for copy in range(COPIES):
                     name = f"/{stem}_distorted" if copy else f"/{stem}"
                     label = labels[index // RUN % len(labels)]
-                    table.writerow([COPIES * index + copy, scenario, f"{name}_left.jpg", f"{name}_right.jpg", label, int(copy > 0)])
+                    table.writerow(
+                        [
+                            COPIES * index + copy,
+                            scenario,
+                            f"{name}_left.jpg",
+                            f"{name}_right.jpg",
+                            label,
+                            int(copy > 0),
+                        ]
+                    )
 
 
 if __name__ == "__main__":

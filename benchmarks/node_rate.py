@@ -54,9 +54,14 @@ def main() -> None:
     count = RATE * arguments.seconds
     delays: dict[str, list[float]] = {camera: [] for camera in CAMERAS}
     with private_ros() as ros:
-        nodes = [ros.start("nao_detector_node", f"/{camera}", model=arguments.model, queue_depth=1) for camera in CAMERAS]
+        nodes = [
+            ros.start("nao_detector_node", f"/{camera}", model=arguments.model, queue_depth=1)
+            for camera in CAMERAS
+        ]
         for camera in CAMERAS:
-            ros.node.create_subscription(RobotBoxArray, f"{camera}/robot_boxes", partial(_note_delay, delays[camera]), 100)
+            ros.node.create_subscription(
+                RobotBoxArray, f"{camera}/robot_boxes", partial(_note_delay, delays[camera]), 100
+            )
         publishers = [ros.advertise(Image, f"{camera}/image_raw", 5) for camera in CAMERAS]
         spent, began = [_cpu_seconds(node) for node in nodes], time.monotonic()
         for index in range(count):

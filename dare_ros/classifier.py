@@ -18,6 +18,9 @@ class Action:
     score: float  # the product of the probabilities down the tree
     accepted: bool
 
+    def __str__(self) -> str:
+        return f"{self.label} {self.score:.2f}{'' if self.accepted else ' (not accepted)'}"
+
 
 class Classifier:
     """Runs a model folder on the calling thread."""

@@ -10,10 +10,9 @@ from onboard_common.frames import Frame
 
 def annotate(left: Frame, right: Frame | None, action: Action) -> Array:
     picture = np.hstack([frame.bgr() for frame in (left, right) if frame])
-    verdict = "" if action.accepted else " (not accepted)"
     draw_text(
         picture,
-        f"{action.label} {action.score:.2f}{verdict}",
+        str(action),
         6,
         20,
         GREEN if action.accepted else WHITE,

@@ -29,7 +29,8 @@ def prepare_views(left: Frame, right: Frame | None, views: int, size: int) -> Ar
     """BGR bytes (views, size, size, 3)."""
     if right is not None and (left.width, left.height) != (right.width, right.height):
         raise BadFrameError(
-            f"the left image is {left.width}x{left.height} but the right is {right.width}x{right.height}"
+            f"the left image is {left.width}x{left.height} but the right is "
+            f"{right.width}x{right.height}"
         )
     first = shrink(left.bgr(), size)
     if views == 1:

@@ -15,7 +15,10 @@ from onboard_common.recording import save_picture
 
 SENTENCE = "start_comm up two num_delimiter start_comm photo end_comm"
 FRAMES, RATE = 24, 8
-ACTION_NAMES = {getattr(DiverOrder, name): name for name in "UP DOWN BACKWARDS MOSAIC PHOTO CARRY BOAT HERE".split()}
+ACTION_NAMES = {
+    getattr(DiverOrder, name): name
+    for name in ["UP", "DOWN", "BACKWARDS", "MOSAIC", "PHOTO", "CARRY", "BOAT", "HERE"]
+}
 
 
 def find_robots(ros: Harness, pictures: list[Path], output: Path) -> None:
@@ -44,7 +47,12 @@ def find_robots(ros: Harness, pictures: list[Path], output: Path) -> None:
 def read_diver(ros: Harness) -> None:
     print(f"\ncaddian_node, on scripted DiverActions that sign '{SENTENCE}':")
     latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    ros.node.create_subscription(DiverStatus, "diver/status", lambda status: print(f"  diver/status   {status.text}"), latched)
+    ros.node.create_subscription(
+        DiverStatus,
+        "diver/status",
+        lambda status: print(f"  diver/status   {status.text}"),
+        latched,
+    )
     commands = ros.listen(DiverCommand, "diver/command")
     ros.start("caddian_node")
     publisher = ros.advertise(DiverAction, "diver/action")
@@ -52,7 +60,10 @@ def read_diver(ros: Harness) -> None:
         publisher.publish(action)
         ros.spin(0.02)
     ros.wait(lambda: commands)
-    orders = (" ".join([ACTION_NAMES[order.action], *map(str, order.numbers)]) for order in commands[0].orders)
+    orders = (
+        " ".join([ACTION_NAMES[order.action], *map(str, order.numbers)])
+        for order in commands[0].orders
+    )
     print(f"  diver/command  id {commands[0].id}: {', '.join(orders)}")
 
 
@@ -64,9 +75,14 @@ def main() -> None:
     pictures = find_images(arguments.frames)
     with private_ros() as ros:
         if pictures:
-            find_robots(ros, pictures[:: max(len(pictures) // FRAMES, 1)][:FRAMES], arguments.output)
+            find_robots(
+                ros, pictures[:: max(len(pictures) // FRAMES, 1)][:FRAMES], arguments.output
+            )
         else:
-            print(f"No frames in {arguments.frames}: to see robot boxes, run `make demo FRAMES=FOLDER`.")
+            print(
+                f"No frames in {arguments.frames}: to see robot boxes, run `make demo "
+                "FRAMES=FOLDER`."
+            )
         read_diver(ros)
 
 

@@ -62,8 +62,12 @@ class Harness:
         return self._processes[-1]
 
     def start(self, executable: str, below: str = "", **parameters: object) -> Process:
-        arguments = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
-        return self.run([executable, "--ros-args", "-r", f"__ns:={self.namespace}{below}", *arguments])
+        arguments = [
+            word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")
+        ]
+        return self.run(
+            [executable, "--ros-args", "-r", f"__ns:={self.namespace}{below}", *arguments]
+        )
 
     def listen(self, kind: Any, topic: str, qos: Any = QUEUE_DEPTH) -> list[Any]:
         """A list that fills while `wait` and `spin` run."""
@@ -97,7 +101,9 @@ class Harness:
         while not done():
             failed = any(each.popen.poll() for each in self._processes)
             if failed or time.monotonic() > deadline:
-                raise TimeoutError("the nodes said:\n" + "\n".join(each.output for each in self._processes))
+                raise TimeoutError(
+                    "the nodes said:\n" + "\n".join(each.output for each in self._processes)
+                )
             self._executor.spin_once(0.05)
 
 

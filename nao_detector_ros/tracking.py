@@ -95,7 +95,7 @@ class Tracker:
     def _best_matches(
         self, seen: list[tuple[float, float, float]]
     ) -> tuple[float, dict[int, _Track]]:
-        """Try no head turn, and each turn that would put a recent track on one of the best boxes."""
+        """Try no head turn, and each turn that puts a recent track on one of the best boxes."""
         reach = MAX_HEAD_TURN * self._size[0]
         recent = [track for track in self._tracks if track.unseen_frames <= 2][:4]
         shifts = [0.0] + [x - track.x for x, _, _ in seen[:2] for track in recent]

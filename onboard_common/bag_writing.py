@@ -16,7 +16,8 @@ def bgr_to_yuyv(bgr: Array) -> Array:
     weights = np.array([[0.098, 0.504, 0.257], [0.439, -0.291, -0.148], [-0.071, -0.368, 0.439]])
     yuv = bgr @ weights.T + (16, 128, 128)
     chroma = (yuv[:, ::2, 1:] + yuv[:, 1::2, 1:]) / 2
-    return np.dstack([yuv[..., 0], chroma.reshape(bgr.shape[:2])]).round().astype(np.uint8)
+    pixels: Array = np.dstack([yuv[..., 0], chroma.reshape(bgr.shape[:2])])
+    return np.asarray(pixels.round(), np.uint8)
 
 
 def make_header(stamp: int, frame_id: str = "camera") -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
@@ -117,7 +117,7 @@ def decode_compressed(data: bytes) -> Frame:
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
                 return Frame((np.asarray(image) >> 8).astype(np.uint8)[..., None], "mono8")
             return Frame(np.asarray(image.convert("RGB")), "rgb8")
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise BadFrameError("not a readable image") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise BadFrameError(f"damaged image: {error}") from None

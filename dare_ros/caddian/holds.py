@@ -22,7 +22,8 @@ class HoldSettings(Record):
         0.4,
         ge=0.05,
         le=5,
-        description="Seconds between the two signs of a repeat. A digit that returns after more than `dropout_time` but less than this refuses the message.",
+        description="Seconds between the two signs of a repeat. A digit that returns after more "
+        "than `dropout_time` but less than this refuses the message.",
     )
 
     @model_validator(mode="after")

@@ -46,7 +46,7 @@ class InterpreterSettings(HoldSettings, Limits):
 
 
 class Interpreter:
-    """Feed it every frame's label. It is timed by stamps alone, so a replay gives the same result."""
+    """Feed it every frame's label. Timed by stamps alone, so a replay gives the same result."""
 
     def __init__(self, settings: InterpreterSettings) -> None:
         self._settings = settings

@@ -32,7 +32,7 @@ def _describe(pair: Pair, action: Action, ms: float, jsonl: bool) -> str:
     if jsonl:
         names = {"left": left.name, "right": right.name if right else None, "stamp": left.stamp}
         return json.dumps(names | asdict(action) | {"ms": round(ms, 3)})
-    return f"{left.name}: {action.label} {action.score:.2f}{'' if action.accepted else ' (not accepted)'}"
+    return f"{left.name}: {action}"
 
 
 def classify(

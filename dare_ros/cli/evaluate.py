@@ -125,7 +125,7 @@ def compare(
     right_topic: options.RightTopic = None,
     encoding: Encoding = "",
 ) -> None:
-    """Cross-validate several models on the same folds: by default the nine of the paper's Table IV."""
+    """Cross-validate models on the same folds: by default the nine of the paper's Table IV."""
     base = Recipe(preset, size=size, head_width=head_width, epochs=epochs, device=device, seed=seed)
     recipes = each_model(base, backbones, variants, trees)
     files = {

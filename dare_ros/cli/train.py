@@ -67,5 +67,6 @@ def train(
             draft
         )
     print(
-        f"wrote {output}: {manifest.precision}, threshold {manifest.threshold}, {json.dumps(manifest.figures)}"
+        f"wrote {output}: {manifest.precision}, threshold {manifest.threshold}, "
+        f"{json.dumps(manifest.figures)}"
     )

@@ -38,7 +38,8 @@ class DareNode(CameraNode[DareSettings]):
     def load(self) -> None:
         if not self.settings.model:
             raise InputError(
-                "dare_node needs a model: make one with `dare train DATA --output DIR` and set the parameter model:=DIR"
+                "dare_node needs a model: make one with `dare train DATA --output DIR` and set "
+                "the parameter model:=DIR"
             )
         self._classifier = Classifier(Path(self.settings.model).expanduser())
 

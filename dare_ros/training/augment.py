@@ -16,7 +16,7 @@ def augment(views: Array, random: np.random.Generator, may_mirror: bool, is_sing
         views = np.stack([views[0], made_up_right_view(views[0], random.uniform(*DISPARITIES))])
     if may_mirror and random.random() < 0.5:
         views = views[::-1, :, ::-1]  # in a mirror, the left camera is the right one
-    matrix = cv2.getRotationMatrix2D(
+    matrix: Array = cv2.getRotationMatrix2D(
         (size / 2, size / 2), random.normal(0, 7), np.exp(random.uniform(-0.15, 0.2))
     )
     stretch = np.exp(random.normal(0, 0.05))
@@ -39,7 +39,7 @@ def augment(views: Array, random: np.random.Generator, may_mirror: bool, is_sing
 
 
 def scramble(views: Array, random: np.random.Generator) -> Array:
-    """Pictures in the same colours with no sign left in them: a corner, a blur or shuffled tiles."""
+    """The same colours with no sign left in them: a corner, a blur or shuffled tiles."""
     size, kind = views.shape[1], random.integers(3)
     if kind == 0:
         corner = np.rot90(views, int(random.integers(4)), (1, 2))[:, : size // 4, : size // 4]

@@ -71,7 +71,8 @@ def open_dataset(
     bags = [source for source in sources if is_bag(source)]
     if len(bags) != len(tables):
         raise InputError(
-            f"each bag needs one --intervals CSV of start,end,label: got {len(bags)} and {len(tables)}"
+            f"each bag needs one --intervals CSV of start,end,label: got {len(bags)} and "
+            f"{len(tables)}"
         )
     with tempfile.TemporaryDirectory(prefix="dare-") as scratch:
         samples: list[Sample] = []

@@ -97,7 +97,7 @@ def finetune(
         )
         targets = torch.eye(len(labels))[[labels.index(sample.label) for sample in drawn]]
         targets = (1 - SMOOTHING) * targets + SMOOTHING / len(labels)
-        # One picture shows no sign, or data with no `none` class would teach that there always is one.
+        # One picture shows no sign, or data with no `none` would teach that there always is one.
         pixels[0] = scramble(pixels[0], random)
         targets[0] = (
             torch.eye(len(labels))[labels.index(NONE)] if NONE in labels else 1 / len(labels)

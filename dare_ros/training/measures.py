@@ -29,7 +29,6 @@ class Result:
     title: str
     answers: list[Answer]  # of all folds together
     ms_a_pair: float
-    precision: str
     tree: str
     training_seconds: float | None = None  # the mean of the folds
 
@@ -80,7 +79,6 @@ class Result:
             else None,
             "training_seconds": self.training_seconds,
             "ms_a_pair": self.ms_a_pair,
-            "precision": self.precision,
             "tree": self.tree,
             "classes": self.classes,
             "confusion": {"labels": self.labels, "counts": self.confusion.tolist()},

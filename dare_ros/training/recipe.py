@@ -49,7 +49,7 @@ def each_model(
     variants: list[str] | None,
     trees: list[str] | None = None,
 ) -> list[Recipe]:
-    """Every backbone as every variant, with one DARE for each tree. By default, the paper's nine."""
+    """Every backbone as every variant, with a DARE for each tree: by default the paper's nine."""
     if unknown := set(variants or ()) - set(_TITLES):
         raise InputError(f"unknown variant {min(unknown)!r}: use regular, mc or dare")
     return [

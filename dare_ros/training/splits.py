@@ -89,6 +89,7 @@ def _by_scenario(data: Dataset, rows: Array) -> list[Array]:
     names = sorted(set(scenarios) - {""})
     if len(names) < 2:
         raise InputError(
-            f"too thin to leave a scenario out: the data has {len(names)}; each CADDY scenario or bag is one"
+            f"too thin to leave a scenario out: the data has {len(names)}; each CADDY scenario "
+            "or bag is one"
         )
     return [rows[scenarios == name] for name in names]

@@ -73,8 +73,10 @@ def calibrated_threshold(leaves: list[tuple[str, float]], truth: list[str]) -> f
     wrong = sorted((score for score, is_right in signs if not is_right), reverse=True)
     allowed = int(MAX_WRONG_ACCEPTED * len(right))
     past_errors = math.floor(wrong[allowed] * 1e4 + 1) / 1e4 if len(wrong) > allowed else 0.0
-    margin = min(np.quantile(right, SPARE_RIGHT_SHARE), UNCALIBRATED_THRESHOLD) if right else 1.0
-    return min(max(past_errors, round(float(margin), 4), LOWEST_THRESHOLD), 1.0)
+    margin = (
+        min(float(np.quantile(right, SPARE_RIGHT_SHARE)), UNCALIBRATED_THRESHOLD) if right else 1.0
+    )
+    return min(max(past_errors, round(margin, 4), LOWEST_THRESHOLD), 1.0)
 
 
 def write_model(
@@ -114,7 +116,8 @@ def write_model(
         changes = {"threshold": threshold, "figures": {"held_back": figures}}
     else:
         note(
-            f"too few runs to hold any back honestly: nothing is measured, and the threshold stays {UNCALIBRATED_THRESHOLD}"
+            "too few runs to hold any back honestly: nothing is measured, and the threshold "
+            f"stays {UNCALIBRATED_THRESHOLD}"
         )
     manifest = load_manifest(chosen, DiverManifest).model_copy(update=changes)
     for path in chosen.iterdir():

@@ -93,7 +93,8 @@ class Trainer:
         width = self._data.views * self._view_width
         disk, memory = frozen.needs(self.architecture, width, heads, len(self._data.samples))
         note(
-            f"{self._recipe.title} needs about {disk / 1e9:.1f} GB of disk and {memory / 1e9:.1f} GB of memory"
+            f"{self._recipe.title} needs about {disk / 1e9:.1f} GB of disk and "
+            f"{memory / 1e9:.1f} GB of memory"
         )
         written = sum(path.stat().st_size for path in self._cache.rglob("*"))
         if disk > (free := shutil.disk_usage(self._cache).free + written):

@@ -39,7 +39,7 @@ class _Reader:
             if key in self._labels:
                 raise InputError(f"{place}: {entry.value} is in the tree twice")
             self._labels.add(key)
-            return self._spellings.get(key, entry.value)
+            return self._spellings.get(key, str(entry.value))
         if isinstance(entry, yaml.MappingNode):
             children = [self.read(value, str(key.value), depth + 1) for key, value in entry.value]
         else:

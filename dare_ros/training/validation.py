@@ -41,7 +41,7 @@ def score_model(folder: Path, data: Dataset) -> Report:
     ]
     return Report(
         split,
-        [Result(folder.resolve().name, answers, run.ms, manifest.precision, str(manifest.tree))],
+        [Result(folder.resolve().name, answers, run.ms, str(manifest.tree))],
     )
 
 
@@ -99,7 +99,7 @@ def _cross_validate(recipe: Recipe, data: Dataset, split: Split, cache: Path, na
         for sample, leaf in zip(data.at(test), fold.leaves, strict=True)
     ]
     seconds = sum(fold.seconds for fold in folds) / len(folds)
-    return Result(recipe.title, answers, folds[0].ms, "float32", folds[0].tree, seconds)
+    return Result(recipe.title, answers, folds[0].ms, folds[0].tree, seconds)
 
 
 def _run_fold(

@@ -50,7 +50,8 @@ def benchmark(
     else:
         frames = [Frame(np.full((480, 640, 2), 100, np.uint8), "yuyv")]
         print(
-            f"a plain 640x480 yuyv frame with {USUAL_PROPOSALS} made-up proposals; give INPUT to time your own"
+            f"a plain 640x480 yuyv frame with {USUAL_PROPOSALS} made-up proposals; give INPUT to "
+            "time your own"
         )
     times = time_stages(detector, frames, runs, None if source else USUAL_PROPOSALS)
     cap = detector.manifest.proposer.max_proposals

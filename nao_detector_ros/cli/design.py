@@ -26,7 +26,7 @@ def tables(
     device: Device = "cpu",
     seed: Seed = 0,
 ) -> None:
-    """Rebuild the paper's Tables 1 to 3: train on the training split, test on the validation split."""
+    """Rebuild the paper's Tables 1 to 3, on the data's train and val splits."""
     from nao_detector_ros.training.paper_tables import ENTRIES, rebuild_tables
     from nao_detector_ros.training.patch_trials import Bench
     from onboard_common.training.checkpoints import checkpoint_folder
@@ -38,9 +38,10 @@ def tables(
     if {frame.path for frame in training} & {frame.path for frame in test}:
         raise InputError(f"{data} needs separate train and val splits")
     bench = Bench(SceneMaker(training), test, device, seed)
-    identity = [ENTRIES, effort, seed, *((frame.path, frame.robots.tolist()) for frame in training)]
+    entries = [each._replace(steps=max(round(each.steps * effort), 1)) for each in ENTRIES]
+    identity = [entries, seed, *((frame.path, frame.robots.tolist()) for frame in training)]
     with checkpoint_folder(output, identity) as checkpoints:
-        print(rebuild_tables(bench, test, effort, checkpoints, output))
+        print(rebuild_tables(bench, test, entries, checkpoints, output))
 
 
 def search(
@@ -69,7 +70,7 @@ def search(
     training, held = hold_back(frames)
     scenes = SceneMaker(training)
     bench = Bench(scenes, held, device, seed)
-    schedule = Schedule(max(round(TRIAL_STEPS * effort), 1), RECIPES["scanlines"].learning_rate)
+    schedule = Schedule(max(round(TRIAL_STEPS * effort), 1), RECIPES["scanlines"].verifier_rate)
     identity = [effort, seed, budget_ms, *((frame.path, frame.robots.tolist()) for frame in frames)]
     with checkpoint_folder(output, identity) as checkpoints:
 

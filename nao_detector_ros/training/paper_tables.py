@@ -43,22 +43,27 @@ SELECTED = "minidarknet-cifar10-xnor"
 
 
 def rebuild_tables(
-    bench: Bench, test_frames: list[LabelledFrame], effort: float, checkpoints: Path, folder: Path
+    bench: Bench,
+    test_frames: list[LabelledFrame],
+    entries: list[Entry],
+    checkpoints: Path,
+    folder: Path,
 ) -> str:
     trials = {
         entry.architecture: bench.try_out(
             verifier_spec(entry.architecture),
-            Schedule(max(round(entry.steps * effort), 1), entry.learning_rate),
+            Schedule(entry.steps, entry.learning_rate),
             checkpoints / f"{entry.architecture}.pt",
         )
-        for entry in ENTRIES
+        for entry in entries
     }
     scan_ms, selected = _scan_ms(test_frames), trials[SELECTED]
     robots = int(bench.is_robot.sum())
     text = "\n\n".join(
         [
             f"Balanced accuracy on the scanline proposals of {len(test_frames)} validation frames: "
-            f"{robots} robots (IoU 0.5 or more) and {len(bench.is_robot) - robots} background (under 0.2). "
+            f"{robots} robots (IoU 0.5 or more) and {len(bench.is_robot) - robots} background "
+            "(under 0.2). "
             "Times are for one proposal on one thread of this machine. "
             "The paper's figures are from other data, and its times from a NAO.",
             "Table 1: SqueezeNets",
@@ -102,8 +107,8 @@ def _accuracy_table(number: int, trials: dict[str, Trial]) -> str:
             entry.paper_ms,
             entry.paper_accuracy,
         ]
-        for entry, trial in zip(ENTRIES, trials.values(), strict=True)
-        if entry.table == number
+        for entry in ENTRIES
+        if entry.table == number and (trial := trials.get(entry.architecture))
     ]
     return markdown_table(
         ["Network", "Patch", "Weights", "Steps", "ms", "Accuracy %", "Paper ms", "Paper %"], rows

@@ -42,7 +42,11 @@ class PatchCutter:
         ):  # a network knows these frames too well to err on them as they are
             recolour(thumbnail[0], random)
         proposals = np.vstack(
-            [self.proposer(thumbnail, WIDTH, HEIGHT)[0], _jitter(scene.robots, random)]
+            [
+                self.proposer(thumbnail, WIDTH, HEIGHT)[0],
+                _jitter(scene.robots, random),
+                _anywhere(random),
+            ]
         )
         proposals = proposals[_worth_learning(proposals, scene, random)]
         table = overlaps(proposals, np.vstack([scene.robots, np.zeros((1, 4), np.float32)]))
@@ -64,6 +68,14 @@ def _jitter(robots: Array, random: np.random.Generator) -> Array:
     roughness = random.uniform(0.05, 0.22, (len(boxes), 1))
     moved: Array = (boxes + sides * roughness * random.normal(0, 1, boxes.shape)).clip(0, FULL_SIZE)
     return moved.astype(np.float32)
+
+
+def _anywhere(random: np.random.Generator) -> Array:
+    """A box at random: in a new venue the proposer errs on things that it gets right here."""
+    centre = random.uniform(0, 1, 2) ** (1, 2) * (WIDTH, HEIGHT)  # clutter is high in the frame
+    half = np.exp(random.uniform(np.log(15), np.log(150))) * np.array([random.uniform(0.4, 1), 1])
+    box: Array = np.hstack([centre - half, centre + half]).clip(0, FULL_SIZE)
+    return box.astype(np.float32)
 
 
 def _worth_learning(proposals: Array, scene: Scene, random: np.random.Generator) -> Array:

@@ -12,7 +12,8 @@ class Recipe:
     proposer_steps: int
     verifier_steps: int
     proposer_share: float
-    learning_rate: float = 4e-3
+    proposer_rate: float = 4e-3
+    verifier_rate: float = 4e-3
 
     def with_effort(self, effort: float) -> "Recipe":
         return replace(
@@ -24,7 +25,7 @@ class Recipe:
     @classmethod
     def continuing(cls, start: DetectorManifest) -> "Recipe":
         """A short, gentle run that adapts a trained model to new frames."""
-        return cls(start.proposer, start.verifier, 1500, 1500, start.proposer_share, 2e-4)
+        return cls(start.proposer, start.verifier, 1500, 1500, start.proposer_share, 2e-4, 2e-4)
 
 
 def _network(
@@ -42,17 +43,17 @@ def _network(
 
 RECIPES = {
     "default": Recipe(
-        _network("grid", 192, 144, 8, 0.12),
-        VerifierSpec(architecture="residual", patch_size=48),
-        proposer_steps=20000,
-        verifier_steps=16000,
+        _network("grid", 160, 128, 6, 0.2),
+        VerifierSpec(architecture="residual", patch_size=40),
+        proposer_steps=16000,
+        verifier_steps=12000,
         proposer_share=0.4,
     ),
     "fast": Recipe(
-        _network("grid-small", 160, 112, 6, 0.18),
+        _network("grid-small", 128, 96, 5, 0.25),
         VerifierSpec(architecture="residual-small", patch_size=32),
-        proposer_steps=16000,
-        verifier_steps=14000,
+        proposer_steps=14000,
+        verifier_steps=10000,
         proposer_share=0.4,
     ),
     "scanlines": Recipe(
@@ -61,15 +62,15 @@ RECIPES = {
         proposer_steps=0,
         verifier_steps=10000,
         proposer_share=0.0,
-        learning_rate=1e-2,
+        verifier_rate=1e-2,
     ),
     # Too slow for a robot: it labels frames for the others.
     "teacher": Recipe(
-        _network("resnet18", 320, 240, 12, 0.1),
-        VerifierSpec(architecture="resnet18", patch_size=64),
-        proposer_steps=1300,
-        verifier_steps=1200,
-        proposer_share=0.5,
-        learning_rate=6e-4,
+        _network("grid-large", 192, 144, 12, 0.1),
+        VerifierSpec(architecture="resnet18", patch_size=64, passes=2),
+        proposer_steps=2500,
+        verifier_steps=900,
+        proposer_share=0.25,
+        verifier_rate=6e-4,
     ),
 }

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -68,9 +69,10 @@ def shrink(measure: Callable[[Candidate], Trial], budget_ms: float) -> list[Tria
 
     def repaired(candidate: Candidate) -> Candidate:
         """Win accuracy back with PReLU, then with extended fire modules."""
-        for change in (lambda d: replace(d, prelu=True), lambda d: replace(d, extended=True)):
+        for remedy in ("prelu", "extended"):
             if not holds(candidate):
-                changed = replace(candidate, design=change(candidate.design))
+                change: dict[str, Any] = {remedy: True}
+                changed = replace(candidate, design=replace(candidate.design, **change))
                 candidate = max(candidate, changed, key=lambda each: trial(each).balanced_accuracy)
         return candidate
 

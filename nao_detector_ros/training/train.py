@@ -57,10 +57,10 @@ def train_networks(job: Job, scenes: SceneMaker, folder: Path, checkpoints: Path
     torch.manual_seed(job.seed)
     if recipe.proposer.file:
         shape = (3, recipe.proposer.height, recipe.proposer.width)
-        proposer = build_proposer(recipe.proposer.architecture, pretrained=not job.start)
+        proposer = build_proposer(recipe.proposer.architecture)
         if job.start:
             load_exported_weights(proposer, shape, job.start.folder / recipe.proposer.file)
-        schedule = Schedule(recipe.proposer_steps, recipe.learning_rate)
+        schedule = Schedule(recipe.proposer_steps, recipe.proposer_rate)
         train_proposer(
             proposer,
             recipe.proposer,
@@ -81,7 +81,7 @@ def train_networks(job: Job, scenes: SceneMaker, folder: Path, checkpoints: Path
     pool = PatchPool(
         cutter, min(MAX_POOL, BATCH * recipe.verifier_steps), np.random.default_rng(job.seed)
     )
-    schedule = Schedule(recipe.verifier_steps, recipe.learning_rate)
+    schedule = Schedule(recipe.verifier_steps, recipe.verifier_rate)
     train_verifier(
         verifier, pool, schedule, device, job.seed, checkpoint=checkpoints / "verifier.pt"
     )
@@ -102,7 +102,8 @@ def calibrate(job: Job, held: list[LabelledFrame], folder: Path) -> DetectorMani
     manifest.save(folder)
     if sum(len(frame.robots) for frame in held) < MIN_ROBOTS_TO_CALIBRATE:
         note(
-            f"too few robots to hold back: the threshold stays {manifest.threshold}, and nothing is measured"
+            f"too few robots to hold back: the threshold stays {manifest.threshold}, and nothing "
+            "is measured"
         )
         return manifest
     results = run_detector(Detector(folder), held)

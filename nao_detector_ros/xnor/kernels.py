@@ -10,9 +10,11 @@ from numba.extending import intrinsic
 from onboard_common.arrays import Array
 
 
-@intrinsic
-def _popcount(_context: Any, _word: Any) -> Any:
+def _count_bits(_context: Any, _word: Any) -> Any:
     return types.uint64(types.uint64), lambda _c, builder, _s, words: builder.ctpop(words[0])
+
+
+_popcount: Any = intrinsic(_count_bits)
 
 
 @numba.njit(cache=True, fastmath=True)

@@ -30,7 +30,8 @@ class PlayerSettings(Record):
     loop: bool = Field(False, description="Start again at the end.")
     feed: Literal["all", "camera", "stereo"] = Field(
         "all",
-        description="`all` plays every topic under its own name. `camera` and `stereo` play the bag's images on the topics that our nodes read.",
+        description="`all` plays every topic under its own name. `camera` and `stereo` play the "
+        "bag's images on the topics that our nodes read.",
     )
     topic: str = Field("", description="The image topic for `camera`, if the bag has several.")
     left_topic: str = Field("", description="The left image topic for `stereo`.")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import timm
 from torch import nn
 
 from nao_detector_ros.manifest import VerifierSpec
@@ -12,7 +13,6 @@ from nao_detector_ros.training.networks.layers import (
     convolution,
     verdict_layer,
 )
-from nao_detector_ros.training.networks.proposer import resnet_stages
 from nao_detector_ros.training.networks.squeezenet import SqueezeDesign
 from nao_detector_ros.training.networks.xnor import BlockNetwork
 from onboard_common.errors import InputError
@@ -20,7 +20,7 @@ from onboard_common.training.export import export_onnx
 
 XNOR_SUFFIX = "-xnor"
 PATCH_SIZES = {
-    "residual": 48,
+    "residual": 40,
     "residual-small": 32,
     "resnet18": 64,
     "squeezenet": 64,
@@ -51,19 +51,31 @@ def _residual_verifier(patch_size: int, middle: int, last: int, hidden: int) -> 
     )
 
 
+def _resnet_verifier(patch_size: int, pretrained: bool) -> nn.Module:
+    """ImageNet's ResNet-18 up to stride 16, with its first stage frozen."""
+    layers = dict(timm.create_model("resnet18.tv_in1k", pretrained=pretrained).named_children())
+    first = layers["conv1"]
+    first.weight = nn.Parameter(first.get_parameter("weight").flip(1))  # our pixels are BGR
+    early = nn.Sequential(*(layers[name] for name in ("conv1", "bn1", "act1", "maxpool", "layer1")))
+    early.requires_grad_(False)
+    return nn.Sequential(
+        Standardise(),
+        early,
+        layers["layer2"],
+        layers["layer3"],
+        convolution(256, 64, 1),
+        nn.Flatten(),
+        verdict_layer(64 * (patch_size // 16) ** 2),
+    )
+
+
 def build_verifier(architecture: str, patch_size: int, pretrained: bool = True) -> nn.Module:
     if architecture == "residual":
-        return _residual_verifier(patch_size, 32, 64, 64)
+        return _residual_verifier(patch_size, 32, 48, 64)
     if architecture == "residual-small":
         return _residual_verifier(patch_size, 32, 32, 48)
     if architecture == "resnet18":
-        cells = (patch_size // 16) ** 2
-        return nn.Sequential(
-            *resnet_stages(pretrained),
-            convolution(256, 64, 1),
-            nn.Flatten(),
-            verdict_layer(64 * cells),
-        )
+        return _resnet_verifier(patch_size, pretrained)
     if design := SqueezeDesign.named(architecture):
         return design.build(patch_size)
     if (name := architecture.removesuffix(XNOR_SUFFIX)) in darknet.DESIGNS:

@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import run, write_caddy_tree, write_class_folders
+
+from examples.harness import private_ros
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=150, database=None
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("ONBOARD_VISION_DATA"):
+        pytest.skip("needs real data: set ONBOARD_VISION_DATA")
+    return Path(os.environ["ONBOARD_VISION_DATA"])
+
+
+@pytest.fixture
+def ros():
+    with private_ros() as harness:
+        yield harness
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """Class folders of drawn stereo pairs, with train/ and test/."""
+    root = tmp_path_factory.mktemp("shapes")
+    write_class_folders(root / "train", clips=6, frames=10)
+    write_class_folders(root / "test", clips=2, frames=3, seed=1)
+    return root
+
+
+@pytest.fixture(scope="session")
+def caddy_tree(tmp_path_factory):
+    return write_caddy_tree(tmp_path_factory.mktemp("caddy"))
+
+
+@pytest.fixture(scope="session")
+def shape_model(shapes, tmp_path_factory):
+    """The default recipe, on the drawn pairs."""
+    folder = tmp_path_factory.mktemp("models") / "shapes"
+    run("dare", "train", shapes, "--output", folder, "--epochs", 4)
+    return folder

@@ -1,0 +1,120 @@
+"""Launch files, configuration and node pages, held against the real nodes."""
+
+import re
+import shutil
+import xml.etree.ElementTree as ElementTree
+from pathlib import Path
+
+import pytest
+import yaml
+from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
+from rclpy.parameter import parameter_value_to_python
+from support import run
+
+from examples.harness import private_ros
+from onboard_common.nodes.bag_player import PlayerSettings
+
+ROOT = Path(__file__).parents[1]
+LAUNCH_FILES = sorted((ROOT / "launch").iterdir())
+NODES = ("nao_detector_node", "dare_node", "caddian_node")
+
+
+@pytest.fixture(scope="module")
+def running(shape_model):
+    """Each node's topics, and its parameters' values and descriptors."""
+    found = {}
+    with private_ros() as ros:
+        started = {
+            name: ros.start(name, **({"model": shape_model} if name == "dare_node" else {}))
+            for name in NODES
+        }
+        for name, process in started.items():
+            ros.wait(lambda process=process: "active" in process.output)
+            names = [
+                each
+                for each in ros.call(ListParameters, f"{name}/list_parameters").result.names
+                if each not in ("use_sim_time", "start_type_description_service")
+            ]
+            values = ros.call(GetParameters, f"{name}/get_parameters", names=names).values
+            lookups = (
+                ros.node.get_subscriber_names_and_types_by_node,
+                ros.node.get_publisher_names_and_types_by_node,
+            )
+            topics = {
+                topic.removeprefix(f"{ros.namespace}/")
+                for lookup in lookups
+                for topic, _ in lookup(name, ros.namespace)
+            }
+            found[name] = {
+                "topics": topics - {"/rosout", "/parameter_events", f"{name}/transition_event"},
+                "values": dict(zip(names, map(parameter_value_to_python, values), strict=True)),
+                "descriptors": ros.call(
+                    DescribeParameters, f"{name}/describe_parameters", names=names
+                ).descriptors,
+            }
+    return found
+
+
+@pytest.mark.parametrize("path", LAUNCH_FILES, ids=lambda path: path.name)
+def test_a_launch_file_names_only_what_exists(path, running):
+    launch, text = ElementTree.parse(path), path.read_text()
+    assert set(re.findall(r"\$\(var (\w+)\)", text)) == {
+        each.get("name") for each in launch.findall("arg")
+    }
+    assert all((ROOT / name).is_file() for name in re.findall(r'onboard_vision\)/([^"]+)', text))
+    for node in launch.iter("node"):
+        assert shutil.which(node.get("exec"))
+        real = running.get(
+            node.get("exec"), {"values": PlayerSettings.model_fields, "topics": set()}
+        )
+        assert {each.get("name") for each in node.findall("param[@name]")} <= set(real["values"])
+        assert {each.get("from") for each in node.findall("remap")} <= real["topics"]
+
+
+def test_the_configuration_sets_only_real_parameters(running):
+    for path in (ROOT / "config").glob("*.yaml"):
+        for pattern, section in yaml.safe_load(path.read_text()).items():
+            values = running[pattern.removeprefix("/**/")]["values"]
+            assert all(
+                type(values[name]) is type(value)
+                for name, value in section["ros__parameters"].items()
+            )
+
+
+@pytest.mark.parametrize("name", NODES)
+def test_a_nodes_page_has_its_topics_and_its_described_bounded_parameters(name, running):
+    page, node = (ROOT / "docs" / f"{name}.md").read_text(), running[name]
+    listed = dict(
+        re.findall(
+            r"^\| `(\w+)` \| `(.*?)` \|",
+            page.partition("## Parameters")[2].partition("\n## ")[0],
+            re.M,
+        )
+    )
+    assert {key: yaml.safe_load(text) for key, text in listed.items()} == node["values"] | (
+        {"model": ""} if name == "dare_node" else {}
+    )
+    assert all(f"| `{topic}` |" in page for topic in node["topics"])
+    for each in node["descriptors"]:
+        assert each.description
+        assert (
+            each.integer_range
+            or each.floating_point_range
+            or isinstance(node["values"][each.name], str | bool)
+        )
+
+
+@pytest.mark.skipif(not shutil.which("ros2"), reason="needs upstream's ros2 launch")
+@pytest.mark.parametrize("path", LAUNCH_FILES, ids=lambda path: path.name)
+def test_ros2_launch_reads_the_file(path):
+    assert "'config'" in run("ros2", "launch", "onboard_vision", path.name, "--show-args").stdout
+
+
+def test_the_demo(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    said = run(
+        "python", "-m", "examples.demo", "--frames", data / "nao/val/images", "--output", tmp_path
+    ).stdout
+    assert re.search(r"robot_boxes .*: \[\d+, ", said)
+    assert "diver/command  id 1: UP 2, PHOTO" in said
+    assert (tmp_path / "robots.png").is_file()
