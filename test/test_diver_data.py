@@ -33,6 +33,11 @@ def test_the_release_zipped_or_unpacked_with_poses(caddy_tree, tmp_path):
     assert load(tmp_path / "release.zip", poses).fingerprint == unpacked.fingerprint
 
 
+def test_class_folders_zipped_with_their_parent(shapes, tmp_path):
+    shutil.make_archive(tmp_path / "signs", "zip", shapes.parent, shapes.name)
+    assert load(tmp_path / "signs.zip").fingerprint == load(shapes).fingerprint
+
+
 def test_missing_and_damaged_images_are_named(caddy_tree, tmp_path, capsys):
     root = shutil.copytree(caddy_tree, tmp_path / "copy")
     gone, cut, *others = sorted(root.rglob("*_right.jpg"))
@@ -72,7 +77,7 @@ def test_every_tenth_frame_of_one_video_is_too_thin_to_split(tmp_path):
     for label in ("boat", "start_comm"):
         picture, _ = draw_pair(label, np.random.default_rng(0))
         for frame in range(8):
-            save_picture(tmp_path / label / f"frame{10 * frame}.png", picture + frame)
+            save_picture(tmp_path / label / f"frame{10 * frame}.png", picture // 2 + frame)
     data = load(tmp_path)
     assert data.views == 1
     with pytest.raises(InputError, match="too thin to split honestly"):

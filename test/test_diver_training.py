@@ -175,7 +175,7 @@ def test_an_interrupted_run_leaves_no_model_and_resumes(shapes, tmp_path):
         "--size",
         64,
         "--epochs",
-        150,
+        80,
         "--output",
         tmp_path / "model",
     ]

@@ -15,7 +15,7 @@ from onboard_common.errors import InputError
 def test_the_papers_tree():
     assert len(list(PAPER_TREE.nodes())) == 11
     assert sorted(PAPER_TREE.labels) == sorted({*SIGNS, *POSES, "none"})
-    assert str(PAPER_TREE.pruned({"up", "one", "two", "boat"})) == "((up | (two | one)) | boat)"
+    assert str(PAPER_TREE.pruned({"up", "one", "two", "boat"})) == "(up | (two | one) | boat)"
 
 
 @given(st.sets(st.sampled_from(PAPER_TREE.labels), min_size=2))

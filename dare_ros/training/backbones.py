@@ -130,9 +130,9 @@ def _alexnet(weights: Path | None, pretrained: bool) -> Any:
 
 def _from_timm(name: str, weights: Path | None, pretrained: bool) -> Any:
     overlay = {"file": str(weights)} if weights else None
-    return timm.create_model(
-        _TIMM_NAMES.get(name, name),
-        pretrained=pretrained,
-        num_classes=0,
-        pretrained_cfg_overlay=overlay,
+    # With its classifier, since without one timm would let a file of other weights pass.
+    model: Any = timm.create_model(
+        _TIMM_NAMES.get(name, name), pretrained=pretrained, pretrained_cfg_overlay=overlay
     )
+    model.reset_classifier(0)
+    return model

@@ -60,7 +60,7 @@ class _Gain(nn.Module):
 
 def default_epochs(samples: int) -> float:
     """Large sets are mostly near-duplicates, and need fewer passes."""
-    return min(max(340 / math.sqrt(samples), 3), 15)
+    return min(max(260 / math.sqrt(samples), 3), 15)
 
 
 def finetune(

@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 from dare_ros.files import FileTree, Picture, find_pairs
 from dare_ros.sources import BagOptions, bag_pairs
 from dare_ros.training.intervals import read_intervals
-from dare_ros.training.samples import Sample
+from dare_ros.training.samples import Sample, label_key
 from dare_ros.training.spreadsheets import read_rows
+from dare_ros.tree import PAPER_TREE
 from onboard_common.bags import Bag
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.recording import save_picture
@@ -50,15 +51,14 @@ def _read_caddy(tree: FileTree, table: str) -> list[Sample]:
 
 
 def _read_class_folders(tree: FileTree) -> list[Sample]:
-    """`[train|test/]CLASS/[CLIP/]picture`, below any folders that hold nothing else."""
+    """`[train|test/]CLASS/[CLIP/]picture`, which a zip may wrap in one more folder."""
     pairs = find_pairs(tree)
     if not pairs:
         raise InputError(f"{tree.root}: no images")
     folders = [PurePosixPath(left.name).parts[:-1] for left, _ in pairs]
-    while all(len(parts) > 1 and parts[0] == folders[0][0] for parts in folders):
-        below = {parts[1].lower() for parts in folders}
-        if below <= {"left", "right"} or folders[0][0].lower() in _TEST_FOLDERS:
-            break
+    tops = {parts[:1] for parts in folders}
+    is_wrapped = tree.root.is_file() and len(tops) == 1 and all(len(parts) > 1 for parts in folders)
+    if is_wrapped and label_key(folders[0][0]) not in {*PAPER_TREE.labels, *_TEST_FOLDERS}:
         folders = [parts[1:] for parts in folders]
     is_split = all(parts and parts[0].lower() in {"train", *_TEST_FOLDERS} for parts in folders)
     samples = []

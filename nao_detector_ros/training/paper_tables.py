@@ -26,18 +26,18 @@ class Entry(NamedTuple):
 
 
 ENTRIES = (
-    Entry(1, "squeezenet", 500, 2e-3, 68.4, 51.25),
-    Entry(1, "minisqueezenet2", 1500, 1e-2, 3.5, 92.5),
-    Entry(1, "minisqueezenet3", 3000, 1e-2, 1.55, 96.33),
-    Entry(1, "minisqueezenet4", 6000, 1e-2, 1.05, 98.3),
-    Entry(2, "alexnet", 150, 3e-4, 7400, 97.2),
-    Entry(2, "alexnet-xnor", 150, 3e-4, 1500, 97.8),
-    Entry(2, "darknet-cifar10", 100, 5e-4, 4400, 99.2),
-    Entry(2, "darknet-cifar10-xnor", 100, 5e-4, 400, 93.8),
-    Entry(2, "darknet-cifar10-v2", 2500, 5e-3, 48, 98.6),
-    Entry(2, "darknet-cifar10-v2-xnor", 2500, 5e-3, 11.5, 98.1),
-    Entry(2, "minidarknet-cifar10", 3000, 5e-3, 0.9, 97.6),
-    Entry(2, "minidarknet-cifar10-xnor", 6000, 5e-3, 0.95, 96.6),
+    Entry(1, "squeezenet", 200, 2e-3, 68.4, 51.25),
+    Entry(1, "minisqueezenet2", 1200, 1e-2, 3.5, 92.5),
+    Entry(1, "minisqueezenet3", 2000, 1e-2, 1.55, 96.33),
+    Entry(1, "minisqueezenet4", 8000, 1e-2, 1.05, 98.3),
+    Entry(2, "alexnet", 80, 3e-4, 7400, 97.2),
+    Entry(2, "alexnet-xnor", 80, 3e-4, 1500, 97.8),
+    Entry(2, "darknet-cifar10", 30, 5e-4, 4400, 99.2),
+    Entry(2, "darknet-cifar10-xnor", 30, 5e-4, 400, 93.8),
+    Entry(2, "darknet-cifar10-v2", 1000, 5e-3, 48, 98.6),
+    Entry(2, "darknet-cifar10-v2-xnor", 1000, 5e-3, 11.5, 98.1),
+    Entry(2, "minidarknet-cifar10", 2000, 5e-3, 0.9, 97.6),
+    Entry(2, "minidarknet-cifar10-xnor", 4500, 5e-3, 0.95, 96.6),
 )
 SELECTED = "minidarknet-cifar10-xnor"
 

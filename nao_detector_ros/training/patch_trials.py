@@ -27,6 +27,7 @@ from onboard_common.training.loop import Schedule
 
 SCANLINES = RECIPES["scanlines"].proposer
 MAX_POOL = 80000
+CONTEXT = 1.1  # a classifier needs less margin than a network that also moves the box
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Bench:
     ) -> None:
         self._scenes, self._device, self._seed = scenes, torch.device(device), seed
         self._proposer = ScanlineProposer(SCANLINES)
-        self._pool: tuple[tuple[int, int], PatchPool] | None = None
+        self._pools: dict[int, PatchPool] = {}
         self._tests: list[tuple[Path, Array]] = []
         truth, count = [], 0
         for frame in test_frames:
@@ -72,6 +73,7 @@ class Bench:
     def try_out(
         self, spec: VerifierSpec, schedule: Schedule, checkpoint: Path | None = None
     ) -> Trial:
+        spec = spec.model_copy(update={"context": CONTEXT})
         torch.manual_seed(self._seed)
         network = build_verifier(spec.architecture, spec.patch_size)
         train_verifier(
@@ -112,9 +114,10 @@ class Bench:
         )
 
     def _pool_for(self, spec: VerifierSpec, schedule: Schedule) -> PatchPool:
-        key = (spec.patch_size, min(MAX_POOL, max(schedule.steps // 3, 1) * BATCH))
-        if self._pool is None or self._pool[0] != key:
+        """Cutting patches takes as long as training on them, so each size's pool is kept."""
+        size, wanted = spec.patch_size, min(MAX_POOL, max(schedule.steps // 3, 1) * BATCH)
+        if size not in self._pools or len(self._pools[size]) < wanted:
             cutter = PatchCutter(self._scenes, self._proposer, SCANLINES, spec)
-            self._pool = key, PatchPool(cutter, key[1], np.random.default_rng(self._seed))
-        self._pool[1].forget_scores()
-        return self._pool[1]
+            self._pools[size] = PatchPool(cutter, wanted, np.random.default_rng(self._seed))
+        self._pools[size].forget_scores()
+        return self._pools[size]

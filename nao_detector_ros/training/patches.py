@@ -102,6 +102,9 @@ class PatchPool:
         self._written = 0
         self.refresh(capacity, random)
 
+    def __len__(self) -> int:
+        return len(self._pixels)
+
     def refresh(self, count: int, random: np.random.Generator) -> None:
         """Replace about `count` of the oldest patches."""
         goal = self._written + count

@@ -9,6 +9,7 @@ import numpy as np
 from nao_detector_ros.boxes import overlaps
 from nao_detector_ros.training.cutouts import Cutout, cut_out_robots, paste
 from nao_detector_ros.training.datasets import LabelledFrame
+from nao_detector_ros.training.decoys import draw_decoy
 from nao_detector_ros.training.splits import sampling_weights
 from onboard_common.arrays import Array
 from onboard_common.frames import read_image
@@ -17,6 +18,8 @@ from onboard_common.progress import track
 WIDTH, HEIGHT = 640, 480
 FULL_SIZE = np.array([WIDTH, HEIGHT] * 2, np.float32)
 MAX_CUTOUTS = 1500
+DECOYS = 300
+PASTE_CHANCE, DECOY_CHANCE = 0.4, 0.2
 MIN_SIDE = 12  # of 640; anything smaller is neither asked for nor held against a network
 MIN_VISIBLE = 0.25
 
@@ -29,9 +32,9 @@ class Scene:
 
 
 class SceneMaker:
-    def __init__(self, frames: list[LabelledFrame], paste_chance: float = 0.4) -> None:
+    def __init__(self, frames: list[LabelledFrame]) -> None:
         self._frames = frames
-        self._paste_chance = paste_chance
+        self._decoys = [draw_decoy(np.random.default_rng(seed)) for seed in range(DECOYS)]
         weights = sampling_weights(frames)
         self._cumulative = weights.cumsum()
         # Decoded once into a file, so memory does not grow with the data set.
@@ -49,7 +52,7 @@ class SceneMaker:
                 read_image(frames[index].path).bgr(), (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA
             )
             self._images[index] = image
-            if paste_chance and len(self._cutouts) < MAX_CUTOUTS:
+            if len(self._cutouts) < MAX_CUTOUTS:
                 found = cut_out_robots(image, frames[index].robots * FULL_SIZE)
                 self._cutouts += found
                 cutout_weights += [weights[index]] * len(found)
@@ -67,9 +70,14 @@ class SceneMaker:
                 shift = np.array([left, 0, left, 0], np.float32)
                 robots.append(part.robots + shift)
                 unsure.append(part.unsure + shift)
-        if self._cutouts and random.random() < self._paste_chance:
+        if random.random() < DECOY_CHANCE:
+            _place(
+                pixels, self._decoys[random.integers(DECOYS)], np.vstack(robots + unsure), random
+            )
+        if self._cutouts and random.random() < PASTE_CHANCE:
             for _ in range(random.integers(1, 4)):
-                robots.append(self._paste_one(pixels, np.vstack(robots + unsure), random))
+                cutout = self._cutouts[_draw(self._cutout_cumulative, random)]
+                robots.append(_place(pixels, cutout, np.vstack(robots + unsure), random))
         return Scene(pixels, np.vstack(robots), np.vstack(unsure))
 
     def _view(self, random: np.random.Generator, width: int, height: int) -> Scene:
@@ -100,29 +108,30 @@ class SceneMaker:
         clear = (visible >= MIN_VISIBLE) & (sides >= MIN_SIDE * height / HEIGHT)
         return Scene(pixels, robots[clear], np.vstack([unsure, robots[~clear & (visible > 0)]]))
 
-    def _paste_one(self, pixels: Array, taken: Array, random: np.random.Generator) -> Array:
-        height, width = pixels.shape[:2]
-        cutout = self._cutouts[_draw(self._cutout_cumulative, random)]
-        tall = height * np.exp(random.uniform(np.log(0.08), np.log(0.6)))
-        wide = tall * cutout.pixels.shape[1] / cutout.pixels.shape[0] * random.uniform(0.85, 1.2)
-        x = random.uniform(0, width)
-        feet = min(tall * random.uniform(0.4, 1.3) + height * random.uniform(0, 0.6) ** 2, height)
-        box = np.array([x - wide / 2, feet - tall, x + wide / 2, feet]).round().astype(int)
-        inside: Array = box.clip(0, [width, height] * 2)[None].astype(np.float32)
-        hidden = (
-            (np.minimum(inside[:, 2:], taken[:, 2:]) - np.maximum(inside[:, :2], taken[:, :2]))
-            .clip(0)
-            .prod(1)
-        )
-        hides_another = (hidden > 0.35 * (taken[:, 2:] - taken[:, :2]).prod(1)).any()
-        if (
-            hides_another
-            or (overlaps(inside, taken) > 0.25).any()
-            or (inside[0, 2:] - inside[0, :2]).min() < 2
-        ):
-            return inside[:0]
-        paste(pixels, cutout, box, random)
-        return inside
+
+def _place(pixels: Array, cutout: Cutout, taken: Array, random: np.random.Generator) -> Array:
+    """Paste it somewhere and return its box, or no box if it would hide a robot."""
+    height, width = pixels.shape[:2]
+    tall = height * np.exp(random.uniform(np.log(0.08), np.log(0.6)))
+    wide = tall * cutout.pixels.shape[1] / cutout.pixels.shape[0] * random.uniform(0.85, 1.2)
+    x = random.uniform(0, width)
+    feet = min(tall * random.uniform(0.4, 1.3) + height * random.uniform(0, 0.6) ** 2, height)
+    box = np.array([x - wide / 2, feet - tall, x + wide / 2, feet]).round().astype(int)
+    inside: Array = box.clip(0, [width, height] * 2)[None].astype(np.float32)
+    hidden = (
+        (np.minimum(inside[:, 2:], taken[:, 2:]) - np.maximum(inside[:, :2], taken[:, :2]))
+        .clip(0)
+        .prod(1)
+    )
+    hides_another = (hidden > 0.35 * (taken[:, 2:] - taken[:, :2]).prod(1)).any()
+    if (
+        hides_another
+        or (overlaps(inside, taken) > 0.25).any()
+        or (inside[0, 2:] - inside[0, :2]).min() < 2
+    ):
+        return inside[:0]
+    paste(pixels, cutout, box, random)
+    return inside
 
 
 def _draw(cumulative: Array, random: np.random.Generator) -> int:

@@ -10,7 +10,7 @@ from onboard_common.errors import InputError
 from onboard_common.frames import find_images, read_image
 from onboard_common.progress import track
 
-SURE, UNSURE = 0.55, 0.3
+UNSURE_SHARE = 0.65  # of the teacher's threshold; what scores less is background
 
 
 def label_folder(folder: Path, teacher: Detector) -> list[LabelledFrame]:
@@ -18,12 +18,12 @@ def label_folder(folder: Path, teacher: Detector) -> list[LabelledFrame]:
     paths = find_images(folder)
     if not paths:
         raise InputError(f"{folder}: no images")
-    frames = []
+    frames, threshold = [], teacher.manifest.threshold
     for path in track(paths, "labelling"):
         frame = read_image(path)
-        robots = teacher.detect(frame, UNSURE)
+        robots = teacher.detect(frame, UNSURE_SHARE * threshold)
         boxes = np.array([robot.box for robot in robots], np.float32).reshape(-1, 4)
         boxes /= [frame.width, frame.height] * 2
-        sure = np.array([robot.score >= SURE for robot in robots], bool)
+        sure = np.array([robot.score >= threshold for robot in robots], bool)
         frames.append(LabelledFrame(path, boxes[sure], boxes[~sure]))
     return frames
