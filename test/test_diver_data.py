@@ -126,7 +126,7 @@ def test_a_bags_intervals_as_people_save_them(bag, tmp_path, text):
         ("0,5,1,5,up", "line 2: more cells"),
         ("0,1,", "line 2: the label"),
         ("0,1,up\n01:05:00,01:06:00,down", "line 3: no frame"),
-        ("soon,1,up", "not a time"),
+        ("0,1,up\n#REF!,2,down", "line 3: .#REF!. is not a time"),
     ],
 )
 def test_bad_intervals_name_their_line(bag, tmp_path, rows, cause):

@@ -8,7 +8,8 @@ from pathlib import Path
 from dare_ros.training.spreadsheets import MAX_BYTES, read_rows
 from onboard_common.errors import InputError
 
-_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,12}(?:[.,]\d*)?|[.,]\d+) ?s?", re.ASCII)
+_SECONDS = r"(?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
+_TIME = re.compile(rf"(?:(?:(\d{{1,4}}):)?(\d{{1,4}}):)?({_SECONDS}) ?s?", re.ASCII)
 
 
 @dataclass(frozen=True, order=True)
@@ -48,7 +49,7 @@ def read_intervals(path: Path) -> list[Interval]:
             )
             if interval.end <= interval.start:
                 raise ValueError(f"it ends at {row['end']}, not after its start at {row['start']}")
-            if not interval.label or not interval.label.isprintable():
+            if not re.fullmatch(r"[^\x00-\x1f]+", interval.label):
                 raise ValueError("the label must be one line of text")
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}") from None

@@ -42,7 +42,8 @@ def read_rows(
             raise InputError(f"{source}: two columns are headed {twice[0]}")
         for row in reader:
             cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
-            if any(cells) and not cells[0].startswith("#"):
+            # The space tells a comment from a spreadsheet's #REF!, which must not be skipped.
+            if any(cells) and not cells[0].startswith("# "):
                 extra = "".join(cells[len(header) :])
                 yield reader.line_num, dict(zip(header, cells, strict=False)) | {"": extra}
     except UnicodeDecodeError:
