@@ -22,7 +22,7 @@ CARPET = np.full((120, 160, 3), (40, 130, 50), np.uint8)
     [
         ("default", "val", 0.5, {"ap": 0.8, "precision": 0.92, "recall": 0.72}),
         ("default", "val_loose", 0.3, {"ap": 0.96}),
-        ("fast", "val", 0.5, {"ap": 0.7}),
+        ("fast", "val", 0.5, {"ap": 0.8}),
         ("scanlines", "val", 0.5, {"ap": 0.6}),
     ],
 )

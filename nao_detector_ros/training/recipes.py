@@ -43,10 +43,10 @@ def _network(
 
 RECIPES = {
     "default": Recipe(
-        _network("grid", 160, 128, 6, 0.2),
+        _network("grid", 192, 144, 6, 0.2),
         VerifierSpec(architecture="residual", patch_size=40),
-        proposer_steps=16000,
-        verifier_steps=12000,
+        proposer_steps=5000,
+        verifier_steps=8000,
         proposer_share=0.4,
     ),
     "fast": Recipe(
@@ -66,7 +66,7 @@ RECIPES = {
     ),
     # Too slow for a robot: it labels frames for the others.
     "teacher": Recipe(
-        _network("grid-large", 192, 144, 12, 0.1),
+        _network("grid", 192, 144, 12, 0.1),
         VerifierSpec(architecture="resnet18", patch_size=64, passes=2),
         proposer_steps=2500,
         verifier_steps=900,

@@ -80,8 +80,8 @@ class Curve:
         )
 
     def best_threshold(self) -> float:
-        """The score with the best F0.5: a phantom robot costs more than a missed frame."""
-        worth = self.precision * self.recall / (0.25 * self.precision + self.recall + 1e-9)
+        """The score with the best F1. A stricter one misses robots in new venues, which score less."""
+        worth = self.precision * self.recall / (self.precision + self.recall + 1e-9)
         return round(float(self.scores[worth.argmax()]), 2) if worth.any() else 0.5
 
 

@@ -10,7 +10,7 @@ from onboard_common.errors import InputError
 from onboard_common.frames import find_images, read_image
 from onboard_common.progress import track
 
-UNSURE_SHARE = 0.65  # of the teacher's threshold; what scores less is background
+SURE, UNSURE = 0.78, 0.5  # a wrong label is learnt, so this is stricter than detection
 
 
 def label_folder(folder: Path, teacher: Detector) -> list[LabelledFrame]:
@@ -18,12 +18,12 @@ def label_folder(folder: Path, teacher: Detector) -> list[LabelledFrame]:
     paths = find_images(folder)
     if not paths:
         raise InputError(f"{folder}: no images")
-    frames, threshold = [], teacher.manifest.threshold
+    frames = []
     for path in track(paths, "labelling"):
         frame = read_image(path)
-        robots = teacher.detect(frame, UNSURE_SHARE * threshold)
+        robots = teacher.detect(frame, UNSURE)
         boxes = np.array([robot.box for robot in robots], np.float32).reshape(-1, 4)
         boxes /= [frame.width, frame.height] * 2
-        sure = np.array([robot.score >= threshold for robot in robots], bool)
+        sure = np.array([robot.score >= SURE for robot in robots], bool)
         frames.append(LabelledFrame(path, boxes[sure], boxes[~sure]))
     return frames

@@ -20,8 +20,7 @@ class GridDesign(NamedTuple):
 
 DESIGNS = {
     "grid-small": GridDesign(0, 1, 32, 1),
-    "grid": GridDesign(0, 1, 48, 1),
-    "grid-large": GridDesign(1, 2, 64, 3),
+    "grid": GridDesign(1, 2, 64, 3),
 }
 
 
