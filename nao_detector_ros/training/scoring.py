@@ -80,7 +80,7 @@ class Curve:
         )
 
     def best_threshold(self) -> float:
-        """The score with the best F1. A stricter one misses robots in new venues, which score less."""
+        """The score with the best F1: a stricter one misses robots in new venues."""
         worth = self.precision * self.recall / (self.precision + self.recall + 1e-9)
         return round(float(self.scores[worth.argmax()]), 2) if worth.any() else 0.5
 
