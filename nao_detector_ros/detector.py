@@ -43,6 +43,11 @@ class Detector:
         self.manifest = load_manifest(self.folder, DetectorManifest)
         self._proposer = load_proposer(self.manifest.proposer, self.folder)
         self._verifier = load_verifier(self.manifest.verifier, self.folder)
+        # First calls set things up, which the first real frame should not wait for.
+        blank = Sampler(Frame(np.zeros((16, 16, 3), np.uint8)))
+        self.propose(blank, self.shrink(blank))
+        boxes, scores = np.array([[0, 0, 8, 8]], np.float32), np.ones(1, np.float32)
+        self.select(*self.verify(blank, boxes, scores), 0.0)
 
     def detect(self, frame: Frame, threshold: float | None = None) -> list[Robot]:
         """Robots scoring at least `threshold` (by default the model's own), best first."""
