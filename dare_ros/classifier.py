@@ -11,12 +11,23 @@ from onboard_common.frames import Frame
 from onboard_common.inference import OnnxNetwork
 from onboard_common.model_folder import load_manifest
 
+DEFAULT_MODEL = Path(__file__).parent / "models" / "default"
+
+
+@dataclass(frozen=True)
+class Hand:
+    """The signing hand, or both hands of a two-handed sign."""
+
+    box: tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels of the left image
+    disparity: float | None  # left x minus right x; None if the right view gave no match
+
 
 @dataclass(frozen=True)
 class Action:
     label: str
     score: float  # the product of the probabilities down the tree
     accepted: bool
+    hand: Hand | None = None
 
     def __str__(self) -> str:
         return f"{self.label} {self.score:.2f}{'' if self.accepted else ' (not accepted)'}"
