@@ -1,15 +1,14 @@
 # Everything is installed under .venv; delete it (make clean) to start again.
 PYTHON ?= python3
-FRAMES ?= ../shared/data/nao/val/images
 PIP = .venv/bin/pip install --quiet
 
 .PHONY: demo test env build lint clean
 
 demo: build
-	scripts/in-env python -m examples.demo --frames "$(FRAMES)" --output demo_output
+	scripts/in-env python -m examples.demo --output demo_output
 
 test: lint
-	scripts/in-env pytest
+	scripts/in-env pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: env
 	scripts/in-env ruff check .

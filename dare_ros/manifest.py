@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from dare_ros.tree import Tree
+from dare_ros.tree import NONE, Tree
 from onboard_common.model_folder import Manifest, Record
 
 FEATURES_FILE = "features.onnx"
+LOCATOR_FILE = "locator.onnx"
 
 
 def head_file(node: Tree) -> str:
@@ -29,6 +30,15 @@ class Normalisation(Record):
     rgb_std: tuple[float, float, float]
 
 
+class LocatorRecord(Record):
+    """With a locator, the features and the tree see a hand's crop, not the frame."""
+
+    width: Annotated[int, Field(ge=32, le=1024, multiple_of=32)]
+    height: Annotated[int, Field(ge=32, le=1024, multiple_of=32)]
+    labels: Annotated[tuple[str, ...], Field(min_length=1)]  # what a frame with no sign may show
+    paired: tuple[str, ...] = ()  # signs of two hands held apart, accepted only if both are seen
+
+
 class DiverManifest(Manifest):
     pipeline: Literal["dare"] = "dare"
     architecture: Architecture
@@ -36,10 +46,13 @@ class DiverManifest(Manifest):
     precision: Literal["float32", "int8"] = "float32"
     labels: list[str]
     tree: Tree
+    locator: LocatorRecord | None = None
 
     @model_validator(mode="after")
     def _tree_fits(self) -> "DiverManifest":
         names = [node.name for node in self.tree.nodes()]
-        if sorted(self.tree.labels) != sorted(set(self.labels)) or len(set(names)) < len(names):
+        poses = set(self.locator.labels if self.locator else ()) - {NONE}
+        labels = sorted([*self.tree.labels, *poses])
+        if labels != sorted(set(self.labels)) or len(set(names)) < len(names):
             raise ValueError("the tree must hold each label once, under nodes of different names")
         return self

@@ -25,13 +25,17 @@ def made_up_right_view(left: Array, disparity: float = TYPICAL_DISPARITY) -> Arr
     return cv2.copyMakeBorder(left[:, shift:], 0, 0, 0, shift, cv2.BORDER_REFLECT)
 
 
-def prepare_views(left: Frame, right: Frame | None, views: int, size: int) -> Array:
-    """BGR bytes (views, size, size, 3)."""
+def check_pair(left: Frame, right: Frame | None) -> None:
     if right is not None and (left.width, left.height) != (right.width, right.height):
         raise BadFrameError(
             f"the left image is {left.width}x{left.height} but the right is "
             f"{right.width}x{right.height}"
         )
+
+
+def prepare_views(left: Frame, right: Frame | None, views: int, size: int) -> Array:
+    """BGR bytes (views, size, size, 3)."""
+    check_pair(left, right)
     first = shrink(left.bgr(), size)
     if views == 1:
         return first[None]

@@ -1,89 +1,140 @@
-"""`make demo`: both pipelines as real nodes, with what they publish."""
+"""`make demo`: a rendered match and a rendered dive, through the real nodes and shipped models."""
 
 import argparse
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
+from geometry_msgs.msg import Twist
+from nav_msgs.msg import Path as GoalPath
 from onboard_vision.msg import DiverAction, DiverCommand, DiverOrder, DiverStatus, RobotBoxArray
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import Image
 
-from examples.harness import Harness, private_ros, scripted_actions, write_camera_bag
-from onboard_common.arrays import Array
+from dare_ros.simulation.dive import Dive
+from examples.harness import Harness, private_ros
+from nao_detector_ros.simulation import match
+from onboard_common.bag_writing import BagWriter, bgr_to_yuyv, make_camera_info, make_image
 from onboard_common.bags import stamp_of
-from onboard_common.drawing import AMBER, contact_sheet, draw_box
-from onboard_common.frames import find_images, read_image
-from onboard_common.recording import save_picture
+from onboard_common.drawing import draw_text
+from onboard_common.frames import decode_message
+from onboard_common.progress import track
+from onboard_common.recording import Recorder
 
 SENTENCE = "start_comm up two num_delimiter start_comm photo end_comm"
-FRAMES, RATE = 24, 8
+DIVE_SEED = 0
+RATE, MATCH_SECONDS = 10, 5
 ACTION_NAMES = {
     getattr(DiverOrder, name): name
     for name in ["UP", "DOWN", "BACKWARDS", "MOSAIC", "PHOTO", "CARRY", "BOAT", "HERE"]
 }
 
 
-def find_robots(ros: Harness, pictures: list[Path], output: Path) -> None:
-    print(f"\nnao_detector_node, on a bag of {len(pictures)} frames:")
-    write_camera_bag(pictures, ros.scratch / "bag", RATE)
-    heard = ros.listen(RobotBoxArray, "robot_boxes")
-    ros.start("nao_detector_node", queue_depth=FRAMES)
-    ros.wait(lambda: ros.node.count_publishers(f"{ros.namespace}/robot_boxes"))
-    ros.start("bag_player", bag=ros.scratch / "bag", feed="camera", wait=120)
-    tiles: list[tuple[Array, str]] = []
-    while len(tiles) < len(pictures):
-        ros.wait(lambda: heard)
-        message = heard.pop(0)
-        path = pictures[round((stamp_of(message) / 1e9 - 1) * RATE)]
-        picture, words = read_image(path).bgr().copy(), []
-        for robot in message.robots:
-            box = [round(side) for side in (robot.x_min, robot.y_min, robot.x_max, robot.y_max)]
-            draw_box(picture, box, AMBER, f"{robot.score:.2f}")
-            words.append(f"{box} {robot.score:.2f}")
-        print(f"  robot_boxes    {path.name}: {', '.join(words) or 'no robots'}")
-        tiles.append((picture, path.name))
-    save_picture(output / "robots.png", contact_sheet(tiles))
-    print(f"  The boxes are drawn in {output / 'robots.png'}")
+def show(ros: Harness, kind: Any, topic: str, words: Callable[[Any], str], qos: Any = 100) -> None:
+    """Print what a topic says, whenever that changes."""
+    said = ""
+
+    def on_message(message: Any) -> None:
+        nonlocal said
+        before, said = said, words(message)
+        if said and said != before:
+            print(f"  {topic:14} {said}", flush=True)
+
+    ros.node.create_subscription(kind, topic, on_message, qos)
 
 
-def read_diver(ros: Harness) -> None:
-    print(f"\ncaddian_node, on scripted DiverActions that sign '{SENTENCE}':")
+@contextmanager
+def filming(ros: Harness, topic: str, video: Path, caption: Callable[[], str]) -> Iterator[None]:
+    with closing(Recorder(video, RATE)) as recorder:
+
+        def on_image(image: Any) -> None:
+            picture = decode_message(image).bgr().copy()
+            draw_text(picture, f"rendered. {caption()}", 6, len(picture) - 10)
+            recorder.add(picture, "")
+
+        subscription = ros.node.create_subscription(Image, topic, on_image, RATE)
+        yield
+        ros.node.destroy_subscription(subscription)
+    print(f"  The annotated video is {video}")
+
+
+def play(ros: Harness, bag: Path, feed: str, example: str, topics: list[str]) -> None:
+    """Once the nodes, and the example behaviour that follows them, publish on `topics`."""
+    module = f"examples.{example}"
+    ros.run([sys.executable, "-m", module, "--ros-args", "-r", f"__ns:={ros.namespace}"])
+    ros.wait(lambda: all(ros.node.count_publishers(f"{ros.namespace}/{each}") for each in topics))
+    player = ros.start("bag_player", bag=bag, feed=feed, wait=120)
+    ros.wait(lambda: player.has_ended)
+    ros.spin(1)
+
+
+def _boxes(message: Any) -> str:
+    robots = (
+        f"#{each.track_id} [{each.x_min:.0f} {each.y_min:.0f} {each.x_max:.0f} {each.y_max:.0f}]"
+        for each in message.robots
+    )
+    return f"{stamp_of(message) / 1e9:.1f} s: {', '.join(robots) or 'no robots'}"
+
+
+def find_robots(ros: Harness, output: Path) -> None:
+    print("\nnao_detector_node and the example avoider, on a rendered match:", flush=True)
+    with closing(BagWriter(output / "match.mcap")) as bag:
+        for index in track(range(RATE * MATCH_SECONDS), "rendering"):
+            picture, stamp = match.match_frame(index / RATE)[0], round((1 + index / RATE) * 1e9)
+            info = make_camera_info(match.WIDTH, match.HEIGHT, match.FOCAL, 0, stamp)
+            bag.write("/camera/camera_info", info, stamp)
+            image = make_image(bgr_to_yuyv(picture), "yuv422_yuy2", stamp)
+            bag.write("/camera/image_raw", image, stamp)
+    show(ros, RobotBoxArray, "robot_boxes", _boxes)
+    show(
+        ros, Twist, "cmd_vel", lambda go: f"{go.linear.x:.1f} m/s, turning {go.angular.z:.1f} rad/s"
+    )
+    ros.start("nao_detector_node", queue_depth=RATE)
+    with filming(ros, "debug_image", output / "match.mp4", str):
+        play(ros, output / "match.mcap", "camera", "avoider", ["robot_boxes", "cmd_vel"])
+
+
+def _orders(command: Any) -> str:
+    orders = ([ACTION_NAMES[order.action], *map(str, order.numbers)] for order in command.orders)
+    return f"id {command.id}: {', '.join(map(' '.join, orders))}"
+
+
+def _goals(path: Any) -> str:
+    last = path.poses[-1].pose.position
+    return f"{len(path.poses)} goals, ending at x {last.x:.1f}, y {last.y:.1f}, z {last.z:.1f}"
+
+
+def read_diver(ros: Harness, output: Path) -> None:
+    print(
+        f"\ndare_node, caddian_node and the example planner, on a rendered '{SENTENCE}':",
+        flush=True,
+    )
+    Dive(SENTENCE.split(), DIVE_SEED).write(output / "dive.mcap", RATE)
     latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    ros.node.create_subscription(
-        DiverStatus,
-        "diver/status",
-        lambda status: print(f"  diver/status   {status.text}"),
-        latched,
-    )
-    commands = ros.listen(DiverCommand, "diver/command")
+    statuses = ros.listen(DiverStatus, "diver/status", latched)
+    show(ros, DiverAction, "diver/action", lambda action: action.label if action.accepted else "")
+    show(ros, DiverStatus, "diver/status", lambda status: status.text, latched)
+    show(ros, DiverCommand, "diver/command", _orders)
+    show(ros, GoalPath, "goal_path", _goals)
+    ros.start("dare_node", queue_depth=RATE)
     ros.start("caddian_node")
-    publisher = ros.advertise(DiverAction, "diver/action")
-    for action in scripted_actions(SENTENCE):
-        publisher.publish(action)
-        ros.spin(0.02)
-    ros.wait(lambda: commands)
-    orders = (
-        " ".join([ACTION_NAMES[order.action], *map(str, order.numbers)])
-        for order in commands[0].orders
-    )
-    print(f"  diver/command  id {commands[0].id}: {', '.join(orders)}")
+    topics = ["diver/action", "diver/command", "goal_path"]
+    with filming(
+        ros, "diver/debug_image", output / "dive.mp4", lambda: statuses[-1].text if statuses else ""
+    ):
+        play(ros, output / "dive.mcap", "stereo", "goal_planner", topics)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=Path, required=True, help="a folder of NAO camera frames")
-    parser.add_argument("--output", type=Path, required=True, help="where the picture goes")
-    arguments = parser.parse_args()
-    pictures = find_images(arguments.frames)
+    parser.add_argument("--output", type=Path, required=True, help="each run gets a folder here")
+    output = parser.parse_args().output / time.strftime("%Y-%m-%d_%H-%M-%S")
     with private_ros() as ros:
-        if pictures:
-            find_robots(
-                ros, pictures[:: max(len(pictures) // FRAMES, 1)][:FRAMES], arguments.output
-            )
-        else:
-            print(
-                f"No frames in {arguments.frames}: to see robot boxes, run `make demo "
-                "FRAMES=FOLDER`."
-            )
-        read_diver(ros)
+        find_robots(ros, output)
+        read_diver(ros, output)
 
 
 if __name__ == "__main__":

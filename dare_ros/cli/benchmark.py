@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dare_ros.classifier import DEFAULT_MODEL
 from dare_ros.cli import options
 from dare_ros.training.recipe import Recipe, each_model
 from onboard_common.progress import note
@@ -13,7 +14,7 @@ from onboard_common.tables import markdown_table
 
 def benchmark(
     model: Annotated[
-        Path | None, typer.Option(help="Time this model folder instead of the paper's nine.")
+        str | None, typer.Option(help="Time `default` or a model folder, not the paper's nine.")
     ] = None,
     preset: options.PresetName = "paper",
     backbones: options.Backbones = None,
@@ -24,17 +25,25 @@ def benchmark(
     """Time a 640x480 pair on one thread, down the tree's longest path, beside eager PyTorch."""
     from dare_ros.training.benchmark import time_model, time_recipe
 
-    timings = {model.resolve().name: time_model(model)} if model else {}
+    folder = DEFAULT_MODEL if model == "default" else Path(model or "")
+    timings = {folder.resolve().name: time_model(folder)} if model else {}
     base = Recipe(preset, size=size, head_width=head_width)
     for recipe in [] if model else each_model(base, backbones, variants):
         note(f"timing {recipe.title}, with random weights")
         timings[recipe.title] = time_recipe(recipe)
     precisions = list(next(iter(timings.values())).exported_ms)
-    header = ["Model", "Heads", "Eager ms", *(f"{name} ms (speed-up)" for name in precisions)]
+    header = [
+        "Model",
+        "Heads",
+        "Eager model",
+        "Eager ms",
+        *(f"{name} ms (speed-up)" for name in precisions),
+    ]
     rows = [
         [
             title,
             each.heads,
+            each.eager_model,
             f"{each.eager_ms:.1f}",
             *(f"{ms:.1f} ({each.eager_ms / ms:.1f}x)" for ms in each.exported_ms.values()),
         ]

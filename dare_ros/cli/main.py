@@ -4,12 +4,23 @@ from dare_ros.cli.benchmark import benchmark
 from dare_ros.cli.classify import classify
 from dare_ros.cli.evaluate import compare, evaluate
 from dare_ros.cli.parse import parse
-from dare_ros.cli.train import train
+from dare_ros.cli.simulate import render, simulate
+from dare_ros.cli.train import rebuild, train
 from onboard_common.command_line import new_app, run_app
 
 
 def main() -> None:
     app = new_app("Read a diver's signs and commands.")
-    for command in (classify, parse, train, evaluate, compare, benchmark):
+    for command in (
+        classify,
+        parse,
+        simulate,
+        render,
+        train,
+        rebuild,
+        evaluate,
+        compare,
+        benchmark,
+    ):
         app.command()(command)
     run_app(app)

@@ -1,11 +1,14 @@
-"""`dare train`. PyTorch loads only when it is asked for."""
+"""`dare train` and `dare rebuild`. PyTorch loads only when it is asked for."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from dare_ros.classifier import DEFAULT_MODEL
 from dare_ros.cli import options
+from dare_ros.manifest import DiverManifest
 from dare_ros.sources import BagOptions
 from dare_ros.training.dataset import open_dataset
 from dare_ros.training.recipe import Precision, Recipe
@@ -18,13 +21,28 @@ from onboard_common.command_line import (
     Seed,
     typed_command,
 )
+from onboard_common.errors import InputError
 from onboard_common.model_folder import new_folder
+
+HAND_BACKBONES = [
+    "resnet18.tv_in1k: torchvision's ImageNet weights (BSD-3-Clause)",
+    "mobilenetv4_conv_small.e2400_r224_in1k: timm's ImageNet weights (Apache-2.0)",
+]
 
 
 def train(
     data: options.Data,
     output: ModelOutput,
     intervals: options.Intervals = None,
+    start: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="MODEL", help="Adapt this hand model: `default`, or a folder."
+        ),
+    ] = None,
+    hands: Annotated[
+        bool, typer.Option("--hands", help="Train a new hand model on the data's hand boxes.")
+    ] = False,
     preset: options.PresetName = "default",
     backbone: options.BackboneName = "resnet18",
     weights: options.Weights = None,
@@ -46,6 +64,8 @@ def train(
     encoding: Encoding = "",
 ) -> None:
     """Train a diver model. An interrupted run resumes."""
+    from dare_ros.training.hand_model import load_hand_manifest
+    from dare_ros.training.own_hands import train_hand_model
     from dare_ros.training.train import train_model
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import find_device
@@ -54,18 +74,69 @@ def train(
     recipe = Recipe(
         preset, backbone, weights, variant, tree, size, head_width, epochs, precision, device, seed
     )
+    base = None if start is None else DEFAULT_MODEL if start == "default" else Path(start)
+    if (base or hands) and recipe != Recipe(epochs=epochs, device=device, seed=seed):
+        raise InputError(
+            "of the recipe's options, a hand model takes --epochs, --device and --seed"
+        )
+    inherited = load_hand_manifest(base) if base else None
     with (
         new_folder(output, overwrite) as draft,
         open_dataset(
             data, intervals or [], BagOptions(left_topic, right_topic, encoding)
         ) as dataset,
-        checkpoint_folder(output, [recipe.identity(), dataset.fingerprint]) as work,
+        checkpoint_folder(
+            output, [recipe.identity(), hands, inherited, dataset.fingerprint]
+        ) as work,
     ):
-        manifest = train_model(recipe, dataset, draft, work)
-        credits = [f"{backbone}: public pretrained weights", *(credit or [])]
-        manifest.model_copy(update={"training_command": typed_command(), "credits": credits}).save(
-            draft
-        )
+        if not len(dataset.trainable):
+            raise InputError("the data has only a test folder, so there is nothing to train on")
+        if base or hands:
+            manifest = train_hand_model(recipe, base, dataset, draft, work)
+            credits = inherited.credits if inherited else HAND_BACKBONES
+        else:
+            manifest = train_model(recipe, dataset, draft, work)
+            credits = [f"{backbone}: public pretrained weights"]
+        _sign(manifest, [*credits, *(credit or [])], draft)
+    _report(manifest, output)
+
+
+def rebuild(
+    photos: Annotated[
+        Path,
+        typer.Argument(
+            help="Underwater photos with no sign. Those whose number divides by 3 never train."
+        ),
+    ],
+    output: ModelOutput,
+    effort: Annotated[
+        float, typer.Option(min=0.0001, max=100, help="Training steps, as a share of the usual.")
+    ] = 1,
+    device: Device = "cpu",
+    seed: Seed = 0,
+    credit: Credits = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train the default model again, on renders. An interrupted run resumes."""
+    from dare_ros.training import default_model
+    from onboard_common.training.checkpoints import checkpoint_folder
+
+    job = default_model.Rebuild(default_model.training_photos(photos), effort, seed, device)
+    with (
+        new_folder(output, overwrite) as draft,
+        checkpoint_folder(output, [job.photos, effort, seed]) as work,
+    ):
+        manifest = default_model.rebuild(job, draft, work)
+        _sign(manifest, [*HAND_BACKBONES, *(credit or [])], draft)
+    _report(manifest, output)
+
+
+def _sign(manifest: DiverManifest, credits: list[str], folder: Path) -> None:
+    changes = {"training_command": typed_command(), "credits": credits}
+    manifest.model_copy(update=changes).save(folder)
+
+
+def _report(manifest: DiverManifest, output: Path) -> None:
     print(
         f"wrote {output}: {manifest.precision}, threshold {manifest.threshold}, "
         f"{json.dumps(manifest.figures)}"

@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from torch import nn
 
 from dare_ros.classifier import Classifier
 from dare_ros.manifest import Architecture
+from dare_ros.simulation.scenes import random_scene
+from dare_ros.simulation.signs import FORMS
 from dare_ros.training.backbones import Backbone, load_backbone
 from dare_ros.training.export import check_head_size, export_model, quantise_model
 from dare_ros.training.network import Trained, build_head
@@ -29,6 +32,7 @@ class Timing:
     heads: int
     eager_ms: float
     exported_ms: dict[str, float]  # by precision
+    eager_model: str = "the same"
 
 
 def _pair() -> tuple[Frame, Frame]:
@@ -40,6 +44,9 @@ def _untrained(backbone: Backbone, architecture: Architecture, path: list[Tree])
     """A tree of only the heads on `path`, which always lead on to the next."""
     width = architecture.views * backbone.width_at(architecture.input_size)
     check_head_size(width, architecture.hidden)
+    for weight in backbone.extractor.parameters():
+        # Equal tensors, such as fresh biases, are exported once, and then keep layers out of int8.
+        weight.data += 1e-3 * torch.randn_like(weight)
     below: Tree | str = "last"
     for each in reversed(path):
         below = node(
@@ -94,10 +101,24 @@ def time_recipe(recipe: Recipe) -> Timing:
     return _time(backbone, architecture_for(recipe, backbone, 2, 640), tree)
 
 
+def _time_hand_model(classifier: Classifier) -> Timing:
+    """Its work depends on the picture, so it reads rendered signs. Eager is the paper's AlexNet."""
+    random = np.random.default_rng(0)
+    pictures = [random_scene(sign, random).pair(random) for sign in [*FORMS] * 3]
+    pairs = cycle((Frame(left), Frame(right)) for left, right in pictures)
+    recipe, path = Recipe("paper", "alexnet"), PAPER_TREE.longest_path()
+    backbone = load_backbone(recipe.backbone, False, pretrained=False)
+    eager = _eager_ms(_untrained(backbone, architecture_for(recipe, backbone, 2, 640), path))
+    own = median_ms(lambda: classifier.classify(*next(pairs)), SECONDS)
+    return Timing(len(path), eager, {classifier.manifest.precision: own}, "alexnet DARE")
+
+
 def time_model(folder: Path) -> Timing:
     """The folder's own files, beside its architecture in PyTorch."""
     classifier = Classifier(folder)
     manifest = classifier.manifest
+    if manifest.locator:
+        return _time_hand_model(classifier)
     backbone = load_backbone(
         manifest.architecture.backbone, manifest.architecture.pooled, pretrained=False
     )

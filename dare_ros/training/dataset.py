@@ -127,7 +127,11 @@ def _checked(samples: list[Sample]) -> Dataset:
     kept = [replace(sample, run=run) for sample, run in zip(kept, _runs(kept, looks), strict=True)]
     digest = hashlib.sha256()
     for sample, look in zip(kept, looks, strict=True):
-        digest.update(repr((sample.label, sample.run, sample.is_test, bool(sample.right))).encode())
+        digest.update(
+            repr(
+                (sample.label, sample.run, sample.is_test, bool(sample.right), sample.hands)
+            ).encode()
+        )
         digest.update(look.tobytes())
     note(
         f"{len(kept)} samples of {len(classes)} classes in {kept[-1].run + 1} runs; {lost} left out"

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from contextlib import closing
 from pathlib import Path, PurePosixPath
 
+from dare_ros.crops import Box
 from dare_ros.files import FileTree, Picture, find_pairs
 from dare_ros.sources import BagOptions, bag_pairs
 from dare_ros.training.intervals import read_intervals
@@ -13,6 +14,7 @@ from dare_ros.training.spreadsheets import read_rows
 from dare_ros.tree import PAPER_TREE
 from onboard_common.bags import Bag
 from onboard_common.errors import BadFrameError, InputError
+from onboard_common.frames import MAX_SIDE
 from onboard_common.recording import save_picture
 from onboard_common.sources import DropCounter
 
@@ -46,8 +48,25 @@ def _read_caddy(tree: FileTree, table: str) -> list[Sample]:
             Picture(tree, str(root / row[f"stereo {side}"].lstrip("/")))
             for side in ("left", "right")
         )
-        samples[left.name] = Sample(row["label name"], left, right, row["scenario"])
+        try:
+            hands = (_boxes(row.get("roi left", "")), _boxes(row.get("roi right", "")))
+        except ValueError:
+            raise InputError(
+                f"{source}, line {line}: a hand box is [x,y,w,h], or [x,y,w,h;x,y,w,h] for two"
+            ) from None
+        samples[left.name] = Sample(row["label name"], left, right, row["scenario"], hands=hands)
     return [samples[name] for name in sorted(samples)]
+
+
+def _boxes(cell: str) -> tuple[Box, ...]:
+    boxes = []
+    for part in filter(None, cell.strip("[] ").split(";")):
+        x, y, width, height = map(float, part.strip("[] ").split(","))
+        if not all(abs(number) <= MAX_SIDE for number in (x, y, width, height)):
+            raise ValueError(part)
+        if min(width, height) > 0:
+            boxes.append((x, y, x + width, y + height))
+    return tuple(boxes)
 
 
 def _read_class_folders(tree: FileTree) -> list[Sample]:

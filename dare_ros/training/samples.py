@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from dare_ros.crops import Box
 from dare_ros.files import Picture
 from dare_ros.tree import NONE, PAPER_TREE
 from dare_ros.views import prepare_views
@@ -20,6 +21,7 @@ class Sample:
     clip: str = ""  # set where the data says which frames are one showing of a sign
     is_test: bool = False
     run: int = 0  # near-duplicates share a run, and no split parts them
+    hands: tuple[tuple[Box, ...], tuple[Box, ...]] = ((), ())  # in the left and the right view
 
     def views(self, count: int, size: int) -> Array:
         right = self.right.read() if self.right and count == 2 else None

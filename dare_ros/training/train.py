@@ -19,7 +19,6 @@ from dare_ros.training.samples import Sample
 from dare_ros.training.splits import hold_back
 from dare_ros.training.trainer import Trainer
 from dare_ros.tree import NONE
-from onboard_common.errors import InputError
 from onboard_common.model_folder import load_manifest
 from onboard_common.progress import note, track
 
@@ -128,8 +127,6 @@ def write_model(
 
 def train_model(recipe: Recipe, data: Dataset, folder: Path, work: Path) -> DiverManifest:
     """A test folder in the data is left alone."""
-    if not len(data.trainable):
-        raise InputError("the data has only a test folder, so there is nothing to train on")
     rows, held = hold_back(data, data.trainable)
     trained = Trainer(recipe, data, work).train(rows, work)
     return write_model(trained, recipe.precision, data.at(rows), data.at(held), folder, work)

@@ -19,11 +19,11 @@ from nao_detector_ros.training.scenes import SceneMaker
 from nao_detector_ros.training.scoring import Curve, run_detector, summarise
 from nao_detector_ros.training.splits import hold_back
 from nao_detector_ros.training.verifier_training import BATCH, train_verifier
-from nao_detector_ros.training.warm_start import load_exported_weights
 from onboard_common.errors import InputError
 from onboard_common.progress import note
 from onboard_common.training.export import export_onnx
 from onboard_common.training.loop import Schedule
+from onboard_common.training.warm_start import load_exported_weights
 
 MAX_POOL = 8000
 MIN_ROBOTS_TO_CALIBRATE = 30

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from nao_detector_ros.training.losses import paired_overlap
 from nao_detector_ros.training.patches import BACKGROUND_OVERLAP, PatchPool
 from onboard_common.training.loop import Schedule, fast_precision, fit
+from onboard_common.training.losses import paired_overlap
 
 BATCH = 96
 REFINABLE_OVERLAP = 0.25

@@ -5,11 +5,28 @@ from pathlib import Path
 import onnx
 import torch
 from onnx import numpy_helper
-from torch import nn
+from torch import Tensor, nn
 
 from onboard_common.errors import InputError
 
 _WEIGHTED = {"Conv": nn.Conv2d, "Gemm": nn.Linear, "PRelu": nn.PReLU}
+
+
+def stored_tensors(path: Path) -> dict[str, Tensor]:
+    """By the names that the graph's layers use, as floats however they are stored."""
+    graph = onnx.load(path).graph
+    stored = {
+        tensor.name: torch.tensor(numpy_helper.to_array(tensor)).float()
+        for tensor in graph.initializer
+    }
+    for node in graph.node:
+        if node.op_type in ("Identity", "Cast") and node.input[0] in stored:
+            stored[node.output[0]] = stored[node.input[0]]
+        elif node.op_type == "DequantizeLinear" and node.input[0] in stored:
+            levels, scale = stored[node.input[0]], stored[node.input[1]]
+            # Weights are quantised about zero, with a scale for each output channel.
+            stored[node.output[0]] = levels * scale.reshape(-1, *[1] * (levels.ndim - 1))
+    return stored
 
 
 def load_exported_weights(network: nn.Module, input_shape: tuple[int, ...], path: Path) -> None:
@@ -18,15 +35,7 @@ def load_exported_weights(network: nn.Module, input_shape: tuple[int, ...], path
     if path.suffix != ".onnx":
         raise misfit
     graph = onnx.load(path).graph
-    stored = {
-        tensor.name.removesuffix(".float16"): torch.tensor(numpy_helper.to_array(tensor)).float()
-        for tensor in graph.initializer
-    }
-    stored |= {
-        n.output[0]: stored[n.input[0]]
-        for n in graph.node
-        if n.op_type == "Identity" and n.input[0] in stored
-    }
+    stored = stored_tensors(path)
     nodes = [node for node in graph.node if node.op_type in _WEIGHTED]
     layers = _in_running_order(network, input_shape)
     if len(nodes) != len(layers) or any(
@@ -40,11 +49,12 @@ def load_exported_weights(network: nn.Module, input_shape: tuple[int, ...], path
             raise misfit
         own.data = weight.reshape(own.shape)
         if bias:
-            layer.bias = nn.Parameter(bias[0])
+            layer.bias = nn.Parameter(bias[0], own.requires_grad)
     for parent in list(network.modules()):
         for name, child in parent.named_children():
             if isinstance(child, nn.BatchNorm2d):
-                setattr(parent, name, nn.Identity())
+                # timm's batch norms hold the activation too.
+                setattr(parent, name, getattr(child, "act", nn.Identity()))
 
 
 def _in_running_order(network: nn.Module, input_shape: tuple[int, ...]) -> list[nn.Module]:

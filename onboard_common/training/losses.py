@@ -1,4 +1,4 @@
-"""Loss terms that both stages use."""
+"""Loss terms for networks that find boxes."""
 
 import torch
 from torch import Tensor

@@ -1,0 +1,62 @@
+"""What the hand model's two networks are shown: the shrunken frame, and a hand cut out of it."""
+
+import cv2
+import numpy as np
+
+from onboard_common.arrays import Array
+
+Box = tuple[float, float, float, float]
+_LEVELS = np.arange(256, dtype=np.float32)[:, None]
+
+
+def resample(picture: Array, size: tuple[int, int]) -> Array:
+    # OpenCV averages areas quickly only by whole factors.
+    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
+        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(picture, size)
+
+
+def stretch(picture: Array) -> Array:
+    """Take the haze off and lift the shadows, where a black glove's dim tapes are."""
+    coarse = cv2.resize(cv2.blur(picture, (3, 3)), None, fx=0.34, fy=0.34)
+    planes = coarse.reshape(-1, 3).T.copy()
+    darkest = planes.min(1).astype(np.float32)
+    reach = float((planes.max(1) - darkest).max())
+    table = 255 * np.sqrt(np.clip((_LEVELS - darkest + 4) / (reach + 20), 0, 1))
+    return cv2.LUT(picture, table.astype(np.uint8)[None])
+
+
+def overview(picture: Array, size: tuple[int, int]) -> tuple[Array, float]:
+    """The whole picture at the top left of `size`, undistorted, and by how much it shrank."""
+    height, width = picture.shape[:2]
+    shrinkage = max(width / size[0], height / size[1])
+    width, height = max(round(width / shrinkage), 2), max(round(height / shrinkage), 2)
+    small = resample(picture, (width, height))
+    padding = (0, size[1] - height, 0, size[0] - width)
+    return cv2.copyMakeBorder(small, *padding, cv2.BORDER_REPLICATE), shrinkage
+
+
+def window_around(box: Box | Array, margin: float = 1) -> Box:
+    """A square with room for a dark finger that the box may have missed."""
+    x0, y0, x1, y1 = box
+    width, height = x1 - x0, y1 - y0
+    half = margin * max(0.93 * (width * height) ** 0.5, 0.68 * max(width, height), 4)
+    x, y = (x0 + x1) / 2, (y0 + y1) / 2
+    return x - half, y - half, x + half, y + half
+
+
+def cut(picture: Array, window: Box, side: int) -> Array:
+    """Where the window leaves the picture, the picture's edge is repeated."""
+    height, width = picture.shape[:2]
+    x0, y0, x1, y1 = map(round, window)
+    left, top = min(max(x0, 0), width - 1), min(max(y0, 0), height - 1)
+    inside = picture[top : max(y1, top + 1), left : max(x1, left + 1)]
+    padding = (max(top - y0, 0), max(y1 - height, 0), max(left - x0, 0), max(x1 - width, 0))
+    if any(padding):
+        inside = cv2.copyMakeBorder(inside, *padding, cv2.BORDER_REPLICATE)
+    return resample(inside, (side, side))
+
+
+def union(boxes: list[Box] | Array) -> Box:
+    x0, y0, x1, y1 = np.transpose(boxes).tolist()
+    return min(x0), min(y0), max(x1), max(y1)

@@ -1,0 +1,1 @@
+"""Rendered divers with true labels."""

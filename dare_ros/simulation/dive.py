@@ -1,0 +1,102 @@
+"""A diver who signs a sentence, frame by frame."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from dare_ros.simulation.diver import HEAD, Posture, build_diver
+from dare_ros.simulation.scenes import FACING_CAMERA, HAND_LENGTH, HEIGHT, WIDTH, Scene
+from dare_ros.simulation.signs import FORMS, Arm, blend, hands_in, resting_arm, signing_arms
+from dare_ros.simulation.water import Water, bubbles
+from dare_ros.tree import NONE
+from onboard_common.bag_writing import BagWriter, make_camera_info, make_image
+from onboard_common.errors import InputError
+from onboard_common.progress import track
+from onboard_common.simulation.shapes import join, turn
+
+FOCAL, BASELINE = 600.0, 0.12
+FIRST_STAMP = 10**9
+# A message may begin only after 5 s with no sign.
+OPENING, MOVE, HOLD, REST, CLOSING = 6.0, 0.25, 1.3, 0.6, 1.5
+BREATH = 3.5
+CARE = 6
+MAX_SIGNS = 100
+
+
+@dataclass(frozen=True)
+class _Keyframe:
+    time: float
+    label: str
+    arms: Sequence[Arm]
+
+
+class Dive:
+    """The seed chooses the diver, the water and how each sign is formed."""
+
+    def __init__(self, signs: Sequence[str], seed: int = 0, distance: float = 1.3) -> None:
+        if strangers := [sign for sign in signs if sign not in FORMS]:
+            raise InputError(f"{strangers[0][:40]!r} is not a sign: use {', '.join(FORMS)}")
+        if not 0 < len(signs) <= MAX_SIGNS:
+            raise InputError(f"a sentence has from 1 to {MAX_SIGNS} signs")
+        self._seed, self._distance = seed, distance
+        random = np.random.default_rng(seed)
+        waters = (Water.random(random, distance, FOCAL * HAND_LENGTH / distance) for _ in count())
+        # A planner's test wants a readable diver, not the worst that the model trains on.
+        self._water = next(
+            water
+            for water in waters
+            if water.light.colour.min() > 170 and water.light.fading * distance < 0.2
+        )
+        resting = [resting_arm(random), resting_arm(random)]
+        self._keys = [_Keyframe(0, NONE, resting), _Keyframe(OPENING, NONE, resting)]
+        for sign in signs:
+            arms = [*signing_arms(sign, random, CARE), resting[1]][:2]
+            for span, label in ((MOVE, sign), (HOLD, sign), (MOVE, NONE), (REST, NONE)):
+                time = self._keys[-1].time + span
+                self._keys.append(_Keyframe(time, label, resting if label == NONE else arms))
+        self.seconds = self._keys[-1].time + CLOSING
+        self._keys.append(_Keyframe(self.seconds, NONE, resting))
+
+    def scene_at(self, time: float) -> Scene:
+        index = max(int(np.searchsorted([key.time for key in self._keys], time)), 1)
+        before, after = self._keys[index - 1 : index + 1]
+        share = (time - before.time) / (after.time - before.time)
+        right, left = (
+            blend(first, second, share * share * (3 - 2 * share))
+            for first, second in zip(before.arms, after.arms, strict=True)
+        )
+        sway = np.sin(time * np.array([0.7, 0.9, 0.5]) + self._seed % 7)
+        right = replace(right, palm=right.palm + 0.004 * np.sin(time * np.array([5, 4, 3])))
+        body, hands = build_diver(right, left, Posture(10, 40, 8 * math.sin(2 * time)), self._seed)
+        matrix = FACING_CAMERA @ turn(*(3 * sway))
+        offset = np.array([0.1, 0.05, self._distance + 0.3]) + 0.03 * sway
+        breath, age = divmod(time, BREATH)
+        air = bubbles(np.random.default_rng([self._seed, int(breath)]), matrix @ HEAD + offset, age)
+        label = after.label if before.label == after.label else NONE
+        placed = [hand.moved(matrix, offset) for hand in hands]
+        used = hands_in(label)
+        whole = join([body.moved(matrix, offset), air])
+        return Scene(label, whole, placed[:used], placed[used:], self._water, FOCAL, BASELINE)
+
+    def frames(self, rate: float) -> Iterator[tuple[int, Scene]]:
+        """Each with its stamp."""
+        for index in track(range(int(self.seconds * rate)), "rendering"):
+            yield FIRST_STAMP + round(index / rate * 1e9), self.scene_at(index / rate)
+
+    def write(self, path: Path, rate: float) -> None:
+        random = np.random.default_rng(self._seed)
+        with closing(BagWriter(path)) as bag:
+            for stamp, scene in self.frames(rate):
+                for side, baseline, picture in zip(
+                    ("left", "right"), (0, BASELINE), scene.pair(random), strict=True
+                ):
+                    info = make_camera_info(WIDTH, HEIGHT, FOCAL, baseline, stamp)
+                    bag.write(f"/{side}/camera_info", info, stamp)
+                    bag.write(
+                        f"/{side}/image_rect_color", make_image(picture, "bgr8", stamp), stamp
+                    )

@@ -1,0 +1,1 @@
+"""A rendered soccer scene with true boxes."""

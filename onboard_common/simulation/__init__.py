@@ -1,0 +1,1 @@
+"""A small ray caster for rendered scenes with true labels."""

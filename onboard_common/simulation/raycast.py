@@ -1,0 +1,224 @@
+"""Draw capsules over a backdrop and a floor. The camera looks along z, with x right and y down."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from onboard_common.arrays import Array
+from onboard_common.simulation.shapes import (
+    ACROSS,
+    ALONG,
+    CENTRE,
+    COLOUR,
+    END,
+    FACING,
+    FIRST_MARK,
+    GLOSS,
+    LETTERING,
+    LINE,
+    MARK_COUNT,
+    PAINT,
+    RADIUS,
+    RING,
+    SHAPE,
+    SQUARE,
+    START,
+    Body,
+)
+
+NEAREST = 0.08
+FAR = 1e3
+Triple = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Light:
+    colour: Array  # of a white surface in full light, 0 to 255
+    direction: Array  # toward the light
+    ambient: float
+    haze: Array  # what a far surface fades to
+    fading: float  # a metre
+    creases: float = 0.0  # how uneven surfaces and marks are
+
+
+@dataclass(frozen=True)
+class Floor:
+    down: Array  # its normal, away from the camera
+    distance: float
+    texture: Array  # float32 BGR, repeated
+    texels: float  # a metre
+    origin: tuple[float, float] = (0.0, 0.0)  # the texel under the camera
+
+
+def draw(
+    picture: Array,
+    body: Body,
+    light: Light,
+    floor: Floor | None,
+    focal: float,
+    centre: tuple[float, float],
+) -> None:
+    """Paint into a float32 `picture` that holds the backdrop."""
+    height, width = picture.shape[:2]
+    rays_x = (np.arange(width) + 0.5 - centre[0]) / focal
+    rays_y = (np.arange(height) + 0.5 - centre[1]) / focal
+    depth, owner = np.full((height, width), FAR), np.full((height, width), -1, np.int32)
+    _cast(body.capsules, rays_x, rays_y, depth, owner)
+    if floor:
+        plane = np.array([*floor.down, floor.distance, floor.texels, *floor.origin])
+        _paint_floor(picture, owner, rays_x, rays_y, plane, floor.texture, light.fading)
+    lamp = np.array([light.colour, light.direction, light.haze], float)
+    air = (float(light.ambient), float(light.fading), float(light.creases))
+    _shade(picture, depth, owner, rays_x, rays_y, body.capsules, body.marks, lamp, air)
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _at(table: Array, row: int, column: int) -> Triple:
+    return table[row, column], table[row, column + 1], table[row, column + 2]
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _dot(a: Triple, b: Triple) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _add(a: Triple, b: Triple, times: float) -> Triple:
+    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
+
+
+@njit(cache=True, fastmath=True)
+def _span(rays: Array, a: Triple, b: Triple, axis: int, radius: float) -> tuple[int, int]:
+    """The rays along one picture axis that may meet a capsule."""
+    low, high = FAR, -FAR
+    for end in (a, b):
+        for z in (max(end[2] - radius, NEAREST), max(end[2] + radius, NEAREST)):
+            low, high = min(low, (end[axis] - radius) / z), max(high, (end[axis] + radius) / z)
+    return int(np.searchsorted(rays, low)), int(np.searchsorted(rays, high))
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _cast(capsules: Array, rays_x: Array, rays_y: Array, depth: Array, owner: Array) -> None:
+    for index in range(len(capsules)):
+        a, b = _at(capsules, index, START), _at(capsules, index, END)
+        radius = capsules[index, RADIUS]
+        axis = _add(b, a, -1.0)
+        length2, start_along = _dot(axis, axis) + 1e-12, _dot(axis, a)
+        outside = (_dot(a, a) - radius**2) * length2 - start_along**2
+        left, right = _span(rays_x, a, b, 0, radius)
+        top, bottom = _span(rays_y, a, b, 1, radius)
+        for row in range(top, bottom):
+            xs, depths, owners = rays_x[left:right], depth[row, left:right], owner[row, left:right]
+            y = rays_y[row]
+            # Free of branches, so that the compiler vectorises it.
+            for column in range(len(xs)):
+                ray = (xs[column], y, 1.0)
+                ray2, ray_along = _dot(ray, ray), _dot(ray, axis)
+                square = length2 * ray2 - ray_along**2 + 1e-18
+                half = length2 * _dot(ray, a) - start_along * ray_along
+                on_tube = (half - math.sqrt(max(half**2 - square * outside, 0.0))) / square
+                share = min(max((on_tube * ray_along - start_along) / length2, 0.0), 1.0)
+                ball = _add(a, axis, share)
+                middle = _dot(ray, ball)
+                inside = middle**2 - ray2 * (_dot(ball, ball) - radius**2)
+                z = (middle - math.sqrt(max(inside, 0.0))) / ray2
+                is_hit = (inside > 0) & (z > NEAREST) & (z < depths[column])
+                depths[column] = z if is_hit else depths[column]
+                owners[column] = index if is_hit else owners[column]
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _paint_floor(
+    picture: Array,
+    owner: Array,
+    rays_x: Array,
+    rays_y: Array,
+    plane: Array,
+    texture: Array,
+    fading: float,
+) -> None:
+    rows, columns = texture.shape[:2]
+    for row in range(len(rays_y)):
+        for column in range(len(rays_x)):
+            slope = plane[0] * rays_x[column] + plane[1] * rays_y[row] + plane[2]
+            if owner[row, column] >= 0 or slope < 0.01:
+                continue
+            z = plane[3] / slope
+            ahead = z * (plane[1] - plane[2] * rays_y[row])
+            u = math.floor(z * rays_x[column] * plane[4] + plane[5]) % columns
+            v = math.floor(ahead * plane[4] + plane[6]) % rows
+            clear = 1 / (1 + fading * z / 4) ** 4
+            for channel in range(3):
+                behind = picture[row, column, channel]
+                picture[row, column, channel] = behind + clear * (texture[v, u, channel] - behind)
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _wave(phase: float) -> float:
+    """A sine's shape with period 1, at a fraction of its cost."""
+    part = 2 * (phase - math.floor(phase)) - 1
+    return 4 * part * (1 - abs(part))
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _covers(marks: Array, mark: int, point: Triple, normal: Triple) -> bool:
+    if _dot(normal, _at(marks, mark, FACING)) <= 0:
+        return False
+    offset = _add(point, _at(marks, mark, CENTRE), -1.0)
+    across, along = _at(marks, mark, ACROSS), _at(marks, mark, ALONG)
+    u, v = _dot(offset, across) / _dot(across, across), _dot(offset, along) / _dot(along, along)
+    shape, line = marks[mark, SHAPE], marks[mark, LINE]
+    reach = math.sqrt(u * u + v * v) if shape == RING else max(abs(u), abs(v))
+    if reach > 1:
+        return False
+    if shape == LETTERING:
+        cell = math.floor(u * 11) * 7 + math.floor(v * 2.5) * 13 + line * 100
+        return bool(_wave(cell * cell * 0.137) > -0.2)
+    return bool(reach > 1 - line or (shape != RING and shape != SQUARE))
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _shade(
+    picture: Array,
+    depth: Array,
+    owner: Array,
+    rays_x: Array,
+    rays_y: Array,
+    capsules: Array,
+    marks: Array,
+    lamp: Array,
+    air: Triple,
+) -> None:
+    ambient, fading, creases = air
+    toward = _at(lamp, 1, 0)
+    mirror = _add(toward, (0.0, 0.0, -1.0), 1.0)
+    mirror = _add((0.0, 0.0, 0.0), mirror, 1 / math.sqrt(_dot(mirror, mirror)))
+    for row in range(len(rays_y)):
+        for column in range(len(rays_x)):
+            index = owner[row, column]
+            if index < 0:
+                continue
+            z = depth[row, column]
+            point = (z * rays_x[column], z * rays_y[row], z)
+            start = _at(capsules, index, START)
+            axis, local = _add(_at(capsules, index, END), start, -1.0), _add(point, start, -1.0)
+            share = min(max(_dot(local, axis) / (_dot(axis, axis) + 1e-12), 0.0), 1.0)
+            normal = _add((0.0, 0.0, 0.0), _add(local, axis, -share), 1 / capsules[index, RADIUS])
+            crease = (
+                _wave(19 * point[1] + 9 * z + 0.3 * _wave(13 * point[0])),
+                _wave(23 * point[0] - 11 * z + 0.3 * _wave(17 * point[1])),
+                0.0,
+            )
+            colour, first = _at(capsules, index, COLOUR), int(capsules[index, FIRST_MARK])
+            for mark in range(first, first + int(capsules[index, MARK_COUNT])):
+                if _covers(marks, mark, _add(point, crease, creases * 0.005), normal):
+                    colour = _at(marks, mark, PAINT)
+            normal = _add(normal, crease, creases)
+            lit = ambient + (1 - ambient) * max(0.8 * _dot(normal, toward) + 0.2, 0.0) ** 2
+            shine = capsules[index, GLOSS] * min(max(_dot(normal, mirror), 0.0), 1.0) ** 16
+            clear = 1 / (1 + fading * z / 4) ** 4
+            for channel in range(3):
+                surface = lamp[0, channel] * (colour[channel] * lit + shine)
+                picture[row, column, channel] = clear * surface + (1 - clear) * lamp[2, channel]
