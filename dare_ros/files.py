@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from onboard_common.errors import BadFrameError, InputError
-from onboard_common.frames import IMAGE_SUFFIXES, Frame, decode_compressed
+from onboard_common.frames import IMAGE_SUFFIXES, MAX_FILE_BYTES, Frame, decode_compressed
 
-MAX_FILE_BYTES = 256 * 2**20
 _SIDE = re.compile(r"(?<![a-z])(left|right)(?=\.\w+$)", re.IGNORECASE)
 
 

@@ -69,8 +69,7 @@ class BagWriter:
         storage: StoragePlugin = StoragePlugin.MCAP,
         types: Typestore | None = None,
     ) -> None:
-        if path.exists():
-            raise InputError(f"{path} exists: choose another output")
+        self.require_unused(path)
         self._path = self._folder = path
         if path.suffix == ".mcap":  # rosbags writes only folders
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,6 +79,11 @@ class BagWriter:
         self._writer = Writer(self._folder, version=8, storage_plugin=storage)
         self._writer.open()
         self._connections: dict[str, Connection] = {}
+
+    @staticmethod
+    def require_unused(path: Path) -> None:
+        if path.exists():
+            raise InputError(f"{path} exists: choose another output")
 
     def write(self, topic: str, message: Any, time: int) -> None:
         store, kind = self._types, message.__msgtype__

@@ -1,23 +1,23 @@
 """Read ROS 2 bags without ROS."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
+from onboard_common.bag_files import METADATA_NAME, StorageFile, is_storage_file, storage_files
+from onboard_common.camera import info_topic_beside
 from onboard_common.errors import BadFrameError, InputError
+from onboard_common.progress import warn
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 CAMERA_INFO_TYPE = "sensor_msgs/msg/CameraInfo"
-STORAGE_SUFFIXES = (".mcap", ".db3")
 
 
 @cache
@@ -44,56 +44,58 @@ class Recorded:
             raise BadFrameError(f"damaged message: {error}") from None
 
 
-def _storage_files(folder: Path) -> list[Path]:
-    files = [path for path in folder.iterdir() if path.suffix in STORAGE_SUFFIXES]
-    return sorted(files, key=lambda path: (len(path.name), path.name))  # _10 comes after _9
-
-
 def is_bag(path: Path) -> bool:
     if path.is_dir():
-        return (path / "metadata.yaml").exists() or bool(_storage_files(path))
-    return path.suffix in STORAGE_SUFFIXES
+        return (path / METADATA_NAME).exists() or any(map(is_storage_file, path.iterdir()))
+    return is_storage_file(path)
 
 
 class Bag:
-    """A bag folder, with or without its metadata, or one bare mcap or sqlite3 file."""
+    """A bag folder, with or without its metadata, or one bare mcap or sqlite3 file.
 
-    def __init__(self, path: Path) -> None:
+    What lies before a cut is read, and `report` is told of the cut.
+    """
+
+    def __init__(self, path: Path, report: Callable[[str], None] = warn) -> None:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         if not is_bag(path):
             raise InputError(f"{path}: not a ROS 2 bag")
         self.path = path
-        loose = path.is_dir() and not (path / "metadata.yaml").exists()
+        self._files, unreadable = [], []
         with ExitStack() as stack:
-            try:
-                parts = _storage_files(path) if loose else [path]
-                self._readers = [stack.enter_context(Reader(part)) for part in parts]
-            except Exception as error:  # each storage and compression library has its own
-                raise InputError(f"{path}: cannot read the bag: {_one_line(error)}") from None
+            for part in storage_files(path) if path.is_dir() else [path]:
+                try:
+                    self._files.append(StorageFile(part, stack, report))
+                except InputError as error:
+                    unreadable.append(str(error))
+            if not self._files:
+                raise InputError(unreadable[0] if unreadable else f"{path}: the bag has no files")
             self._stack = stack.pop_all()
-        self.types = {c.topic: c.msgtype for reader in self._readers for c in reader.connections}
+        for problem in unreadable:
+            report(problem)
+        self.types = {topic: kind for file in self._files for topic, kind in file.types.items()}
 
     @property
     def start_time(self) -> int:
         """When the first message was recorded, in nanoseconds."""
-        return min(reader.start_time for reader in self._readers)
+        return next((recorded.time for recorded in self.read(self.types)), 0)
 
     def close(self) -> None:
         self._stack.close()
 
     def read(self, topics: Collection[str]) -> Iterator[Recorded]:
-        for reader in self._readers:
-            connections = [c for c in reader.connections if c.topic in topics]
-            try:
-                for connection, time, data in reader.messages(connections) if connections else ():
-                    yield Recorded(connection.topic, connection.msgtype, time, bytes(data))
-            except Exception as error:
-                raise InputError(f"{self.path}: the bag is damaged: {_one_line(error)}") from None
+        for file in self._files:
+            for topic, time, data in file.rows(topics):
+                yield Recorded(topic, file.types[topic], time, data)
+
+    @property
+    def image_topics(self) -> list[str]:
+        return sorted(topic for topic, kind in self.types.items() if kind in IMAGE_TYPES)
 
     def image_topic(self, wanted: str | None, option: str = "--topic", side: str = "") -> str:
         """The named image topic, else the only one (that has `side` in its name)."""
-        topics = sorted(topic for topic, kind in self.types.items() if kind in IMAGE_TYPES)
+        topics = self.image_topics
         if not topics:
             raise InputError(f"{self.path}: the bag has no image topic")
         if wanted:
@@ -105,11 +107,15 @@ class Bag:
             raise InputError(f"{self.path}: {problem}set {option} to one of: {', '.join(topics)}")
         return found[0]
 
+    def side_info_topic(self, side: str) -> str | None:
+        """The only CameraInfo with `side` in its name, for half of a side-by-side image."""
+        found = [
+            topic
+            for topic, kind in self.types.items()
+            if kind == CAMERA_INFO_TYPE and side in topic.lower()
+        ]
+        return found[0] if len(found) == 1 else None
+
     def camera_info_topic(self, image_topic: str) -> str | None:
-        """The CameraInfo beside an image topic, by image_transport's convention."""
-        topic = re.sub(r"[^/]+(/compressed)?$", "camera_info", image_topic, count=1)
+        topic = info_topic_beside(image_topic)
         return topic if self.types.get(topic) == CAMERA_INFO_TYPE else None
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split()) or type(error).__name__

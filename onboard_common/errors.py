@@ -8,7 +8,11 @@ class InputError(Exception):
 
 
 class BadFrameError(InputError):
-    """One frame cannot be decoded. The stream goes on without it."""
+    """One frame cannot be used. The stream goes on without it."""
+
+    def __init__(self, text: str, cause: str = "unusable") -> None:
+        super().__init__(text)
+        self.cause = cause  # what diagnostics count it under
 
 
 def first_problem(error: ValidationError) -> str:

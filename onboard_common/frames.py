@@ -14,6 +14,8 @@ from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
 
 MAX_PIXELS = 4096 * 4096
+MAX_SIDE = 8192
+MAX_FILE_BYTES = 256 * 2**20
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 
 
@@ -62,6 +64,28 @@ class Frame:
     def height(self) -> int:
         return int(self.pixels.shape[0])
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    def is_grey(self) -> bool:
+        """Also true of a grey picture in a colour encoding, unless it is blank."""
+        if self.pixels.shape[2] < 3:
+            return self.encoding == "mono8"
+        sample = self.pixels[::8, ::8, :3]
+        return bool((sample == sample[..., :1]).all() and sample.min() < sample.max())
+
+    def halves(self) -> tuple["Frame", "Frame"]:
+        """The left and right views of a side-by-side stereo image."""
+        half, odd = divmod(self.width, 2)
+        if odd or half < 2:
+            raise BadFrameError(f"a width of {self.width} does not hold two views side by side")
+        whole = Frame(self.bgr()) if half % 2 else self  # YUV and Bayer pixels come in twos
+        return (
+            Frame(whole.pixels[:, :half], whole.encoding),
+            Frame(whole.pixels[:, half:], whole.encoding),
+        )
+
     def bgr(self) -> Array:
         """The picture in BGR. It may share memory with the message: copy it before drawing."""
         code = _ENCODINGS[self.encoding].to_bgr
@@ -71,8 +95,11 @@ class Frame:
 def check_size(width: int, height: int) -> None:
     if min(width, height) < 2:
         raise BadFrameError(f"the image is empty ({width}x{height})")
-    if width * height > MAX_PIXELS:
-        raise BadFrameError(f"{width}x{height} is past the limit of {MAX_PIXELS} pixels")
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise BadFrameError(
+            f"{width}x{height} is past the limit of {MAX_PIXELS} pixels and {MAX_SIDE} a side",
+            "too large",
+        )
 
 
 def decode_message(message: Any, encoding: str = "") -> Frame:
@@ -81,7 +108,12 @@ def decode_message(message: Any, encoding: str = "") -> Frame:
     `encoding` overrides an Image's own, for drivers that mislabel theirs.
     """
     if hasattr(message, "format"):
-        return decode_compressed(bytes(message.data))
+        frame = decode_compressed(bytes(message.data))
+        # image_transport compresses a Bayer mosaic as if it were a grey picture.
+        source = message.format.partition(";")[0]
+        source = _SIXTEEN_BIT.get(source, source)
+        is_mosaic = frame.encoding == "mono8" and source.startswith("bayer")
+        return Frame(frame.pixels, source) if is_mosaic and source in _ENCODINGS else frame
     stated = encoding or message.encoding
     name = _SIXTEEN_BIT.get(stated) or _ALIASES.get(stated, stated)
     if name not in _ENCODINGS:
@@ -116,15 +148,23 @@ def decode_compressed(data: bytes) -> Frame:
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
                 return Frame((np.asarray(image) >> 8).astype(np.uint8)[..., None], "mono8")
+            if image.mode == "L":
+                return Frame(np.asarray(image)[..., None], "mono8")
             return Frame(np.asarray(image.convert("RGB")), "rgb8")
     except UnidentifiedImageError:
         raise BadFrameError("not a readable image") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise BadFrameError(
+            f"the image is far past the limit of {MAX_PIXELS} pixels", "too large"
+        ) from None
+    except (OSError, SyntaxError, ValueError) as error:
         raise BadFrameError(f"damaged image: {error}") from None
 
 
 def read_image(path: Path) -> Frame:
     try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise BadFrameError(f"larger than {MAX_FILE_BYTES >> 20} MB")
         return decode_compressed(path.read_bytes())
     except OSError as error:
         raise BadFrameError(f"{path}: {error.strerror}") from None

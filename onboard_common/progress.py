@@ -16,3 +16,7 @@ def track(items: Sequence[ItemT], title: str) -> Iterator[ItemT]:
 
 def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    note(f"warning: {text}")

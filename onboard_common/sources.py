@@ -31,6 +31,8 @@ class Shot:
     frame: Frame
     stamp: int | None = None  # nanoseconds; pictures have none
     camera: Camera | None = None
+    frame_id: str = ""
+    recorded_at: int | None = None  # nanoseconds, by the clock of the bag's recorder
 
 
 class DropCounter:
@@ -95,7 +97,8 @@ def recorded_shot(
         frame, stamp = decode_message(message, encoding), stamp_of(message)
     except BadFrameError as error:
         raise BadFrameError(f"{recorded.topic} at {recorded.time / 1e9:.3f} s: {error}") from None
-    return Shot(f"{bag.path}#{recorded.topic}@{stamp}", frame, stamp, camera)
+    name = f"{bag.path}#{recorded.topic}@{stamp}"
+    return Shot(name, frame, stamp, camera, message.header.frame_id, recorded.time)
 
 
 def _bag_shots(path: Path, drops: DropCounter, wanted: str | None, encoding: str) -> Iterator[Shot]:

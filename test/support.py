@@ -3,14 +3,21 @@
 import array
 import csv
 import json
+import struct
 import subprocess
+import zlib
 from contextlib import closing
 
 import cv2
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 
-from onboard_common.bag_writing import BagWriter, make_image
+from onboard_common.bag_writing import BagWriter, bgr_to_yuyv, make_image
 from onboard_common.recording import save_picture
 
 SHAPES = ("none", "start_comm", "boat", "end_comm")
@@ -47,6 +54,83 @@ def ros_image(pixels, encoding="bgr8", seconds=1.0):
     return image
 
 
+def encodings_of(picture):
+    """One BGR picture's pixels in each encoding."""
+
+    def mosaic(order):
+        plane = np.empty(picture.shape[:2], np.uint8)
+        for (row, column), colour in zip(np.ndindex(2, 2), order, strict=True):
+            plane[row::2, column::2] = picture[row::2, column::2, "bgr".index(colour)]
+        return plane
+
+    yuyv = bgr_to_yuyv(picture)
+    return {
+        "bgr8": picture,
+        "8UC3": picture,
+        "rgb8": picture[..., ::-1],
+        "bgra8": cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA),
+        "rgba8": cv2.cvtColor(picture, cv2.COLOR_BGR2RGBA),
+        "rgb16": picture[..., ::-1].astype("<u2") << 8,
+        "bayer_rggb16": mosaic("rggb").astype("<u2") << 8,
+        "yuv422_yuy2": yuyv,
+        "yuyv": yuyv,
+        "yuv422": yuyv[..., ::-1],
+        "uyvy": yuyv[..., ::-1],
+    } | {f"bayer_{order}8": mosaic(order) for order in ("rggb", "bggr", "gbrg", "grbg")}
+
+
+def png_claiming(width, height):
+    png = bytearray(cv2.imencode(".png", np.zeros((8, 8, 3), np.uint8))[1].tobytes())
+    png[16:24] = struct.pack(">II", width, height)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    return bytes(png)
+
+
+class Diagnostics:
+    """What one node says on /diagnostics."""
+
+    def __init__(self, ros, node):
+        self._ros, self._name = ros, f"{ros.namespace}/{node}"
+        self._reports = ros.listen(DiagnosticArray, "/diagnostics")
+
+    def wait(self, done, meanwhile=lambda: None):
+        """The first status from now on for which `done(status, values)` holds, with its values."""
+        self._reports.clear()
+        found = []
+
+        def look():
+            meanwhile()
+            while self._reports and not found:
+                (status,) = self._reports.pop(0).status
+                values = {pair.key: pair.value for pair in status.values}
+                if status.name == self._name and done(status, values):
+                    found.append((status, values))
+            return found
+
+        self._ros.wait(look)
+        return found[0]
+
+    def says(self, words, meanwhile=lambda: None):
+        return self.wait(lambda status, _: words in status.message, meanwhile)
+
+
+def set_parameters(ros, node, **changes):
+    parameters = [
+        Parameter(name, value=value).to_parameter_msg() for name, value in changes.items()
+    ]
+    return ros.call(SetParameters, f"{node}/set_parameters", parameters=parameters).results
+
+
+def change_state(ros, node, *transitions):
+    """Whether each of the named transitions succeeded."""
+    return all(
+        ros.call(
+            ChangeState, f"{node}/change_state", transition=Transition(label=transition)
+        ).success
+        for transition in transitions
+    )
+
+
 def draw_pair(label, random):
     scene = (random.uniform(40, 110, 3) + random.normal(0, 6, (64, 72, 3))).astype(np.uint8)
     x, y = random.integers(28, 42), random.integers(24, 40)
@@ -57,6 +141,14 @@ def draw_pair(label, random):
     elif label == "end_comm":
         cv2.drawMarker(scene, (x, y), (0, 0, 0), cv2.MARKER_TILTED_CROSS, 36, 5)
     return scene[:, :64].copy(), scene[:, 8:].copy()
+
+
+def textured_pair(seed=0, size=(320, 240), disparity=24):
+    """A mottled wall, as a stereo camera sees it."""
+    width, height = size
+    patches = np.random.default_rng(seed).integers(0, 256, (40, 56, 3), np.uint8)
+    scene = cv2.resize(patches, (width + disparity, height))
+    return scene[:, :width].copy(), scene[:, disparity:].copy()
 
 
 def save_pair(stem, pair):

@@ -1,6 +1,4 @@
 import contextlib
-import struct
-import zlib
 from types import SimpleNamespace
 
 import cv2
@@ -9,33 +7,14 @@ import pytest
 from cv_bridge import CvBridge
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ros_image
+from support import encodings_of, png_claiming, ros_image
 
 from nao_detector_ros.sampling import OUTSIDE, Sampler
-from onboard_common.bag_writing import bgr_to_yuyv
 from onboard_common.errors import BadFrameError
 from onboard_common.frames import KNOWN_ENCODINGS, Frame, decode_compressed, decode_message
 
 PICTURE = cv2.resize(np.random.default_rng(0).integers(30, 220, (3, 4, 3), np.uint8), (96, 64))
-
-
-def mosaic(order):
-    plane = np.empty(PICTURE.shape[:2], np.uint8)
-    for (row, column), colour in zip(np.ndindex(2, 2), order, strict=True):
-        plane[row::2, column::2] = PICTURE[row::2, column::2, "bgr".index(colour)]
-    return plane
-
-
-ENCODED = {
-    "bgr8": PICTURE,
-    "8UC3": PICTURE,
-    "rgb8": PICTURE[..., ::-1],
-    "bgra8": cv2.cvtColor(PICTURE, cv2.COLOR_BGR2BGRA),
-    "rgba8": cv2.cvtColor(PICTURE, cv2.COLOR_BGR2RGBA),
-    "rgb16": PICTURE[..., ::-1].astype("<u2") << 8,
-    "yuv422_yuy2": bgr_to_yuyv(PICTURE),
-    "yuv422": bgr_to_yuyv(PICTURE)[..., ::-1],
-} | {f"bayer_{order}8": mosaic(order) for order in ("rggb", "bggr", "gbrg", "grbg")}
+ENCODED = encodings_of(PICTURE)
 
 
 @pytest.mark.parametrize("encoding", ENCODED)
@@ -87,12 +66,26 @@ def test_a_cut_file_is_refused(suffix, share):
         decode_compressed(whole[: int(share * len(whole))])
 
 
-def test_a_small_file_that_claims_a_huge_size_is_refused():
-    png = bytearray(cv2.imencode(".png", PICTURE)[1].tobytes())
-    png[16:24] = struct.pack(">II", 9000, 9000)
-    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+@pytest.mark.parametrize("size", [(4097, 4096), (8193, 2), (9000, 9000), (60_000, 60_000)])
+def test_a_small_file_that_claims_a_huge_size_is_refused(size):
     with pytest.raises(BadFrameError, match="past the limit"):
-        decode_compressed(bytes(png))
+        decode_compressed(png_claiming(*size))
+
+
+@pytest.mark.parametrize("encoding", ["bgr8", "yuyv", "bayer_grbg8"])
+@pytest.mark.parametrize("width", [96, 94])
+def test_a_side_by_side_image_is_halved(encoding, width):
+    halves = decode_message(ros_image(ENCODED[encoding][:, :width], encoding)).halves()
+    assert halves[0].size == halves[1].size
+    joined = np.hstack([half.bgr() for half in halves])
+    assert np.abs(joined.astype(int) - PICTURE[:, :width]).mean() < 2
+
+
+def test_grey_is_known_in_any_encoding():
+    grey = PICTURE[..., 0]
+    assert decode_compressed(cv2.imencode(".jpg", grey)[1].tobytes()).encoding == "mono8"
+    assert Frame(np.dstack([grey] * 3)).is_grey()
+    assert not any(Frame(picture).is_grey() for picture in (PICTURE, np.zeros_like(PICTURE)))
 
 
 def test_a_window_past_the_edge_is_grey_there():
