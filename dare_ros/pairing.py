@@ -18,6 +18,7 @@ class Pairer(Generic[ItemT]):
         self._waiting: tuple[deque[tuple[int, ItemT]], ...] = (deque(), deque())
         self._latest = [0, 0]
         self.unpaired = 0
+        self.skew: float | None = None  # seconds from the latest frame to the other side's nearest
 
     @property
     def waiting(self) -> int:
@@ -30,6 +31,8 @@ class Pairer(Generic[ItemT]):
             self._discard(own, len(own))
         self._latest[side] = stamp
         skews = [abs(stamp - theirs) for theirs, _ in other]
+        if skews:
+            self.skew = min(skews) / 1e9
         if not skews or min(skews) > self._tolerance:
             own.append((stamp, item))
             self._discard(own, len(own) - self._depth)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dare_ros.files import FileTree, find_pairs
-from dare_ros.pairing import Pairer
-from onboard_common.bags import IMAGE_TYPES, Bag, is_bag
+from dare_ros.pairing import DEFAULT_TOLERANCE, LEFT, RIGHT, Pairer
+from onboard_common.bags import Bag, is_bag
+from onboard_common.camera import Camera
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.sources import DropCounter, Shot, recorded_shot
 
@@ -19,6 +20,8 @@ class BagOptions:
     left_topic: str | None = None
     right_topic: str | None = None
     encoding: str = ""
+    side_by_side: bool = False
+    stereo_tolerance: float = DEFAULT_TOLERANCE
 
 
 def read_pairs(path: Path, drops: DropCounter, options: BagOptions) -> Iterator[Pair]:
@@ -28,33 +31,56 @@ def read_pairs(path: Path, drops: DropCounter, options: BagOptions) -> Iterator[
         return
     for left, right in find_pairs(FileTree(path)):
         try:
-            yield Shot(str(left), left.read()), Shot(str(right), right.read()) if right else None
+            shot = Shot(str(left), left.read())
+            if right:
+                yield shot, Shot(str(right), right.read())
+            else:
+                yield _halves(shot) if options.side_by_side else (shot, None)
         except BadFrameError as error:
             drops.add(error)
+
+
+def _halves(shot: Shot, right_camera: Camera | None = None) -> Pair:
+    try:
+        left, right = shot.frame.halves()
+    except BadFrameError as error:
+        raise BadFrameError(f"{shot.name}: {error}") from None
+    return replace(shot, frame=left), replace(shot, frame=right, camera=right_camera)
+
+
+def _image_topics(bag: Bag, options: BagOptions) -> list[str]:
+    if options.side_by_side or (len(bag.image_topics) == 1 and not options.right_topic):
+        return [bag.image_topic(options.left_topic, "--left-topic")]
+    left = bag.image_topic(options.left_topic, "--left-topic", "left")
+    right = bag.image_topic(options.right_topic, "--right-topic", "right")
+    if left == right:
+        raise InputError(f"{bag.path}: {left} cannot be both the left and the right view")
+    return [left, right]
 
 
 def bag_pairs(bag: Bag, drops: DropCounter, options: BagOptions) -> Iterator[tuple[int, Pair]]:
     """Each pair with the time at which it was recorded. A bag of one camera gives single views."""
-    cameras = [topic for topic, kind in bag.types.items() if kind in IMAGE_TYPES]
-    if len(cameras) == 1 and not options.right_topic:
-        topics = [bag.image_topic(options.left_topic, "--left-topic")]
+    topics = _image_topics(bag, options)
+    if options.side_by_side:
+        infos = [bag.side_info_topic(side) for side in ("left", "right")]
     else:
-        topics = [
-            bag.image_topic(options.left_topic, "--left-topic", "left"),
-            bag.image_topic(options.right_topic, "--right-topic", "right"),
-        ]
-        if topics[0] == topics[1]:
-            raise InputError(f"{bag.path}: {topics[0]} cannot be both the left and the right view")
-    pairer: Pairer[Shot] = Pairer()
-    for recorded in bag.read(topics):
+        infos = [bag.camera_info_topic(topic) for topic in topics]
+    cameras: list[Camera | None] = [None, None]
+    pairer: Pairer[Shot] = Pairer(options.stereo_tolerance)
+    for recorded in bag.read({*topics, *filter(None, infos)}):
         try:
-            shot = recorded_shot(bag, recorded, options.encoding)
+            if recorded.topic in infos:
+                cameras[infos.index(recorded.topic)] = Camera.rectified(recorded.message())
+                continue
+            shot = recorded_shot(bag, recorded, options.encoding, cameras[LEFT])
+            if options.side_by_side:
+                yield recorded.time, _halves(shot, cameras[RIGHT])
+            elif len(topics) == 1:
+                yield recorded.time, (shot, None)
+            elif pair := pairer.add(topics.index(recorded.topic), shot.stamp or 0, shot):
+                left, right = (replace(pair[side], camera=cameras[side]) for side in (LEFT, RIGHT))
+                yield recorded.time, (left, right)
         except BadFrameError as error:
             drops.add(error)
-            continue
-        if len(topics) == 1:
-            yield recorded.time, (shot, None)
-        elif pair := pairer.add(topics.index(recorded.topic), shot.stamp or 0, shot):
-            yield recorded.time, pair
     if unpaired := pairer.unpaired + pairer.waiting:
-        drops.add(f"{unpaired} frames with no partner of the same stamp", unpaired)
+        drops.add(f"{unpaired} frames with no partner within --stereo-tolerance", unpaired)

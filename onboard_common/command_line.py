@@ -25,7 +25,13 @@ Annotations = Annotated[
     Path | None,
     typer.Option("--output", help="Write annotated frames to a folder, a picture or an .mp4."),
 ]
-FrameRate = Annotated[float, typer.Option(min=0.1, max=240, help="Frame rate of the video.")]
+Results = Annotated[
+    Path | None,
+    typer.Option(help="Write what the nodes would publish as a new bag: NAME.mcap, or a folder."),
+]
+FrameRate = Annotated[
+    float, typer.Option(min=0.1, max=240, help="Frame rate of the video, and of still pictures.")
+]
 Encoding = Annotated[str, typer.Option(help="Read a bag's images as this, whatever they claim.")]
 ModelOutput = Annotated[Path, typer.Option("--output", help="The model folder to write.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing model folder.")]

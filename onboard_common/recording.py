@@ -26,6 +26,8 @@ class Recorder:
 
     def __init__(self, output: Path, frames_a_second: float) -> None:
         require_unused(output)
+        if output.suffix in (".mcap", ".db3"):
+            raise InputError(f"{output}: --output is for pictures; --results writes a bag")
         self._output, self._rate = output, frames_a_second
         self._video: cv2.VideoWriter | None = None
         self._size = (0, 0)

@@ -8,69 +8,126 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import ValidationError
 
-from dare_ros.classifier import Action, Classifier
+from dare_ros.caddian.interpreter import InterpreterSettings
+from dare_ros.caddian.reports import Command
+from dare_ros.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.cli.options import LeftTopic, RightTopic
+from dare_ros.dive_log import DiveLog
 from dare_ros.drawing import annotate
+from dare_ros.observer import Observation, Observer
+from dare_ros.pairing import DEFAULT_TOLERANCE
+from dare_ros.results import action_fields
 from dare_ros.sources import BagOptions, Pair, read_pairs
+from onboard_common.bags import is_bag
 from onboard_common.command_line import (
     Annotations,
     Encoding,
     FrameRate,
     Jsonl,
+    Results,
     Threshold,
     report_run,
 )
-from onboard_common.errors import BadFrameError, InputError
-from onboard_common.progress import note
+from onboard_common.errors import BadFrameError, InputError, first_problem
+from onboard_common.progress import note, warn
 from onboard_common.recording import Recorder
+from onboard_common.result_bag import ResultBag
 from onboard_common.sources import DropCounter
 
+Source = Annotated[
+    Path,
+    typer.Argument(metavar="INPUT", help="A bag, or a folder or zip of pairs or single views."),
+]
+Model = Annotated[Path, typer.Option(help="A model folder.", show_default="the shipped model")]
+SideBySide = Annotated[
+    bool, typer.Option("--side-by-side", help="Each image holds both views, the left on the left.")
+]
+StereoTolerance = Annotated[
+    float, typer.Option(min=0, max=0.5, help="Seconds by which a pair's stamps may differ.")
+]
+CaddianSettings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--caddian", metavar="NAME=VALUE", help="A parameter of caddian_node; repeatable."
+    ),
+]
 
-def _describe(pair: Pair, action: Action, ms: float, jsonl: bool) -> str:
+
+def _interpreter_settings(assignments: list[str]) -> InterpreterSettings:
+    try:
+        return InterpreterSettings.model_validate(
+            dict(each.partition("=")[::2] for each in assignments)
+        )
+    except ValidationError as error:
+        raise InputError(f"--caddian {first_problem(error)}") from None
+
+
+def _as_json(pair: Pair, observation: Observation, command: Command | None, ms: float) -> str:
     left, right = pair
-    if jsonl:
-        names = {"left": left.name, "right": right.name if right else None, "stamp": left.stamp}
-        return json.dumps(names | asdict(action) | {"ms": round(ms, 3)})
-    return f"{left.name}: {action}"
+    return json.dumps(
+        {"left": left.name, "right": right.name if right else None, "stamp": left.stamp}
+        | asdict(observation.action)
+        | asdict(observation.position)
+        | {"command": asdict(command) if command else None, "ms": round(ms, 3)}
+    )
+
+
+def _as_text(pair: Pair, observation: Observation) -> str:
+    distance = observation.position.range
+    return f"{pair[0].name}: {observation.action}" + (f" at {distance:.2f} m" if distance else "")
 
 
 def classify(
-    source: Annotated[
-        Path,
-        typer.Argument(metavar="INPUT", help="A bag, or a folder or zip of pairs or single views."),
-    ],
-    model: Annotated[Path | None, typer.Option(help="A model folder from `dare train`.")] = None,
+    source: Source,
+    model: Model = DEFAULT_MODEL,
     threshold: Threshold = None,
     jsonl: Jsonl = False,
     output: Annotations = None,
+    results: Results = None,
     fps: FrameRate = 10,
     left_topic: LeftTopic = None,
     right_topic: RightTopic = None,
+    side_by_side: SideBySide = False,
+    stereo_tolerance: StereoTolerance = DEFAULT_TOLERANCE,
     encoding: Encoding = "",
+    caddian: CaddianSettings = None,
 ) -> None:
-    """Read the diver's action, and print a line for each pair."""
-    if model is None:
-        raise InputError(
-            "no diver model is shipped: pass --model DIR, made by `dare train DATA --output DIR`"
-        )
+    """Read the diver's action: a line for each pair, and then a bag's commands."""
+    settings = _interpreter_settings(caddian or [])
+    options = BagOptions(left_topic, right_topic, encoding, side_by_side, stereo_tolerance)
     classifier, drops = Classifier(model), DropCounter()
-    times, singles = [], 0
+    observer, times, singles, warned = Observer(classifier), [], 0, False
     with ExitStack() as stack:
         recorder = stack.enter_context(closing(Recorder(output, fps))) if output else None
-        for left, right in read_pairs(source, drops, BagOptions(left_topic, right_topic, encoding)):
+        bag = stack.enter_context(closing(ResultBag(results, fps))) if results else None
+        log = DiveLog(settings, bag)
+        for pair in read_pairs(source, drops, options):
+            left, right = pair
             frames = (left.frame, right.frame if right else None)
+            cameras = (left.camera, right.camera if right else None)
             started = time.perf_counter()
             try:
-                action = classifier.classify(*frames, threshold)
+                seen = observer.observe(*frames, cameras, threshold)
             except BadFrameError as error:
                 drops.add(f"{left.name}: {error}")
                 continue
             times.append((time.perf_counter() - started) * 1e3)
             singles += right is None
-            print(_describe((left, right), action, times[-1], jsonl))
+            if observer.warning and not warned:
+                warn(observer.warning)
+                warned = True
+            if bag:
+                bag.begin_frame(left)
+                bag.write("/diver/action", "DiverAction", **action_fields(seen))
+            command = log.add(left, seen.action)
+            print(_as_json(pair, seen, command, times[-1]) if jsonl else _as_text(pair, seen))
             if recorder:
-                recorder.add(annotate(*frames, action), left.name)
-    if singles and classifier.manifest.architecture.views == 2:
-        note(f"{singles} single views were given a made-up right view, as the model reads pairs")
+                recorder.add(annotate(*frames, seen.action), left.name)
+    if singles:
+        note(f"{singles} images had no right view; if each holds both, pass --side-by-side")
     report_run(source, "pairs", times, drops.count)
+    if is_bag(source):
+        for line in [*map(str, log.entries), f"commands: {log.commands}"]:
+            (note if jsonl else print)(line)

@@ -7,16 +7,22 @@ from contextlib import ExitStack, closing
 from nao_detector_ros.cli.options import Model, Source, Topic
 from nao_detector_ros.detector import Detector
 from nao_detector_ros.drawing import annotate
-from nao_detector_ros.tracking import Sighting, Tracker
+from nao_detector_ros.observer import Observer
+from nao_detector_ros.results import box_fields
+from nao_detector_ros.tracking import Sighting
 from onboard_common.command_line import (
     Annotations,
     Encoding,
     FrameRate,
     Jsonl,
+    Results,
     Threshold,
     report_run,
 )
+from onboard_common.errors import BadFrameError
+from onboard_common.own_messages import make_message
 from onboard_common.recording import Recorder
+from onboard_common.result_bag import ResultBag
 from onboard_common.sources import DropCounter, Shot, read_shots
 
 
@@ -48,21 +54,30 @@ def detect(
     threshold: Threshold = None,
     jsonl: Jsonl = False,
     output: Annotations = None,
+    results: Results = None,
     fps: FrameRate = 30,
     topic: Topic = None,
     encoding: Encoding = "",
 ) -> None:
     """Find robots, and print a line for each frame."""
-    detector, tracker, drops = Detector(model), Tracker(), DropCounter()
+    observer, drops = Observer(Detector(model)), DropCounter()
     times = []
     with ExitStack() as stack:
         recorder = stack.enter_context(closing(Recorder(output, fps))) if output else None
+        bag = stack.enter_context(closing(ResultBag(results, fps))) if results else None
         for shot in read_shots(source, drops, topic, encoding):
             frame, started = shot.frame, time.perf_counter()
-            robots = detector.detect(frame, threshold)
-            sightings = tracker.update(robots, (frame.width, frame.height), shot.stamp, shot.camera)
+            try:
+                sightings = observer.observe(frame, shot.stamp, shot.camera, threshold)
+            except BadFrameError as error:
+                drops.add(f"{shot.name}: {error}")
+                continue
             times.append((time.perf_counter() - started) * 1e3)
             print(_as_json(shot, sightings, times[-1]) if jsonl else _as_text(shot, sightings))
+            if bag:
+                robots = [make_message("RobotBox", **box_fields(each)) for each in sightings]
+                bag.begin_frame(shot)
+                bag.write("/robot_boxes", "RobotBoxArray", robots=robots)
             if recorder:
                 recorder.add(annotate(frame, sightings), shot.name)
     report_run(source, "frames", times, drops.count)

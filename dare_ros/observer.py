@@ -1,0 +1,59 @@
+"""All that is done with one stereo pair, by the node and by the command alike."""
+
+from dataclasses import dataclass
+
+from dare_ros.classifier import Action, Classifier
+from dare_ros.geometry import Position, baseline, locate
+from dare_ros.swap_check import SwapCheck
+from onboard_common.camera import Camera, fitting
+from onboard_common.errors import BadFrameError
+from onboard_common.frames import Frame
+
+
+@dataclass(frozen=True)
+class Observation:
+    action: Action
+    position: Position
+
+
+class Observer:
+    """Follows one stereo camera."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        self._swap_check = SwapCheck()
+
+    @property
+    def warning(self) -> str | None:
+        if self._swap_check.swapped:
+            return "left and right look swapped: near things lie further left in the left image"
+        return None
+
+    def observe(
+        self,
+        left: Frame,
+        right: Frame | None,
+        cameras: tuple[Camera | None, Camera | None] = (None, None),
+        threshold: float | None = None,
+    ) -> Observation:
+        """Raises BadFrameError if the two cannot be a stereo pair."""
+        if right and left.size != right.size:
+            raise BadFrameError(
+                f"the left image is {left.width}x{left.height} but the right is "
+                f"{right.width}x{right.height}",
+                "sizes differ",
+            )
+        if baseline(*cameras) < 0:
+            raise BadFrameError(
+                "left and right are swapped: by CameraInfo's P, the right camera is on the left",
+                "swapped",
+            )
+        if right:
+            self._swap_check.add(left, right)
+        action = self._classifier.classify(left, right, threshold)
+        if action.hand is None:
+            return Observation(action, Position())
+        left_camera, right_camera = (fitting(camera, left.size) for camera in cameras)
+        if right is None or self._swap_check.swapped:
+            right_camera = None
+        return Observation(action, locate(action.hand, left_camera, right_camera))

@@ -1,0 +1,27 @@
+"""All that is done with one frame, by the node and by the command alike."""
+
+from nao_detector_ros.detector import Detector
+from nao_detector_ros.tracking import Sighting, Tracker
+from onboard_common.camera import Camera
+from onboard_common.errors import BadFrameError
+from onboard_common.frames import Frame
+
+
+class Observer:
+    """Follows one camera."""
+
+    def __init__(self, detector: Detector) -> None:
+        self.detector = detector
+        self._tracker = Tracker()
+
+    def observe(
+        self, frame: Frame, stamp: int | None, camera: Camera | None, threshold: float | None
+    ) -> list[Sighting]:
+        """Raises BadFrameError if the model could not see a robot in such a frame."""
+        if self.detector.manifest.proposer.file is None and frame.is_grey():
+            raise BadFrameError(
+                "the image is grey, and scanlines need the field's colour: use the default model",
+                "grey",
+            )
+        robots = self.detector.detect(frame, threshold)
+        return self._tracker.update(robots, frame.size, stamp, camera)
