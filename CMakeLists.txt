@@ -22,19 +22,19 @@ foreach(package dare_ros nao_detector_ros onboard_common)
 endforeach()
 
 # Each executable names the Python that built it, so a virtual environment carries over.
-function(install_entry_point name MODULE)
-  configure_file(cmake/entry_point.py.in entry_points/${name} @ONLY)
+function(install_entry_point template name MODULE)
+  configure_file(cmake/${template}.py.in entry_points/${name} @ONLY)
   foreach(destination lib/${PROJECT_NAME} ${ARGN})
     install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/entry_points/${name} DESTINATION ${destination})
   endforeach()
 endfunction()
 
-install_entry_point(bag_player onboard_common.nodes.bag_player)
-install_entry_point(caddian_node dare_ros.nodes.caddian_node)
-install_entry_point(dare_node dare_ros.nodes.dare_node)
-install_entry_point(nao_detector_node nao_detector_ros.nodes.detector_node)
-install_entry_point(dare dare_ros.cli.main bin)
-install_entry_point(nao-detector nao_detector_ros.cli.main bin)
+install_entry_point(node bag_player onboard_common.nodes.bag_player)
+install_entry_point(node caddian_node dare_ros.nodes.caddian_node)
+install_entry_point(node dare_node dare_ros.nodes.dare_node)
+install_entry_point(node nao_detector_node nao_detector_ros.nodes.detector_node)
+install_entry_point(entry_point dare dare_ros.cli.main bin)
+install_entry_point(entry_point nao-detector nao_detector_ros.cli.main bin)
 
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
 

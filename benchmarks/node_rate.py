@@ -2,8 +2,6 @@
 
 import argparse
 import array
-import os
-import re
 import time
 from functools import partial
 from pathlib import Path
@@ -13,7 +11,7 @@ import numpy as np
 from onboard_vision.msg import RobotBoxArray
 from sensor_msgs.msg import Image
 
-from examples.harness import Process, private_ros
+from examples.harness import private_ros
 from onboard_common.bag_writing import bgr_to_yuyv
 from onboard_common.bags import stamp_of
 from onboard_common.frames import find_images, read_image
@@ -28,16 +26,6 @@ def _as_message(path: Path) -> Any:
     height, width, _ = pixels.shape
     data = array.array("B", pixels.tobytes())
     return Image(height=height, width=width, encoding="yuv422_yuy2", step=2 * width, data=data)
-
-
-def _cpu_seconds(process: Process) -> float:
-    fields = Path(f"/proc/{process.popen.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def _peak_megabytes(process: Process) -> float:
-    status = Path(f"/proc/{process.popen.pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
 
 
 def _note_delay(delays: list[float], message: Any) -> None:
@@ -63,7 +51,7 @@ def main() -> None:
                 RobotBoxArray, f"{camera}/robot_boxes", partial(_note_delay, delays[camera]), 100
             )
         publishers = [ros.advertise(Image, f"{camera}/image_raw", 5) for camera in CAMERAS]
-        spent, began = [_cpu_seconds(node) for node in nodes], time.monotonic()
+        spent, began = [node.cpu_seconds for node in nodes], time.monotonic()
         for index in range(count):
             for publisher in publishers:
                 image = images[index % len(images)]
@@ -77,8 +65,8 @@ def main() -> None:
                 camera,
                 f"{len(delays[camera])} of {count} in {elapsed:.1f} s",
                 *(f"{ms:.1f}" for ms in np.percentile(delays[camera], (50, 99))),
-                f"{100 * (_cpu_seconds(node) - before) / elapsed:.0f}",
-                f"{_peak_megabytes(node):.0f}",
+                f"{100 * (node.cpu_seconds - before) / elapsed:.0f}",
+                f"{node.megabytes(peak=True):.0f}",
             ]
             for camera, node, before in zip(CAMERAS, nodes, spent, strict=True)
         ]

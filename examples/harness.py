@@ -1,13 +1,15 @@
 """Run the installed nodes as separate processes and listen to them, all on this machine only."""
 
 import os
+import re
 import signal
+import socket
 import subprocess
 import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from onboard_common.bag_writing import BagWriter, bgr_to_yuyv, make_image
 from onboard_common.frames import read_image
 
 QUEUE_DEPTH = 1000
+LARGE_IMAGE_PROFILE = Path(__file__).parents[1] / "config" / "fastdds_large_images.xml"
 
 
 class Process:
@@ -35,6 +38,16 @@ class Process:
     @property
     def has_ended(self) -> bool:
         return self.popen.poll() is not None
+
+    @property
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self, peak: bool = False) -> float:
+        """Resident memory."""
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(re.findall(rf"Vm{'HWM' if peak else 'RSS'}:\s+(\d+)", status)[0]) * 1024 / 1e6
 
     def stop(self, number: int = signal.SIGINT) -> int:
         self.popen.send_signal(number)
@@ -61,13 +74,18 @@ class Harness:
         self._stack.callback(self._processes[-1].stop)
         return self._processes[-1]
 
-    def start(self, executable: str, below: str = "", **parameters: object) -> Process:
+    def start(
+        self, executable: str, below: str = "", *, remaps: Any = (), **parameters: object
+    ) -> Process:
+        """`remaps` maps the node's topic names to others."""
+        names = {"__ns": f"{self.namespace}{below}"} | dict(remaps)
         arguments = [
-            word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")
+            word
+            for flag, given in (("-r", names), ("-p", parameters))
+            for name, value in given.items()
+            for word in (flag, f"{name}:={value}")
         ]
-        return self.run(
-            [executable, "--ros-args", "-r", f"__ns:={self.namespace}{below}", *arguments]
-        )
+        return self.run([executable, "--ros-args", *arguments])
 
     def listen(self, kind: Any, topic: str, qos: Any = QUEUE_DEPTH) -> list[Any]:
         """A list that fills while `wait` and `spin` run."""
@@ -107,11 +125,23 @@ class Harness:
             self._executor.spin_once(0.05)
 
 
+def _claim_domain(stack: ExitStack) -> int:
+    """One that no other harness is using. A socket's name is freed however its process ends."""
+    claim = stack.enter_context(socket.socket(socket.AF_UNIX))
+    for step in range(100):
+        domain = 1 + (os.getpid() + step) % 100
+        with suppress(OSError):
+            claim.bind(f"\0onboard_vision_domain_{domain}")
+            return domain
+    raise RuntimeError("every ROS domain is in use")
+
+
 @contextmanager
 def private_ros() -> Iterator[Harness]:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+    os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(LARGE_IMAGE_PROFILE)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        os.environ["ROS_DOMAIN_ID"] = str(_claim_domain(stack))
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.shutdown)
         harness = Harness(Path(scratch), stack)

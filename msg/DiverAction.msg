@@ -15,11 +15,13 @@ float32 hand_y_min
 float32 hand_x_max
 float32 hand_y_max
 
-# Radians from the optical axis to the hand, positive to the left and upward.
+# Radians from the optical axis to the box's centre, positive to the left and upward.
+# Unknown without the left camera's calibration.
 bool bearing_known
 float32 bearing
 float32 elevation
 
-# Metres from the left camera to the hand.
+# Metres from the left camera to the hand, along the line of sight.
+# Unknown without both calibrations and a stereo match. Every unknown number is NaN.
 bool range_known
 float32 range

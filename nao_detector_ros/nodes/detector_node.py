@@ -1,75 +1,79 @@
 """`nao_detector_node`: images in, RobotBoxArray out."""
 
-import math
+from functools import partial
 from typing import Any
 
 from onboard_vision.msg import RobotBox, RobotBoxArray
 from pydantic import Field
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo
 
 from nao_detector_ros.detector import Detector
-from nao_detector_ros.tracking import Sighting, Tracker
+from nao_detector_ros.drawing import annotate
+from nao_detector_ros.nodes.standard_outputs import to_detections, to_soccer_robots
+from nao_detector_ros.observer import Observer
+from nao_detector_ros.results import box_fields
 from onboard_common.bags import stamp_of
-from onboard_common.camera import Camera
+from onboard_common.camera import Camera, fitting
 from onboard_common.frames import Frame
 from onboard_common.nodes.camera_node import OUTPUT_DEPTH, CameraNode, CameraSettings
+from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.runner import run_with_ros
+from onboard_common.nodes.standard_messages import require_messages
 
 
 class DetectorSettings(CameraSettings):
     model: str = Field(
         "", description="A model folder, or `fast` or `scanlines`. Empty: the default model."
     )
-
-
-def _to_message(sighting: Sighting) -> RobotBox:
-    x_min, y_min, x_max, y_max = sighting.robot.box
-    return RobotBox(
-        x_min=x_min,
-        y_min=y_min,
-        x_max=x_max,
-        y_max=y_max,
-        score=sighting.robot.score,
-        track_id=sighting.track_id or RobotBox.UNKNOWN_TRACK,
-        bearing_known=sighting.bearing is not None,
-        bearing=math.nan if sighting.bearing is None else sighting.bearing,
+    publish_soccer_msgs: bool = Field(
+        False, description="Also publish soccer_vision_2d_msgs, which must be installed."
     )
 
 
 class DetectorNode(CameraNode[DetectorSettings]):
     def __init__(self) -> None:
-        super().__init__("nao_detector_node", DetectorSettings())
+        super().__init__("nao_detector_node", DetectorSettings(), "debug_image")
         self._boxes = self.create_lifecycle_publisher(RobotBoxArray, "robot_boxes", OUTPUT_DEPTH)
-        self._tracker = Tracker()
         self._camera: Camera | None = None
+        self._is_calibrated = False
 
     def load(self) -> None:
-        self._detector = Detector(self.settings.model or "default")
+        if self.settings.publish_vision_msgs:
+            vision = require_messages("vision_msgs", "publish_vision_msgs")
+            self.add_standard_output(
+                vision.Detection2DArray, "detections", partial(to_detections, vision)
+            )
+        if self.settings.publish_soccer_msgs:
+            soccer = require_messages("soccer_vision_2d_msgs", "publish_soccer_msgs")
+            self.add_standard_output(
+                soccer.RobotArray, "robots_in_image", partial(to_soccer_robots, soccer)
+            )
+        self._observer = Observer(Detector(self.settings.model or "default"))
 
     def start(self) -> None:
         # First, so that a calibration which arrives together with a frame is read before it.
-        self._info = self.create_subscription(
-            CameraInfo, "camera_info", self._on_info, qos_profile_sensor_data
-        )
+        self.subscribe_info("camera_info", "image_raw", self._on_info)
         self.subscribe("image_raw", self._on_frame)
 
-    def stop(self) -> None:
-        self.destroy_subscription(self._info)
-        super().stop()
-
-    def _on_info(self, info: CameraInfo) -> None:
+    def _on_info(self, info: Any) -> None:
         self._camera = Camera.from_info(info)
 
     def _on_frame(self, image: Any, frame: Frame) -> None:
-        robots = self._detector.detect(frame, self.threshold)
-        sightings = self._tracker.update(
-            robots, (frame.width, frame.height), stamp_of(image), self._camera
-        )
-        self._boxes.publish(
-            RobotBoxArray(header=image.header, robots=[_to_message(each) for each in sightings])
-        )
-        self.processed += 1
+        self._is_calibrated = fitting(self._camera, frame.size) is not None
+        sightings = self._observer.observe(frame, stamp_of(image), self._camera, self.threshold)
+        robots = [RobotBox(**box_fields(each)) for each in sightings]
+        self._boxes.publish(RobotBoxArray(header=image.header, robots=robots))
+        self.finish_frame(image.header, sightings, partial(annotate, frame, sightings))
+
+    def check_health(self) -> Health:
+        health = super().check_health()
+        if self.is_active:
+            detector, threshold = self._observer.detector, self.threshold
+            health.values |= {
+                "model": detector.folder,
+                "threshold": detector.manifest.threshold if threshold is None else threshold,
+                "calibrated": self._is_calibrated,
+            }
+        return health
 
 
 def main() -> None:

@@ -36,6 +36,7 @@ class PlayerSettings(Record):
     topic: str = Field("", description="The image topic for `camera`, if the bag has several.")
     left_topic: str = Field("", description="The left image topic for `stereo`.")
     right_topic: str = Field("", description="The right image topic for `stereo`.")
+    side_by_side: bool = Field(False, description="For `stereo`: one image holds both views.")
     wait: float = Field(
         30.0, ge=0, le=3600, description="Seconds to wait for a subscriber before playing anyway."
     )
@@ -47,17 +48,20 @@ def _routes(bag: Bag, settings: PlayerSettings) -> dict[str, str]:
         return {topic: topic for topic in bag.types}
     if settings.feed == "camera":
         images = {bag.image_topic(settings.topic, "topic"): "image_raw"}
+    elif settings.side_by_side:
+        infos = {bag.side_info_topic(side): f"{side}/camera_info" for side in ("left", "right")}
+        both = {bag.image_topic(settings.left_topic, "left_topic"): "left/image_rect_color"}
+        return both | {topic: name for topic, name in infos.items() if topic}
     else:
         images = {
             bag.image_topic(wanted, f"{side}_topic", side): f"{side}/image_rect_color"
             for side, wanted in (("left", settings.left_topic), ("right", settings.right_topic))
         }
-    infos = {
+    return images | {
         info: str(Path(name).with_name("camera_info"))
         for topic, name in images.items()
         if (info := bag.camera_info_topic(topic))
     }
-    return images | infos
 
 
 class BagPlayer(Node):  # type: ignore[misc]
@@ -69,7 +73,8 @@ class BagPlayer(Node):  # type: ignore[misc]
     def play(self) -> None:
         if not self._settings.bag:
             raise InputError(f"no bag given; {USAGE}")
-        with closing(Bag(Path(self._settings.bag).expanduser())) as bag:
+        path = Path(self._settings.bag).expanduser()
+        with closing(Bag(path, lambda text: self.get_logger().warning(text))) as bag:
             outputs = self._advertise(bag)
             wanted = all if self._settings.feed == "stereo" else any
             main = [

@@ -1,20 +1,30 @@
-"""The base of the nodes that read cameras: inputs, broken frames and diagnostics."""
+"""The base of the nodes that read cameras: inputs, dropped frames and their diagnostics."""
 
-from collections import Counter
+import math
+import statistics
+import time
+from collections import Counter, deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from cv_bridge import CvBridge
 from pydantic import Field, field_validator
 from rclpy.clock import Clock, ClockType
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, Image
 
+from onboard_common.arrays import Array
+from onboard_common.camera import info_topic_beside
 from onboard_common.errors import BadFrameError
 from onboard_common.frames import KNOWN_ENCODINGS, Frame, decode_message
-from onboard_common.nodes.image_input import ImageInput
+from onboard_common.nodes.diagnostics import Health, Meter
+from onboard_common.nodes.image_input import LOSS_REMEDY, ImageInput
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings
 
 OUTPUT_DEPTH = 100
 WARNING_SECONDS = 5.0
+LOST = "lost in transport"
 
 
 class CameraSettings(ManagedSettings):
@@ -24,6 +34,9 @@ class CameraSettings(ManagedSettings):
     encoding: str = Field("", description="Read images as this encoding, whatever they claim.")
     queue_depth: int = Field(
         2, ge=1, le=1000, description="Frames that may wait. Older ones give way to newer."
+    )
+    publish_vision_msgs: bool = Field(
+        False, description="Also publish the results as vision_msgs, which must be installed."
     )
 
     @field_validator("encoding")
@@ -40,64 +53,133 @@ SettingsT = TypeVar("SettingsT", bound=CameraSettings)
 class CameraNode(ManagedNode[SettingsT]):
     LIVE_PARAMETERS = frozenset({"threshold", "encoding"})
 
-    def __init__(self, name: str, defaults: SettingsT) -> None:
+    def __init__(self, name: str, defaults: SettingsT, debug_topic: str) -> None:
         super().__init__(name, defaults)
-        self.processed = 0
-        self._dropped: Counter[str] = Counter()
-        self._recent_drop: str | None = None
         self._inputs: list[ImageInput] = []
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._infos: list[Any] = []
+        self._standard_outputs: list[tuple[Any, Callable[[Any, Any], Any]]] = []
+        self._debug = self.create_publisher(Image, debug_topic, 1)
+        self._bridge = CvBridge()
+        self._processed = Meter()
+        self._dropped: Counter[str] = Counter()
+        self._warnings: dict[str, str] = {}
+        self._logged_at: dict[str, float] = {}
+        self._latencies: deque[float] = deque(maxlen=1000)
+        self._arrived_at = self._missed = 0
+        self._missed_at = -math.inf
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(0.25, self._follow_publishers, clock=steady)
-        self.create_timer(1.0, self._report, clock=steady)
 
     @property
     def threshold(self) -> float | None:
         return None if self.settings.threshold < 0 else self.settings.threshold
 
+    @property
+    def is_missing_frames(self) -> bool:
+        return time.monotonic() - self._missed_at < 1
+
     def subscribe(self, topic: str, on_frame: Callable[[Any, Frame], None]) -> None:
         """Call `on_frame(message, frame)` for each image that decodes."""
+        name = self.resolve_topic_name(topic)
+        on_image, on_loss = partial(self._on_image, name, on_frame), partial(self._on_loss, name)
+        self._inputs.append(ImageInput(self, topic, self.settings.queue_depth, on_image, on_loss))
 
-        def on_image(message: Any) -> None:
-            try:
-                on_frame(message, decode_message(message, self.settings.encoding))
-            except BadFrameError as error:
-                self.drop("broken", f"dropped a frame from {topic}: {error}")
-
-        self._inputs.append(ImageInput(self, topic, self.settings.queue_depth, on_image))
-
-    def drop(self, cause: str, text: str, count: int = 1) -> None:
-        self._dropped[cause] += count
-        self._recent_drop = text
-        self.get_logger().warning(
-            f"{text} ({self._dropped.total()} dropped so far)",
-            throttle_duration_sec=WARNING_SECONDS,
+    def subscribe_info(self, topic: str, image_topic: str, on_info: Callable[[Any], None]) -> None:
+        """Unless it is remapped itself, `topic` follows a remapped `image_topic`."""
+        if not self._is_remapped(topic) and self._is_remapped(image_topic):
+            topic = info_topic_beside(self.resolve_topic_name(image_topic))
+        self._infos.append(
+            self.create_subscription(CameraInfo, topic, on_info, qos_profile_sensor_data)
         )
+
+    def _is_remapped(self, topic: str) -> bool:
+        plain = self.resolve_topic_name(topic, only_expand=True)
+        return bool(self.resolve_topic_name(topic) != plain)
+
+    def add_standard_output(self, kind: Any, topic: str, make: Callable[[Any, Any], Any]) -> None:
+        """Publish `make(header, result)` for each frame, until the node is cleaned up."""
+        self._standard_outputs.append((self.create_publisher(kind, topic, OUTPUT_DEPTH), make))
+
+    def finish_frame(self, header: Any, result: Any, draw: Callable[[], Array]) -> None:
+        """Call this once the node's own message is out."""
+        for publisher, make in self._standard_outputs:
+            publisher.publish(make(header, result))
+        self._processed.count += 1
+        self._latencies.append((time.time_ns() - self._arrived_at) / 1e6)
+        if self._debug.get_subscription_count():
+            picture = self._bridge.cv2_to_imgmsg(draw(), "bgr8")
+            picture.header = header
+            self._debug.publish(picture)
+
+    def _on_image(
+        self,
+        topic: str,
+        on_frame: Callable[[Any, Frame], None],
+        message: Any,
+        arrived_at: int,
+        missed: int,
+    ) -> None:
+        self._arrived_at = arrived_at
+        if missed:
+            self._missed += missed
+            self._missed_at = time.monotonic()
+        try:
+            on_frame(message, decode_message(message, self.settings.encoding))
+        except BadFrameError as error:
+            self.drop(error.cause, f"dropped a frame from {topic}: {error}")
+
+    def _on_loss(self, topic: str, count: int) -> None:
+        self.drop(LOST, f"frames from {topic} are lost in transport: {LOSS_REMEDY}", count)
+
+    def drop(self, cause: str, text: str | None, count: int = 1) -> None:
+        self._dropped[cause] += count
+        if text:
+            self.warn(cause, f"{text} ({self._dropped[cause]} so far)")
+
+    def warn(self, cause: str, text: str) -> None:
+        """Say it in the next diagnostics, and in the log at a limited rate."""
+        self._warnings[cause] = text
+        self._log_now_and_then(cause, text)
+
+    def _log_now_and_then(self, cause: str, text: str) -> None:
+        # rclpy's own throttle is by line of code, so one cause would hide another.
+        now = time.monotonic()
+        if cause not in self._logged_at or now - self._logged_at[cause] >= WARNING_SECONDS:
+            self._logged_at[cause] = now
+            self.get_logger().warning(text)
 
     def stop(self) -> None:
         while self._inputs:
             self._inputs.pop().close()
+        while self._infos:
+            self.destroy_subscription(self._infos.pop())
+
+    def unload(self) -> None:
+        while self._standard_outputs:
+            self.destroy_publisher(self._standard_outputs.pop()[0])
 
     def _follow_publishers(self) -> None:
         for each in self._inputs:
             each.follow_publishers()
 
-    def _report(self) -> None:
+    def check_inputs(self) -> list[str]:
         silences = [text for each in self._inputs if (text := each.complaint())]
         if silences:
-            self.get_logger().warning("; ".join(silences), throttle_duration_sec=WARNING_SECONDS)
-        problems = silences + ([self._recent_drop] if self._recent_drop else [])
-        self._recent_drop = None
-        values = {f"received on {each.topic}": each.received for each in self._inputs}
-        values |= {"processed": self.processed, "dropped": self._dropped.total()}
-        values |= {f"dropped ({cause})": count for cause, count in self._dropped.items()}
-        status = DiagnosticStatus(
-            level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
-            name=self.get_fully_qualified_name(),
-            message="; ".join(problems) or ("running" if self._inputs else "inactive"),
-            hardware_id=", ".join(each.topic for each in self._inputs),
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
-        )
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(report)
+            self._log_now_and_then("silence", "; ".join(silences))
+        return silences
+
+    def check_health(self) -> Health:
+        health = super().check_health()
+        health.hardware = ", ".join(each.topic for each in self._inputs) or health.hardware
+        health.warnings += self._warnings.values()
+        health.values |= self._processed.read("processed")
+        if self._latencies:
+            health.values["median latency (ms)"] = f"{statistics.median(self._latencies):.1f}"
+            health.values["worst latency (ms)"] = f"{max(self._latencies):.1f}"
+        if self._missed > self._dropped[LOST]:
+            self._dropped["overtaken"] = self._missed - self._dropped[LOST]
+        health.values["dropped"] = self._dropped.total()
+        health.values |= {f"dropped ({cause})": count for cause, count in self._dropped.items()}
+        self._warnings.clear()
+        self._latencies.clear()
+        return health

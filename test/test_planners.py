@@ -1,0 +1,141 @@
+"""What planners and analysis tools read: standard messages and result bags."""
+
+import importlib.util
+import json
+
+import numpy as np
+import pytest
+from onboard_vision.msg import DiverAction, DiverCommand, DiverOrder, DiverStatus, RobotBoxArray
+from rclpy.serialization import deserialize_message
+from rosbags.highlevel import AnyReader
+from sensor_msgs.msg import Image
+from support import (
+    draw_pair,
+    json_lines,
+    refusal,
+    ros_image,
+    run,
+    save_pair,
+    write_stereo_bag,
+)
+
+from examples.harness import write_camera_bag
+from onboard_common.bags import stamp_of
+from onboard_common.frames import find_images, read_image
+from onboard_common.recording import save_picture
+
+KINDS = {
+    "/robot_boxes": RobotBoxArray,
+    "/diver/action": DiverAction,
+    "/diver/status": DiverStatus,
+    "/diver/command": DiverCommand,
+}
+
+
+def read_results(path):
+    """As rclpy reads them, having checked that the bag's own definitions read them too."""
+    found = {}
+    with AnyReader([path]) as reader:
+        for connection, time, data in reader.messages():
+            message = deserialize_message(bytes(data), KINDS[connection.topic])
+            assert stamp_of(reader.deserialize(data, connection.msgtype)) == stamp_of(message)
+            found.setdefault(connection.topic, []).append((time, message))
+    return found
+
+
+def test_a_games_results_are_a_bag(data, tmp_path):
+    write_camera_bag(find_images(data / "nao/val_loose/images")[:5], tmp_path / "game")
+    detect = ("nao-detector", "detect", tmp_path / "game", "--jsonl")
+    lines = json_lines(*detect, "--results", tmp_path / "robots.mcap")
+    results = read_results(tmp_path / "robots.mcap")["/robot_boxes"]
+    assert all(line["robots"] for line in lines)
+    assert [
+        (time, each.header.frame_id, [[r.x_min, r.y_min, r.x_max, r.y_max] for r in each.robots])
+        for time, each in results
+    ] == [(line["stamp"], "camera", [r["box"] for r in line["robots"]]) for line in lines]
+    assert "exists" in refusal(*detect, "--results", tmp_path / "robots.mcap")
+
+
+def test_a_dives_commands_are_listed_with_their_times_and_written(shape_model, tmp_path):
+    random = np.random.default_rng(5)
+    signs = ["start_comm", "boat", "end_comm", "none", "start_comm", "end_comm", "none"]
+    labels = ["none"] * 60 + [*np.repeat(signs, 10)]
+    bag = write_stereo_bag(tmp_path / "dive", [draw_pair(label, random) for label in labels])
+    classify = ("dare", "classify", bag, "--model", shape_model, "--jsonl")
+    done = run(*classify, "--results", tmp_path / "results")
+    results = read_results(tmp_path / "results")
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [each.label for _, each in results["/diver/action"]] == [each["label"] for each in lines]
+    ((time, command),) = results["/diver/command"]
+    assert (command.id, [order.action for order in command.orders]) == (1, [DiverOrder.BOAT])
+    assert [line["stamp"] for line in lines if line["command"]] == [stamp_of(command)]
+    assert f"{(time - lines[0]['stamp']) / 1e9:.1f} s  command 1: boat" in done.stderr
+    assert DiverStatus.STATE_ACCEPTED in [each.state for _, each in results["/diver/status"]]
+    assert "refused" in done.stderr  # the empty message, which only confirm mode knows
+    confirmed = json_lines(*classify, "--caddian", "confirm=true")
+    assert [line["stamp"] for line in confirmed if line["command"]] > [stamp_of(command) + 10**9]
+    assert "--caddian speed" in refusal(*classify, "--caddian", "speed=2")
+
+
+def test_side_by_side_pictures_give_what_pairs_give(shape_model, tmp_path):
+    save_pair(tmp_path / "pairs/a", draw_pair("boat", np.random.default_rng(0)))
+    views = [read_image(path).bgr() for path in find_images(tmp_path / "pairs")]
+    save_picture(tmp_path / "joined/a.png", np.hstack(views))
+    (pair,), (joined,) = (
+        json_lines("dare", "classify", tmp_path / name, "--model", shape_model, "--jsonl", *flags)
+        for name, *flags in (["pairs"], ["joined", "--side-by-side"])
+    )
+    assert (joined["label"], joined["score"]) == ("boat", pair["score"])
+
+
+@pytest.mark.parametrize(
+    ("executable", "parameter", "package"),
+    [
+        ("dare_node", "publish_vision_msgs", "vision_msgs"),
+        ("nao_detector_node", "publish_soccer_msgs", "soccer_vision_2d_msgs"),
+    ],
+)
+def test_a_missing_package_is_named(ros, executable, parameter, package):
+    if importlib.util.find_spec(package):
+        pytest.skip(f"{package} is installed")
+    node = ros.start(executable, **{parameter: "true"})
+    assert node.popen.wait(120) == 1
+    assert f"needs the package {package}: install ros-" in node.output
+
+
+def test_robots_as_standard_messages(data, ros):
+    vision = pytest.importorskip("vision_msgs.msg")
+    soccer = pytest.importorskip("soccer_vision_2d_msgs.msg")
+    heard = [
+        ros.listen(RobotBoxArray, "robot_boxes"),
+        ros.listen(vision.Detection2DArray, "detections"),
+        ros.listen(soccer.RobotArray, "robots_in_image", 1),  # as soccer_ipm subscribes
+    ]
+    ros.start("nao_detector_node", publish_vision_msgs="true", publish_soccer_msgs="true")
+    image = ros_image(read_image(find_images(data / "nao/val_loose/images")[0]).bgr())
+    ros.advertise(Image, "image_raw").publish(image)
+    ros.wait(lambda: all(heard))
+    (own,), (detections,), (robots,) = heard
+    assert own.robots
+    assert detections.header == robots.header == image.header
+    for box, detection, robot in zip(own.robots, detections.detections, robots.robots, strict=True):
+        centre = robot.bb.center.position
+        assert detection.bbox == robot.bb
+        assert (centre.x - robot.bb.size_x / 2, centre.y + robot.bb.size_y / 2) == pytest.approx(
+            (box.x_min, box.y_max)
+        )
+        guess = detection.results[0].hypothesis
+        assert (guess.class_id, detection.id) == ("robot", str(box.track_id))
+        assert guess.score == robot.confidence.confidence == box.score
+
+
+def test_actions_as_standard_messages(shape_model, ros):
+    vision = pytest.importorskip("vision_msgs.msg")
+    heard = ros.listen(vision.Classification, "diver/classification")
+    ros.start("dare_node", model=shape_model, publish_vision_msgs="true", side_by_side="true")
+    camera = ros.advertise(Image, "left/image_rect_color")
+    for label in ("boat", "none"):
+        camera.publish(ros_image(np.hstack(draw_pair(label, np.random.default_rng(0)))))
+    ros.wait(lambda: len(heard) == 2)
+    assert [[guess.class_id for guess in each.results] for each in heard] == [["boat"], []]
+    assert heard[0].header.frame_id == "eye"
