@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -11,6 +12,10 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, database=None
 )
 settings.load_profile("seeded")
+
+IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
+if IS_WORKER:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the other cores have workers of their own
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +47,11 @@ def caddy_tree(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shape_model(shapes, tmp_path_factory):
-    """The default recipe, on the drawn pairs."""
-    folder = tmp_path_factory.mktemp("models") / "shapes"
-    run("dare", "train", shapes, "--output", folder, "--epochs", 4)
+    """The default recipe, on the drawn pairs. The first worker to ask trains it for all."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if IS_WORKER else own) / "shape_model"
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            run("dare", "train", shapes, "--output", folder, "--epochs", 4)
     return folder
