@@ -85,6 +85,14 @@ class Message:
             return isinstance(error, LimitError)
         return True
 
+    def takes(self, *signs: str) -> bool:
+        """Whether these signs could come next, within the limits."""
+        try:
+            self.then(*signs)
+        except GrammarError:
+            return False
+        return True
+
     def _expected(self) -> dict[str, Iterable[str]]:
         if not self.signs:
             return {START: [START]}
