@@ -1,0 +1,150 @@
+"""An example planner: each DiverCommand becomes a path of goal poses.
+
+Axes follow REP 103: z is up, the surface is z = 0, and yaw turns from x towards y.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Odometry, Path
+from onboard_vision.msg import DiverCommand, DiverOrder
+from pydantic import Field
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+from std_msgs.msg import Header
+
+from onboard_common.errors import InputError
+from onboard_common.model_folder import Record
+from onboard_common.nodes.parameters import Parameters
+from onboard_common.nodes.runner import run_with_ros, spin
+
+MAX_LANES = 1000
+
+
+class PlannerSettings(Record):
+    min_depth: float = Field(0.5, ge=0, le=1000, description="No goal is shallower, in metres.")
+    max_depth: float = Field(20.0, ge=0, le=1000, description="No goal is deeper, in metres.")
+    start_depth: float = Field(5.0, ge=0, le=1000, description="The depth without odometry.")
+    seabed_depth: float = Field(
+        20.0, ge=0, le=11000, description="The depth from which a photo's altitude is measured."
+    )
+    lane_spacing: float = Field(
+        1.0, ge=0.1, le=100, description="Most metres between the lanes of a mosaic."
+    )
+
+
+@dataclass(frozen=True)
+class Goal:
+    x: float
+    y: float
+    z: float
+    yaw: float
+
+    def moved(self, forward: float, left: float = 0.0, turn: float = 0.0) -> "Goal":
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        x, y = self.x + forward * cos - left * sin, self.y + forward * sin + left * cos
+        return Goal(x, y, self.z, self.yaw + turn)
+
+    def __str__(self) -> str:
+        return f"x {self.x:.1f}, y {self.y:.1f}, z {self.z:.1f}"
+
+
+def lawnmower(corner: Goal, length: float, width: float, spacing: float) -> list[Goal]:
+    """Lanes along the heading, stepping to the left."""
+    steps = max(math.ceil(width / spacing), 1)
+    if steps >= MAX_LANES:
+        raise ValueError(f"a mosaic has at most {MAX_LANES} lanes")
+    goals = []
+    for lane in range(steps + 1):
+        ends, turn = ((length, 0.0), math.pi) if lane % 2 else ((0.0, length), 0.0)
+        goals += [corner.moved(forward, width * lane / steps, turn) for forward in ends]
+    return goals
+
+
+def goals_of(order: DiverOrder, at: Goal, diver: Goal, settings: PlannerSettings) -> list[Goal]:
+    match order.action, list(order.numbers):
+        case DiverOrder.UP, [metres]:
+            return [replace(at, z=at.z + metres)]
+        case DiverOrder.DOWN, [metres]:
+            return [replace(at, z=at.z - metres)]
+        case DiverOrder.BACKWARDS, [metres]:
+            return [at.moved(-metres)]
+        case DiverOrder.MOSAIC, [length, width]:
+            return lawnmower(at, length, width, settings.lane_spacing)
+        case DiverOrder.PHOTO, [altitude]:
+            return [replace(at, z=altitude - settings.seabed_depth)]
+        case DiverOrder.PHOTO, []:
+            return [diver if order.here else at]
+        case DiverOrder.CARRY, []:
+            return [at]
+        case DiverOrder.BOAT, []:
+            return [Goal(0.0, 0.0, 0.0, at.yaw)]
+        case DiverOrder.HERE, []:
+            return [diver]
+    raise ValueError(f"action {order.action} with {len(order.numbers)} numbers is no order")
+
+
+def plan(orders: Sequence[DiverOrder], start: Goal, settings: PlannerSettings) -> list[Goal]:
+    """Raises ValueError if any order cannot be planned: half a mission is a wrong mission."""
+    if not orders:
+        raise ValueError("it has no orders")
+    path: list[Goal] = []
+    for order in orders:
+        path += [
+            replace(goal, z=-min(max(-goal.z, settings.min_depth), settings.max_depth))
+            for goal in goals_of(order, path[-1] if path else start, start, settings)
+        ]
+    return path
+
+
+def _as_pose(goal: Goal, header: Header) -> PoseStamped:
+    stamped = PoseStamped(header=header)
+    position, orientation = stamped.pose.position, stamped.pose.orientation
+    position.x, position.y, position.z = goal.x, goal.y, goal.z
+    orientation.z, orientation.w = math.sin(goal.yaw / 2), math.cos(goal.yaw / 2)
+    return stamped
+
+
+class GoalPlanner(Node):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("goal_planner")
+        declared = Parameters(self, PlannerSettings())
+        declared.locked = frozenset(PlannerSettings.model_fields)
+        self._settings = declared.values
+        if self._settings.min_depth > self._settings.max_depth:
+            raise InputError("min_depth is deeper than max_depth")
+        self._pose, self._frame = Goal(0.0, 0.0, -self._settings.start_depth, 0.0), "odom"
+        self._paths = self.create_publisher(Path, "goal_path", 10)
+        self._goals = self.create_publisher(PoseStamped, "goal_pose", 10)
+        self.create_subscription(Odometry, "odom", self._on_odometry, qos_profile_sensor_data)
+        # Volatile, so a restarted planner does not repeat a mission.
+        self.create_subscription(DiverCommand, "diver/command", self._on_command, 10)
+
+    def _on_odometry(self, odometry: Odometry) -> None:
+        at, q = odometry.pose.pose.position, odometry.pose.pose.orientation
+        yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y**2 + q.z**2))
+        if math.isfinite(at.x + at.y + at.z + yaw):  # NaN would slip through the depth bounds
+            self._pose, self._frame = Goal(at.x, at.y, at.z, yaw), odometry.header.frame_id
+
+    def _on_command(self, command: DiverCommand) -> None:
+        try:
+            goals = plan(command.orders, self._pose, self._settings)
+        except ValueError as error:
+            self.get_logger().error(f"dropped command {command.id}: {error}")
+            return
+        header = Header(stamp=command.header.stamp, frame_id=self._frame)
+        poses = [_as_pose(goal, header) for goal in goals]
+        self._paths.publish(Path(header=header, poses=poses))
+        self._goals.publish(poses[-1])
+        self._pose = goals[-1]  # until odometry says otherwise
+        self.get_logger().info(f"command {command.id}: {len(goals)} goals, ending at {goals[-1]}")
+
+
+def main() -> None:
+    run_with_ros(lambda stop: spin(GoalPlanner(), stop))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+import math
+import sys
+from pathlib import Path
+
+import pytest
+from geometry_msgs.msg import PoseStamped, Twist
+from hypothesis import given
+from hypothesis import strategies as st
+from nav_msgs import msg as nav_msgs
+from onboard_vision.msg import DiverCommand, DiverOrder, RobotBox, RobotBoxArray
+
+from examples.avoider import AvoiderSettings, steer
+from examples.goal_planner import Goal, PlannerSettings, plan
+
+ROOT = Path(__file__).parents[1]
+FACING_Y = Goal(10.0, 20.0, -5.0, math.pi / 2)
+
+
+def order(name, *numbers, here=False):
+    return DiverOrder(action=getattr(DiverOrder, name), numbers=list(numbers), here=here)
+
+
+def places(*orders, **settings):
+    goals = plan(orders, FACING_Y, PlannerSettings(**settings))
+    return [tuple(round(value, 6) for value in (goal.x, goal.y, goal.z)) for goal in goals]
+
+
+def box(x_min, x_max, bearing=None):
+    known = bearing is not None
+    return RobotBox(
+        x_min=float(x_min),
+        x_max=float(x_max),
+        bearing_known=known,
+        bearing=bearing if known else math.nan,
+    )
+
+
+def start_example(ros, name, *arguments):
+    namespace = ["--ros-args", "-r", f"__ns:={ros.namespace}"]
+    return ros.run([sys.executable, "-m", f"examples.{name}", *namespace, *arguments])
+
+
+def test_moves_are_relative_with_z_up():
+    assert places(order("UP", 2), order("BACKWARDS", 3), order("DOWN", 4)) == [
+        (10, 20, -3),
+        (10, 17, -3),
+        (10, 17, -7),
+    ]
+
+
+def test_errands_return_to_where_the_diver_signed():
+    errand = order("BOAT"), order("CARRY"), order("HERE")
+    assert places(*errand) == [(0, 0, -0.5), (0, 0, -0.5), (10, 20, -5)]
+    photos = order("PHOTO", 3), order("PHOTO"), order("PHOTO", here=True)
+    assert places(*photos, seabed_depth=12) == [(10, 20, -9), (10, 20, -9), (10, 20, -5)]
+
+
+def test_a_mosaic_is_a_lawnmower_ahead_and_to_the_left():
+    assert [(x, y) for x, y, _ in places(order("MOSAIC", 4, 3), lane_spacing=2)] == [
+        (10, 20),
+        (10, 24),
+        (8.5, 24),
+        (8.5, 20),
+        (7, 20),
+        (7, 24),
+    ]
+
+
+@given(
+    st.lists(
+        st.builds(order, st.sampled_from(["UP", "DOWN", "PHOTO"]), st.integers(0, 2**32 - 1)),
+        min_size=1,
+    )
+)
+def test_depth_is_bounded(orders):
+    assert all(-8 <= z <= -1 for _, _, z in places(*orders, min_depth=1, max_depth=8))
+
+
+@pytest.mark.parametrize("bad", [order("UNKNOWN"), order("UP"), order("MOSAIC", 1, 2**32 - 1)])
+def test_one_bad_order_drops_the_mission(bad):
+    with pytest.raises(ValueError, match=r"no order|lanes"):
+        places(order("UP", 1), bad)
+
+
+def test_the_planner_publishes_a_path_from_the_vehicles_pose(ros, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    paths, goals = ros.listen(nav_msgs.Path, "goal_path"), ros.listen(PoseStamped, "goal_pose")
+    planner = start_example(ros, "goal_planner", "-p", "max_depth:=6")
+    vehicle, diver = (
+        ros.advertise(nav_msgs.Odometry, "odom"),
+        ros.advertise(DiverCommand, "diver/command"),
+    )
+    odometry = nav_msgs.Odometry()
+    odometry.header.frame_id = "map"
+    pose = odometry.pose.pose
+    pose.position.x, pose.position.z = 10.0, -4.0
+    pose.orientation.z = pose.orientation.w = math.sqrt(0.5)
+    diver.publish(DiverCommand(id=1, orders=[order("UP", 1), order("UNKNOWN")]))
+
+    def plans_from_odometry():
+        vehicle.publish(odometry)
+        diver.publish(DiverCommand(id=2, orders=[order("DOWN", 5), order("MOSAIC", 2, 1)]))
+        ros.spin(0.1)
+        return any(path.header.frame_id == "map" for path in paths)
+
+    ros.wait(plans_from_odometry)
+    path = next(path for path in paths if path.header.frame_id == "map")
+    points = [each.pose.position for each in path.poses]
+    assert [(round(at.x), round(at.y), at.z) for at in points] == [
+        (10, 0, -6),
+        (10, 0, -6),
+        (10, 2, -6),
+        (9, 2, -6),
+        (9, 0, -6),
+    ]
+    ros.wait(lambda: path.poses[-1] in goals)
+    assert {len(each.poses) for each in paths} == {5}
+    assert planner.stop() == 0
+    assert "dropped command 1" in planner.output
+
+
+@pytest.mark.parametrize(
+    ("robots", "turn"),
+    [
+        ([box(200, 300)], -1),
+        ([box(340, 440)], 1),
+        ([box(340, 440, bearing=0.1)], -1),
+        ([box(290, 310), box(330, 480)], 1),
+    ],
+)
+def test_the_avoider_slows_and_turns_from_the_robot_most_in_its_way(robots, turn):
+    twist = steer(robots, AvoiderSettings())
+    assert 0 < twist.linear.x < AvoiderSettings().speed
+    assert twist.angular.z * turn > 0
+
+
+def test_the_avoider_walks_only_while_the_way_is_open():
+    settings = AvoiderSettings()
+    clear, blocked = steer([], settings), steer([box(170, 470)], settings)
+    assert (clear.linear.x, clear.angular.z) == (settings.speed, 0)
+    assert (blocked.linear.x, abs(blocked.angular.z)) == (0, settings.turn_rate)
+    assert steer([box(math.nan, 100)], settings) == Twist()
+
+
+def test_the_avoider_stops_before_its_first_input_when_it_goes_stale_and_on_exit(ros, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    velocities = ros.listen(Twist, "cmd_vel")
+    avoider = start_example(ros, "avoider")
+    detector = ros.advertise(RobotBoxArray, "robot_boxes")
+
+    def moves():
+        detector.publish(RobotBoxArray(robots=[box(200, 300)]))
+        ros.spin(0.05)
+        return velocities[-1].linear.x > 0 and velocities[-1].angular.z < 0
+
+    ros.wait(lambda: velocities)
+    assert velocities[0] == Twist()
+    ros.wait(moves)
+    ros.wait(lambda: velocities[-1] == Twist())
+    ros.wait(moves)
+    assert avoider.stop() == 0
+    ros.wait(lambda: velocities[-1] == Twist())
