@@ -40,7 +40,7 @@ def window_around(box: Box | Array, margin: float = 1) -> Box:
     """A square with room for a dark finger that the box may have missed."""
     x0, y0, x1, y1 = box
     width, height = x1 - x0, y1 - y0
-    half = margin * max(0.93 * (width * height) ** 0.5, 0.68 * max(width, height), 4)
+    half = margin * max(1.02 * (width * height) ** 0.5, 0.72 * max(width, height), 4)
     x, y = (x0 + x1) / 2, (y0 + y1) / 2
     return x - half, y - half, x + half, y + half
 

@@ -40,7 +40,7 @@ class Glove:
     finger_length: float
     tapes: Array  # finger, back or palm side, colour
     tape_width: float
-    bare_knuckle: float  # the share of the first bone that its tape leaves free
+    bare_knuckles: Array  # the share of each finger's first bone that its tape leaves free
     thumb_twist: float
     thumb_tape: float  # its width, as a share of the others'
     white: Array  # of the square, and of the ring
@@ -61,7 +61,7 @@ class Glove:
             finger_length=random.uniform(0.88, 1.12),
             tapes=TAPES[:, None] * wear,
             tape_width=random.uniform(0.004, 0.008),
-            bare_knuckle=random.uniform(0.1, 0.7),
+            bare_knuckles=random.uniform(0.05, 0.6) + random.uniform(0, 0.35, 4),
             thumb_twist=random.uniform(-0.3, 2),
             thumb_tape=random.uniform(0.35, 1),
             white=random.uniform((0.65, 0.45), 1.2)[:, None] * random.uniform(0.93, 1.07, 3),
@@ -91,7 +91,8 @@ def build_hand(glove: Glove, grip: Grip) -> Body:
     backs = np.sin(bends) * straight + np.cos(bends) * back
     tips = KNUCKLES[:, None] + bones.cumsum(1)
     # Each bone's tape runs past its ends, so that it wraps a bent joint.
-    first, last = np.array([[glove.bare_knuckle], [-0.3], [-0.3]]), np.array([[1.2], [1.3], [0.95]])
+    first, last = np.full((4, 3, 1), -0.3), np.array([[1.2], [1.3], [0.95]])
+    first[:, 0, 0] = glove.bare_knuckles
     centres, halves = tips + bones * ((first + last) / 2 - 1), bones * (last - first) / 2
     rows = np.stack([tips - bones, tips, centres, halves, backs, -backs], 2).tolist()
     tapes, cloth = glove.tapes.tolist(), glove.cloth.tolist()

@@ -93,9 +93,10 @@ def _grid(side: int) -> Array:
 
 def _jittered(picture: Array, side: int, may_mirror: bool, random: Random) -> Array:
     middle = (len(picture) - 1) / 2
-    zoom = np.exp(random.normal(0, 0.15))
+    # The locator misses dark fingers, so its boxes are more often too small than too large.
+    zoom = np.exp(random.normal(-0.06, 0.17))
     matrix: Array = cv2.getRotationMatrix2D((middle, middle), random.normal(0, 4), zoom)
-    matrix[:, 2] += random.normal(0, 0.05 * side, 2)
+    matrix[:, 2] += random.normal(0, 0.055 * side, 2)
     matrix[0] += random.normal(0, 0.07) * (matrix[0] - (0, 0, middle))
     # A gentle warp: no real glove is as regular as a rendered one.
     knots = random.normal(0, random.uniform(0, 0.016 * side), (6, 6, 2)).astype(np.float32)
