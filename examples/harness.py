@@ -23,6 +23,8 @@ from onboard_common.frames import read_image
 
 QUEUE_DEPTH = 1000
 LARGE_IMAGE_PROFILE = Path(__file__).parents[1] / "config" / "fastdds_large_images.xml"
+# Jazzy reads the first, and Kilted the second.
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
 class Process:
@@ -139,7 +141,7 @@ def _claim_domain(stack: ExitStack) -> int:
 @contextmanager
 def private_ros() -> Iterator[Harness]:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(LARGE_IMAGE_PROFILE)
+    os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(LARGE_IMAGE_PROFILE)))
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         os.environ["ROS_DOMAIN_ID"] = str(_claim_domain(stack))
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -22,7 +22,7 @@ from support import (
     set_parameters,
 )
 
-from examples.harness import private_ros
+from examples.harness import PROFILE_VARIABLES, private_ros
 from nao_detector_ros.boxes import overlaps
 from onboard_common.drawing import AMBER
 from onboard_common.frames import find_images, read_image
@@ -270,9 +270,8 @@ def test_diagnostics_give_the_rates_the_latency_and_the_model(rig):
 def test_a_camera_without_the_profile_is_told_the_remedy(rig):
     rig.unplug()
     topic = f"{rig.ros.namespace}/image_raw"
-    camera = rig.ros.run(
-        ["env", "-u", "FASTRTPS_DEFAULT_PROFILES_FILE", sys.executable, "-c", PLAIN_CAMERA, topic]
-    )
+    unset = [f"--unset={name}" for name in PROFILE_VARIABLES]
+    camera = rig.ros.run(["env", *unset, sys.executable, "-c", PLAIN_CAMERA, topic])
     rig.diagnostics.says("lost in transport: with Fast DDS, start the camera with")
     assert camera.stop() == 0
 

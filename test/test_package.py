@@ -11,7 +11,7 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 from support import run
 
-from examples.harness import LARGE_IMAGE_PROFILE, private_ros
+from examples.harness import LARGE_IMAGE_PROFILE, PROFILE_VARIABLES, private_ros
 from onboard_common.nodes.bag_player import PlayerSettings
 
 ROOT = Path(__file__).parents[1]
@@ -62,8 +62,8 @@ def test_a_launch_file_names_only_what_exists(path, running):
         each.get("name") for each in launch.findall("arg")
     }
     assert all((ROOT / name).is_file() for name in re.findall(r'onboard_vision\)/([^")]+)', text))
-    profile = launch.find("set_env[@name='FASTRTPS_DEFAULT_PROFILES_FILE']")
-    assert LARGE_IMAGE_PROFILE.name in profile.get("value")
+    assert tuple(each.get("name") for each in launch.findall("set_env")) == PROFILE_VARIABLES
+    assert LARGE_IMAGE_PROFILE.name in launch.find("set_env").get("value")
     for node in launch.iter("node"):
         assert shutil.which(node.get("exec"))
         real = running.get(
