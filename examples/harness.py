@@ -23,8 +23,8 @@ from onboard_common.frames import read_image
 
 QUEUE_DEPTH = 1000
 LARGE_IMAGE_PROFILE = Path(__file__).parents[1] / "config" / "fastdds_large_images.xml"
-# Jazzy reads the first, and Kilted the second.
-PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+# Kilted's name for it, and Jazzy's.
+PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
 
 
 class Process:

@@ -6,8 +6,8 @@
   <arg name="side_by_side" default="false" description="The left topic's images hold both views."/>
   <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="Parameter file."/>
 
-  <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml)"/>
-  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE))"/>
+  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml)"/>
+  <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
   <group>
     <push-ros-namespace namespace="$(var namespace)"/>
     <node pkg="onboard_vision" exec="dare_node" output="screen" on_exit="shutdown">

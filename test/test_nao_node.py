@@ -77,5 +77,5 @@ def test_an_executable_names_the_python_that_built_it(executable):
 def test_a_bad_setting_is_one_line_and_a_failure(ros, executable, parameters, words):
     node = ros.start(executable, **parameters)
     assert node.popen.wait(120) == 1
-    (line,) = node.output.splitlines()
+    (line,) = [line for line in node.output.splitlines() if "[rmw_" not in line]
     assert words in line
