@@ -48,7 +48,7 @@ class Form:
     thumbs: tuple[str, ...]
     spread: Range = (0, 3)  # degrees between neighbours
     palm_out: bool = False
-    nod: Range = (-24, 32)  # fingers toward the camera
+    nod: Range = (-32, 42)  # fingers toward the camera
     swivel: Range = (-38, 38)  # about the fingers
     lean: Range = (-22, 38)  # fingers toward the diver's middle
     place: tuple[Triple, Triple] = ((-0.44, -0.26, 0.22), (0.03, 0.28, 0.44))
@@ -67,8 +67,8 @@ FORMS = {
     "five": Form("||||", ("out",), (8, 23), True),
     "photo": Form("||oo", ("out",), (8, 36), True),
     "num_delimiter": Form("oooo", ("over", "along"), lean=(-20, 35)),
-    "start_comm": Form("||oo", _FOLDED, (10, 38), lean=(-18, 62), place=_AT_FACE),
-    "end_comm": Form("|ooo", _FOLDED, (0, 7), lean=(-18, 55), place=_AT_FACE),
+    "start_comm": Form("||oo", _FOLDED, (10, 44), nod=(-48, 35), lean=(-18, 62), place=_AT_FACE),
+    "end_comm": Form("|ooo", _FOLDED, (0, 7), nod=(-48, 35), lean=(-18, 55), place=_AT_FACE),
     "up": Form("oooo", ("out",), nod=(-22, 50), lean=(50, 108), place=_HIGH, elbow=_OUT),
     "down": Form("oooo", ("out",), (0, 3), True, (-18, 58), (-35, 35), (55, 120), _HIGH, _RAISED),
     "here": Form("|ooo", _FOLDED, (0, 5), True, (150, 198), (-35, 35), (-42, 18), _HIGH, _RAISED),
@@ -78,7 +78,7 @@ FORMS = {
     "mosaic": Form(
         "||||",
         ("along", "along", "out"),
-        (-1, 8),
+        (-1, 10),
         swivel=(-50, 50),
         lean=(-15, 55),
         place=((-0.3, -0.08, 0.18), (-0.13, 0.22, 0.36)),
@@ -117,8 +117,9 @@ def _grip(fingers: str, thumb: str, spread: float, random: Random) -> Grip:
     spreads = np.where(is_open, rank * spread, -2 * (np.arange(4) - 1.2)) + random.normal(0, 2, 4)
     joints = np.array(_THUMBS[thumb]) + random.normal(0, 0.003, (3, 3)).cumsum(0)
     if thumb == "out":
+        joints[:, 0] -= random.uniform(-0.004, 0.01)
         joints = (joints - joints[0]) @ turn(
-            y=random.uniform(-22, 12), z=random.uniform(-38, 14)
+            y=random.uniform(-22, 12), z=random.uniform(-44, 14)
         ).T + joints[0]
     return Grip(least + shares * (most - least), spreads, joints)
 

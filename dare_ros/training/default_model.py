@@ -26,8 +26,8 @@ from onboard_common.frames import Frame, find_images, read_image
 from onboard_common.progress import track
 from onboard_common.training.loop import Schedule, find_device
 
-LOCATOR_STEPS, LOCATOR_RATE = 12000, 3e-3
-READER_STEPS, READER_RATE = 10000, 1e-3
+LOCATOR_STEPS, LOCATOR_RATE = 11000, 3e-3
+READER_STEPS, READER_RATE = 8500, 1e-3
 SCENES_A_CLASS = 30
 MAX_PHOTOS = 500
 
