@@ -9,7 +9,7 @@ import pytest
 import yaml
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
-from support import run
+from support import run, textured_pair, write_stereo_bag
 
 from examples.harness import LARGE_IMAGE_PROFILE, PROFILE_VARIABLES, private_ros
 from onboard_common.nodes.bag_player import PlayerSettings
@@ -110,6 +110,15 @@ def test_a_nodes_page_has_its_topics_and_its_described_bounded_parameters(name, 
 @pytest.mark.parametrize("path", LAUNCH_FILES, ids=lambda path: path.name)
 def test_ros2_launch_reads_the_file(path):
     assert "'config'" in run("ros2", "launch", "onboard_vision", path.name, "--show-args").stdout
+
+
+def test_the_soak_benchmark_runs_all_three_nodes(shape_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    dive = write_stereo_bag(tmp_path / "dive", [textured_pair()] * 2)
+    options = ("--seconds", 10, "--rate", 5, "--dive", dive, "--dare-model", shape_model)
+    table = run("python", "-m", "benchmarks.soak", *options).stdout
+    assert all(re.search(rf"\| {name} +\| [1-9]\d* of .*\| 0 +\|", table) for name in NODES)
+    assert "5 broken frames" in table
 
 
 def test_the_demo(data, tmp_path, monkeypatch):

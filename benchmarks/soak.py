@@ -1,0 +1,158 @@
+"""All three nodes at once, on cameras that send broken frames, restart and jump in time."""
+
+import argparse
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from onboard_vision.msg import DiverAction, DiverCommand, DiverStatus, RobotBoxArray
+
+from benchmarks.soak_camera import FaultyCamera
+from benchmarks.soak_frames import dive_clip, game_clip
+from examples.harness import QUEUE_DEPTH, Harness, Process, private_ros
+from onboard_common.errors import InputError
+from onboard_common.tables import markdown_table
+
+STEREO_TOPICS = ("left/image_rect_color", "right/image_rect_color")
+COLUMNS = (
+    "Node",
+    "Answered",
+    "Median ms",
+    "p99 ms",
+    "p99 of the last tenth",
+    "MB, second tenth",
+    "MB, last tenth",
+    "CPU %",
+    "Exit",
+)
+
+
+@dataclass
+class Watched:
+    name: str
+    process: Process
+    camera: FaultyCamera
+    delays: list[float] = field(default_factory=list)
+    megabytes: list[float] = field(default_factory=list)
+
+    def note_result(self, message: Any) -> None:
+        if message.header.frame_id.isdecimal():
+            sent_at = self.camera.sent_at[int(message.header.frame_id)]
+            self.delays.append(1e3 * (time.monotonic() - sent_at))
+
+    def row(self, answered: int, asked: int, cpu_share: float) -> list[str]:
+        delays, memory = self.delays or [np.nan], np.array_split(self.megabytes, 10)
+        last_delays = delays[len(delays) * 9 // 10 :]
+        return [
+            self.name,
+            f"{answered} of {asked} ({100 * answered / max(asked, 1):.2f}%)",
+            *(f"{ms:.1f}" for ms in np.percentile(delays, (50, 99))),
+            f"{np.percentile(last_delays, 99):.1f}",
+            *(f"{np.median(memory[tenth]):.1f}" for tenth in (1, 9)),
+            f"{100 * cpu_share:.0f}",
+            str(self.process.stop()),
+        ]
+
+
+def _watch(
+    ros: Harness, name: str, camera: FaultyCamera, kind: Any, topic: str, model: str = ""
+) -> Watched:
+    process = ros.start(name, model=model) if model else ros.start(name)
+    watched = Watched(name, process, camera)
+    ros.node.create_subscription(kind, topic, watched.note_result, QUEUE_DEPTH)
+    ros.wait(lambda: "active" in process.output and camera.is_heard)
+    return watched
+
+
+def _start_nodes(ros: Harness, arguments: argparse.Namespace) -> list[Watched]:
+    nodes, rate = [], arguments.rate
+    if arguments.only != "dare":
+        eye = FaultyCamera(ros.node, ["image_raw"], game_clip(arguments.game), rate)
+        model = arguments.nao_model
+        nodes.append(_watch(ros, "nao_detector_node", eye, RobotBoxArray, "robot_boxes", model))
+    if arguments.only != "nao":
+        pair = FaultyCamera(ros.node, STEREO_TOPICS, dive_clip(arguments.dive, ros.scratch), rate)
+        model = arguments.dare_model
+        nodes.append(_watch(ros, "dare_node", pair, DiverAction, "diver/action", model))
+        nodes.append(_watch(ros, "caddian_node", pair, DiverStatus, "diver/status"))
+    return nodes
+
+
+def _play(ros: Harness, nodes: list[Watched], rate: int, seconds: int) -> None:
+    cameras = list(dict.fromkeys(node.camera for node in nodes))
+    due = time.monotonic()
+    for _ in range(seconds):
+        for camera in cameras * rate:  # in turn, since two robots' cameras share no clock
+            camera.tick()
+            # After a stall a real camera skips frames; it does not send them in a burst.
+            due = max(due + 1 / rate / len(cameras), time.monotonic() + 0.0002)
+            ros.spin(due - time.monotonic())
+        for node in nodes:
+            if node.process.has_ended:
+                sys.exit(f"{node.name} has crashed:\n{node.process.output}")
+            node.megabytes.append(node.process.megabytes())
+
+
+def _last_diagnostics(ros: Harness, nodes: list[Watched]) -> dict[str, dict[str, str]]:
+    ros.spin(1)
+    reports = ros.listen(DiagnosticArray, "/diagnostics")
+
+    def latest() -> dict[str, dict[str, str]]:
+        return {
+            status.name.rpartition("/")[2]: {pair.key: pair.value for pair in status.values}
+            for report in reports
+            for status in report.status
+        }
+
+    ros.wait(lambda: len(latest()) == len(nodes))
+    return latest()
+
+
+def soak(ros: Harness, arguments: argparse.Namespace) -> None:
+    nodes = _start_nodes(ros, arguments)
+    commands = ros.listen(DiverCommand, "diver/command")
+    ros.spin(3)  # for the nodes to discover us and each other
+    spent, began = [node.process.cpu_seconds for node in nodes], time.monotonic()
+    _play(ros, nodes, arguments.rate, arguments.seconds)
+    elapsed = time.monotonic() - began
+    reports, rows = _last_diagnostics(ros, nodes), []
+    for node, before in zip(nodes, spent, strict=True):
+        answered, asked = len(node.delays), len(node.camera.sent_at)
+        if node.name == "caddian_node":  # it takes every action, but speaks only on a change
+            answered = int(reports[node.name][f"received on {ros.namespace}/diver/action"])
+            asked = int(reports["dare_node"]["processed"])
+        rows.append(node.row(answered, asked, (node.process.cpu_seconds - before) / elapsed))
+    print(markdown_table(COLUMNS, rows))
+    faults = ", ".join(f"{count} {name}" for name, count in nodes[0].camera.faults.items())
+    rate = arguments.rate * arguments.seconds / elapsed
+    print(f"\n{elapsed:.0f} s at {rate:.1f} Hz; each camera had {faults}; {len(commands)} commands")
+    for name, values in sorted(reports.items()):
+        if drops := [f"{key} {value}" for key, value in values.items() if "dropped (" in key]:
+            print(f"{name}: {', '.join(drops)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=1200)
+    parser.add_argument("--rate", type=int, default=30, help="frames a second; 300 overloads")
+    parser.add_argument("--only", choices=("nao", "dare"), help="one pipeline instead of both")
+    parser.add_argument("--game", type=Path, help="a NAO's bag or frames, instead of drawn ones")
+    parser.add_argument("--dive", type=Path, help="a stereo bag, instead of a simulated one")
+    parser.add_argument("--nao-model", default="")
+    parser.add_argument("--dare-model", default="")
+    arguments = parser.parse_args()
+    if arguments.seconds < 10 or arguments.rate < 1:
+        parser.error("--seconds must be at least 10, and --rate at least 1")
+    try:
+        with private_ros() as ros:
+            soak(ros, arguments)
+    except InputError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()
