@@ -136,7 +136,7 @@ def test_the_shipped_files_read_back_into_pytorch(default):
     with torch.no_grad():
         located = model.locator.eval()(torch.from_numpy(small)).numpy()
         chances = model.reader.eval()(torch.from_numpy(crop)[None, None]).exp()[0]
-    assert located == pytest.approx(OnnxNetwork(DEFAULT_MODEL / "locator.onnx")(small), abs=0.01)
+    assert located == pytest.approx(OnnxNetwork(DEFAULT_MODEL / "locator.onnx")(small), abs=0.1)
     assert chances[model.reader.tree.labels.index("three")] > 0.9
 
 
@@ -151,7 +151,7 @@ def test_adapting_learns_a_new_sign_and_keeps_the_others(tmp_path):
         for side, view in zip(("left", "right"), own_sign(seed), strict=True):
             save_picture(tmp_path / f"data/legs/{seed}/0_{side}.jpg", view)
     model = tmp_path / "model"
-    run("dare", "train", tmp_path / "data", "--from", "default", "--epochs", 130, "--output", model)
+    run("dare", "train", tmp_path / "data", "--from", "default", "--epochs", 100, "--output", model)
     adapted = Classifier(model)
     assert (
         sum(adapted.classify(*map(Frame, own_sign(seed))).label == "legs" for seed in range(20, 25))

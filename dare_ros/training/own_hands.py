@@ -24,6 +24,8 @@ from onboard_common.training.loop import Schedule, find_device
 EPOCHS, FEWEST_STEPS = 10, 400
 # For the reader and the locator. Adapted networks have no batch norms, and must move gently.
 NEW_RATES, ADAPTING_RATES = (1e-3, 3e-3), (1e-4, 5e-5)
+# In adapting, the heads first learn alone: a new sign's would spoil the features.
+HEADS_RATE, HEADS_SHARE = 3e-3, 0.5
 OWN_SHARE = 0.5  # the rest is rendered, so that an adapted model forgets nothing
 
 
@@ -87,19 +89,27 @@ def train_hand_model(
         source, rates = filmed(samples), NEW_RATES
     steps = math.ceil((recipe.epochs or EPOCHS) * len(samples) / BATCH)
     steps = steps if recipe.epochs else max(steps, FEWEST_STEPS)
-    reading, locating = (
-        Course(
-            source,
-            model.signs,
-            Schedule(steps, rate),
-            recipe.seed,
-            find_device(recipe.device),
-            work,
+    # However few the data's own signs, they fill about half of each batch.
+    own = [sign for sign in model.signs if any(sample.label == sign for sample in samples)]
+    drawn = model.signs + own * (len(model.signs) // max(len(own), 1) - 1)
+
+    def course(rate: float, stage: str, share: float = 1) -> Course:
+        (work / stage).mkdir(exist_ok=True)
+        schedule = Schedule(math.ceil(share * steps), rate)
+        return Course(
+            source, drawn, schedule, recipe.seed, find_device(recipe.device), work / stage
         )
-        for rate in rates
-    )
-    train_reader(model.reader, reading)
-    train_locator(model.locator, model.record, locating)
+
+    if start:
+        learning = [
+            weight for weight in model.reader.extractor.parameters() if weight.requires_grad
+        ]
+        model.reader.extractor.requires_grad_(False)
+        train_reader(model.reader, course(HEADS_RATE, "heads", HEADS_SHARE))
+        for weight in learning:
+            weight.requires_grad_(True)
+    train_reader(model.reader, course(rates[0], "whole"))
+    train_locator(model.locator, model.record, course(rates[1], "whole", 0.5 if start else 1))
     manifest = model.export(source, folder, work)
     if not held:
         note("too few runs to hold any back honestly: nothing is measured")

@@ -42,11 +42,19 @@ def load_exported_weights(network: nn.Module, input_shape: tuple[int, ...], path
         node.op_type == "BatchNormalization" for node in graph.node
     ):
         raise misfit
-    for node, layer in zip(nodes, layers, strict=True):
-        weight, *bias = (stored[name] for name in node.input[1:])
+    for layer in layers:
         own = layer.get_parameter("weight")
-        if not isinstance(layer, _WEIGHTED[node.op_type]) or own.numel() != weight.numel():
+        # Quantising reorders parallel branches, which differ in size.
+        fitting = [
+            node
+            for node in nodes
+            if isinstance(layer, _WEIGHTED[node.op_type])
+            and stored[node.input[1]].numel() == own.numel()
+        ]
+        if not fitting:
             raise misfit
+        nodes.remove(fitting[0])
+        weight, *bias = (stored[name] for name in fitting[0].input[1:])
         own.data = weight.reshape(own.shape)
         if bias:
             layer.bias = nn.Parameter(bias[0], own.requires_grad)
