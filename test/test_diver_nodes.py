@@ -24,7 +24,7 @@ def replay(ros, bag, model, count):
     statuses = ros.listen(DiverStatus, "diver/status", LATCHED)
     ros.start("dare_node", model=model, queue_depth=200)
     ros.start("caddian_node")
-    ros.wait(lambda: statuses)
+    ros.wait(lambda: statuses and ros.node.count_publishers(f"{ros.namespace}/diver/action"))
     ros.start("bag_player", bag=bag, feed="stereo", rate=3, wait=120)
     ros.wait(lambda: len(actions) == count and commands)
     ros.spin(0.5)

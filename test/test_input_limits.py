@@ -30,8 +30,8 @@ def test_the_detector_takes_the_largest_images_and_refuses_larger(tmp_path):
     assert (done.stderr.count("past the limit"), done.stderr.count("larger than 256 MB")) == (4, 1)
 
 
-def test_the_classifier_takes_the_largest_pairs_and_refuses_larger(shape_model, tmp_path):
+def test_the_classifier_takes_the_largest_pairs_and_refuses_larger(tmp_path):
     write_pictures(tmp_path)
-    done = run(*CAPS, "dare", "classify", tmp_path, "--model", shape_model, "--jsonl")
+    done = run(*CAPS, "dare", "classify", tmp_path, "--jsonl")
     assert len(done.stdout.splitlines()) == len(LARGEST)
     assert (done.stderr.count("past the limit"), done.stderr.count("larger than 256 MB")) == (2, 1)

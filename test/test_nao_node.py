@@ -23,6 +23,7 @@ def test_a_bag_of_real_frames_gives_what_the_command_gives(data, ros):
     expected = json_lines("nao-detector", "detect", bag, "--jsonl")
     heard = ros.listen(RobotBoxArray, "robot_boxes")
     ros.start("nao_detector_node", queue_depth=200)
+    ros.wait(lambda: ros.node.count_publishers(f"{ros.namespace}/robot_boxes"))
     ros.start("bag_player", bag=bag, feed="camera", wait=120)
     ros.wait(lambda: len(heard) == 148)
     assert sum(len(line["robots"]) for line in expected) > 70

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -19,7 +20,9 @@ from support import (
     write_stereo_bag,
 )
 
+from dare_ros.simulation.dive import Dive
 from examples.harness import write_camera_bag
+from onboard_common.bag_writing import BagWriter, make_camera_info, make_image
 from onboard_common.bags import stamp_of
 from onboard_common.frames import find_images, read_image
 from onboard_common.recording import save_picture
@@ -75,6 +78,27 @@ def test_a_dives_commands_are_listed_with_their_times_and_written(shape_model, t
     confirmed = json_lines(*classify, "--caddian", "confirm=true")
     assert [line["stamp"] for line in confirmed if line["command"]] > [stamp_of(command) + 10**9]
     assert "--caddian speed" in refusal(*classify, "--caddian", "speed=2")
+
+
+def test_a_bags_calibration_gives_the_range_or_names_a_swap_and_stuck_stamps_are_named(tmp_path):
+    scene = Dive(["up"], distance=1.5).scene_at(7)
+    views, path = scene.pair(np.random.default_rng(0)), tmp_path / "dive.mcap"
+    with closing(BagWriter(path)) as bag:
+        for time in range(12):
+            for side, baseline in (("left", 0), ("right", scene.baseline)):
+                info = make_camera_info(640, 480, scene.focal, baseline, 0)
+                bag.write(f"/{side}/camera_info", info, time)
+            for topic, view in zip(("/left/image", "/right/image"), views, strict=True):
+                bag.write(topic, make_image(view, "bgr8", 0), time)
+            bag.write("/both", make_image(np.hstack(views), "bgr8", 0), time)
+    distance = np.linalg.norm(scene.held_up[0].capsules[:, :3].mean(0))
+    for options in ([], ["--side-by-side", "--left-topic", "both"]):
+        done = run("dare", "classify", path, "--jsonl", *options)
+        ranges = [json.loads(line)["range"] for line in done.stdout.splitlines()]
+        assert ranges == pytest.approx([distance] * 12, rel=0.1)
+        assert "signs cannot be timed" in done.stderr
+    swapped = ("--left-topic", "right/image", "--right-topic", "left/image")
+    assert "left and right are swapped" in run("dare", "classify", path, *swapped, status=1).stderr
 
 
 def test_side_by_side_pictures_give_what_pairs_give(shape_model, tmp_path):

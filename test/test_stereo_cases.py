@@ -1,5 +1,7 @@
 """What stereo cameras really do, put to one running dare_node."""
 
+import math
+
 import numpy as np
 import pytest
 from onboard_vision.msg import DiverAction
@@ -14,7 +16,10 @@ from support import (
     textured_pair,
 )
 
+from dare_ros.simulation.dive import Dive
 from examples.harness import private_ros
+from onboard_common.bag_writing import make_camera_info
+from onboard_common.bags import standard_types
 
 NODE, SIDES = "dare_node", ("left", "right")
 BOAT = draw_pair("boat", np.random.default_rng(3))
@@ -29,11 +34,22 @@ class Rig:
         remaps = {f"{side}/image_rect_color": f"zed/{side}/image" for side in SIDES}
         self.process = ros.start(NODE, remaps=remaps, model=model)
         self.cameras = [ros.node.create_publisher(Image, topic, 5) for topic in remaps.values()]
-        self.seconds, self._sent = 100.0, 0
+        self._infos = [
+            ros.node.create_publisher(CameraInfo, f"zed/{side}/camera_info", 5) for side in SIDES
+        ]
+        self.seconds, self._sent, self.lenses = 100.0, 0, []
+
+    def restart(self, **parameters):
+        assert change_state(self.ros, NODE, "deactivate", "cleanup")
+        self.ros.wait(lambda: not any(each.get_subscription_count() for each in self.cameras))
+        assert all(each.successful for each in set_parameters(self.ros, NODE, **parameters))
+        assert change_state(self.ros, NODE, "configure", "activate")
 
     def send(self, *views, encoding="bgr8", skew=0.003, step=0.1):
         self.seconds += step
         self._sent += 1
+        for publisher, lens in zip(self._infos, self.lenses, strict=False):
+            publisher.publish(bytes(standard_types().serialize_cdr(lens, lens.__msgtype__)))
         for side, view in enumerate(views):
             image = ros_image(view, encoding, self.seconds + side * skew)
             image.header.frame_id = f"{SIDES[side]} {self._sent}"
@@ -114,21 +130,11 @@ def test_swapped_views_are_named_from_the_pictures(rig):
 
 
 def test_swapped_views_are_named_from_the_camera_info_beside_the_images(rig):
-    info = rig.ros.advertise(CameraInfo, "zed/left/camera_info")
-    other = rig.ros.advertise(CameraInfo, "zed/right/camera_info")
-
-    def calibrate(*shifts):
-        for publisher, shift in zip((info, other), shifts, strict=True):
-            matrix = np.array([[50, 0, 31.5, shift], [0, 50, 31.5, 0], [0, 0, 1, 0]])
-            k, p = matrix[:, :3].ravel(), matrix.ravel()
-            publisher.publish(CameraInfo(width=64, height=64, k=k, p=p))
-        rig.send(*BOAT)
-
-    _, values = rig.diagnostics.says("left and right are swapped", lambda: calibrate(-6, 0))
+    rig.lenses = [make_camera_info(64, 64, 50, baseline, 0) for baseline in (0.12, 0)]
+    _, values = rig.diagnostics.says("left and right are swapped", lambda: rig.send(*BOAT))
     assert int(values["dropped (swapped)"])
-    calibrate(0, -6)
-    assert rig.ask(*BOAT).label == "boat"
-    rig.diagnostics.wait(lambda _, values: values["calibrated"] == "True")
+    rig.lenses.reverse()
+    rig.diagnostics.wait(lambda _, values: values["calibrated"] == "True", lambda: rig.ask(*BOAT))
 
 
 def test_the_threshold_changes_at_run_time(rig):
@@ -148,12 +154,28 @@ def test_the_debug_image_is_drawn_for_a_viewer(rig):
 
 def test_one_side_by_side_image_gives_the_same_action(rig):
     separate = rig.ask(*BOAT)
-    assert change_state(rig.ros, NODE, "deactivate", "cleanup")
-    rig.ros.wait(lambda: not any(camera.get_subscription_count() for camera in rig.cameras))
-    assert set_parameters(rig.ros, NODE, side_by_side=True)[0].successful
-    assert change_state(rig.ros, NODE, "configure", "activate")
+    rig.restart(side_by_side=True)
     joined = rig.ask(np.hstack(BOAT))
     assert (joined.label, joined.score) == (separate.label, separate.score)
+
+
+def test_the_shipped_model_places_a_rendered_hand_and_names_grey_input(rig):
+    scene = Dive(["up"], distance=1.5).scene_at(7)
+    views = scene.pair(np.random.default_rng(0))
+    rig.restart(model="", side_by_side=False, threshold=-1)
+    action = rig.ask(*views)  # the calibration is still that of the small pictures
+    assert (action.hand_known, action.bearing_known, action.range_known) == (True, False, False)
+    box = (action.hand_x_min, action.hand_y_min, action.hand_x_max, action.hand_y_max)
+    assert box == pytest.approx(scene.boxes(scene.held_up)[0], abs=25)
+    rig.lenses = [make_camera_info(640, 480, scene.focal, b, 0) for b in (0, scene.baseline)]
+    rig.ros.wait(lambda: rig.ask(*views).range_known)
+    action = rig.ask(*views)
+    right, down, ahead = scene.held_up[0].capsules[:, :3].mean(0)
+    assert action.range == pytest.approx(math.hypot(right, down, ahead), rel=0.1)
+    assert action.bearing == pytest.approx(math.atan(-right / ahead), abs=0.05)
+    assert action.elevation == pytest.approx(math.atan(-down / ahead), abs=0.05)
+    greys = [view[..., 1] for view in views]
+    rig.diagnostics.says("the image is grey", lambda: rig.send(*greys, encoding="mono8"))
 
 
 def test_it_has_come_through_all_that(rig):
