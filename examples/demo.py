@@ -81,7 +81,7 @@ def _boxes(message: Any) -> str:
 
 def find_robots(ros: Harness, output: Path) -> None:
     print("\nnao_detector_node and the example avoider, on a rendered match:", flush=True)
-    with closing(BagWriter(output / "match.mcap")) as bag:
+    with closing(BagWriter(ros.scratch / "match.mcap")) as bag:
         for index in track(range(RATE * MATCH_SECONDS), "rendering"):
             picture, stamp = match.match_frame(index / RATE)[0], round((1 + index / RATE) * 1e9)
             info = make_camera_info(match.WIDTH, match.HEIGHT, match.FOCAL, 0, stamp)
@@ -94,7 +94,7 @@ def find_robots(ros: Harness, output: Path) -> None:
     )
     ros.start("nao_detector_node", queue_depth=RATE)
     with filming(ros, "debug_image", output / "match.mp4", str):
-        play(ros, output / "match.mcap", "camera", "avoider", ["robot_boxes", "cmd_vel"])
+        play(ros, ros.scratch / "match.mcap", "camera", "avoider", ["robot_boxes", "cmd_vel"])
 
 
 def _orders(command: Any) -> str:
@@ -112,7 +112,7 @@ def read_diver(ros: Harness, output: Path) -> None:
         f"\ndare_node, caddian_node and the example planner, on a rendered '{SENTENCE}':",
         flush=True,
     )
-    Dive(SENTENCE.split(), DIVE_SEED).write(output / "dive.mcap", RATE)
+    Dive(SENTENCE.split(), DIVE_SEED).write(ros.scratch / "dive.mcap", RATE)
     latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     statuses = ros.listen(DiverStatus, "diver/status", latched)
     show(ros, DiverAction, "diver/action", lambda action: action.label if action.accepted else "")
@@ -125,7 +125,7 @@ def read_diver(ros: Harness, output: Path) -> None:
     with filming(
         ros, "diver/debug_image", output / "dive.mp4", lambda: statuses[-1].text if statuses else ""
     ):
-        play(ros, output / "dive.mcap", "stereo", "goal_planner", topics)
+        play(ros, ros.scratch / "dive.mcap", "stereo", "goal_planner", topics)
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import shutil
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
+import cv2
 import pytest
 import yaml
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
@@ -121,11 +122,13 @@ def test_the_soak_benchmark_runs_all_three_nodes(shape_model, tmp_path, monkeypa
     assert "5 broken frames" in table
 
 
-def test_the_demo(data, tmp_path, monkeypatch):
+def test_the_demo(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
-    said = run(
-        "python", "-m", "examples.demo", "--frames", data / "nao/val/images", "--output", tmp_path
-    ).stdout
-    assert re.search(r"robot_boxes .*: \[\d+, ", said)
+    said = run("python", "-m", "examples.demo", "--output", tmp_path).stdout
+    assert re.search(r"robot_boxes .*: #\d+ \[\d+ ", said)
+    assert re.search(r"cmd_vel +0\.[1-9] m/s", said)
     assert "diver/command  id 1: UP 2, PHOTO" in said
-    assert (tmp_path / "robots.png").is_file()
+    assert re.search(r"goal_path .* z -3.0", said)
+    for name in ("match", "dive"):
+        video = cv2.VideoCapture(str(next(tmp_path.glob(f"*/{name}.mp4"))))
+        assert video.get(cv2.CAP_PROP_FRAME_COUNT) > 10
