@@ -14,9 +14,9 @@ from nao_detector_ros.training.networks.proposer import build_proposer
 from nao_detector_ros.training.patch_trials import Bench, Trial
 from nao_detector_ros.training.scenes import SceneMaker
 from nao_detector_ros.training.search import choose, pareto_front, shrink
-from onboard_common.training.warm_start import load_exported_weights
 from onboard_common.frames import find_images, read_image
 from onboard_common.inference import OnnxNetwork
+from onboard_common.training.warm_start import load_exported_weights
 
 
 @pytest.fixture(scope="module")
