@@ -212,7 +212,7 @@ def test_another_timm_backbone_trains_in_int8(shapes, tmp_path):
 
 
 def test_mistakes_are_one_line(shapes, tmp_path):
-    assert "--model" in refusal("dare", "classify", shapes)
+    assert "no such folder" in refusal("dare", "classify", shapes, "--model", tmp_path / "absent")
     assert "--device" in refusal(
         "dare", "train", shapes, "--device", "cuda:99", "--output", tmp_path / "model"
     )

@@ -11,12 +11,11 @@ from support import json_lines, refusal, run
 from dare_ros.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.crops import cut, overview, stretch, window_around
 from dare_ros.simulation.dive import Dive
-from dare_ros.simulation.scenes import random_scene
-from dare_ros.simulation.signs import hands_in
+from dare_ros.simulation.signs import FORMS, hands_in
 from dare_ros.training.default_model import training_photos
 from dare_ros.training.hand_model import HandModel
 from dare_ros.training.layouts import _boxes
-from dare_ros.tree import NONE, PAPER_TREE, POSES
+from dare_ros.tree import PAPER_TREE, POSES
 from onboard_common.errors import BadFrameError
 from onboard_common.frames import Frame, read_image
 from onboard_common.inference import OnnxNetwork
@@ -140,25 +139,21 @@ def test_the_shipped_files_read_back_into_pytorch(default):
     assert chances[model.reader.tree.labels.index("three")] > 0.9
 
 
-def test_adapting_learns_a_new_sign_and_keeps_the_others(tmp_path):
-    """The team's own sign is an upside-down `two`, shown in class folders with no boxes."""
-
-    def own_sign(seed):
-        left, right = pair_of(Dive(["two"], seed).scene_at(HOLDING))
-        return left.pixels[::-1].copy(), right.pixels[::-1].copy()
-
-    for seed in range(10):
-        for side, view in zip(("left", "right"), own_sign(seed), strict=True):
-            save_picture(tmp_path / f"data/legs/{seed}/0_{side}.jpg", view)
+def test_adapting_learns_a_new_sign_and_keeps_the_others(tmp_path, monkeypatch):
+    """One diver shows a new sign fifteen times. Ten go into class folders, with no boxes."""
+    monkeypatch.setitem(FORMS, "horns", replace(FORMS["two"], fingers="|oo|", spread=(4, 10)))
+    dive = Dive(["horns"] * 15)
+    showings = [pair_of(dive.scene_at(HOLDING + 2.4 * index)) for index in range(15)]
+    for index, pair in enumerate(showings[:10]):
+        for side, view in zip(("left", "right"), pair, strict=True):
+            save_picture(tmp_path / f"data/horns/{index}/0_{side}.jpg", view.pixels)
     model = tmp_path / "model"
     run("dare", "train", tmp_path / "data", "--from", "default", "--epochs", 100, "--output", model)
     adapted = Classifier(model)
-    assert (
-        sum(adapted.classify(*map(Frame, own_sign(seed))).label == "legs" for seed in range(20, 25))
-        >= 3
-    )
-    random, labels = np.random.default_rng(0), ["five", "carry", "up", "start_comm", NONE] * 2
-    read = [adapted.classify(*pair_of(random_scene(label, random))).label for label in labels]
+    assert [adapted.classify(*pair).label for pair in showings[10:]].count("horns") >= 4
+    labels = ["five", "carry", "up", "start_comm", "photo"] * 2
+    scenes = [Dive([label], seed).scene_at(HOLDING) for seed, label in enumerate(labels)]
+    read = [adapted.classify(*pair_of(scene)).label for scene in scenes]
     assert sum(label == true for label, true in zip(read, labels, strict=True)) >= 8
 
 

@@ -26,6 +26,7 @@ EPOCHS, FEWEST_STEPS = 10, 400
 NEW_RATES, ADAPTING_RATES = (1e-3, 3e-3), (1e-4, 5e-5)
 # In adapting, the heads first learn alone: a new sign's would spoil the features.
 HEADS_RATE, HEADS_SHARE = 3e-3, 0.5
+OWN_BOOST = 4
 OWN_SHARE = 0.5  # the rest is rendered, so that an adapted model forgets nothing
 
 
@@ -89,9 +90,9 @@ def train_hand_model(
         source, rates = filmed(samples), NEW_RATES
     steps = math.ceil((recipe.epochs or EPOCHS) * len(samples) / BATCH)
     steps = steps if recipe.epochs else max(steps, FEWEST_STEPS)
-    # However few the data's own signs, they fill about half of each batch.
+    # A few signs of the data's own come more often; much more, and they would be seen everywhere.
     own = [sign for sign in model.signs if any(sample.label == sign for sample in samples)]
-    drawn = model.signs + own * (len(model.signs) // max(len(own), 1) - 1)
+    drawn = model.signs + own * (min(len(model.signs) // max(len(own), 1), OWN_BOOST) - 1)
 
     def course(rate: float, stage: str, share: float = 1) -> Course:
         (work / stage).mkdir(exist_ok=True)
