@@ -27,7 +27,7 @@ NEW_RATES, ADAPTING_RATES = (1e-3, 3e-3), (1e-4, 5e-5)
 # In adapting, the heads first learn alone: a new sign's would spoil the features.
 HEADS_RATE, HEADS_SHARE = 3e-3, 0.5
 OWN_BOOST = 4
-OWN_SHARE = 0.5  # the rest is rendered, so that an adapted model forgets nothing
+OWN_SHARE = 0.5  # the rest is rendered, so that an adapted model forgets little
 
 
 def _is_sign(label: str) -> bool:
