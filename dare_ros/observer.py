@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dare_ros.classifier import Action, Classifier
 from dare_ros.geometry import Position, baseline, locate
 from dare_ros.swap_check import SwapCheck
+from dare_ros.views import check_pair
 from onboard_common.camera import Camera, fitting
 from onboard_common.errors import BadFrameError
 from onboard_common.frames import Frame
@@ -37,12 +38,7 @@ class Observer:
         threshold: float | None = None,
     ) -> Observation:
         """Raises BadFrameError if the two cannot be a stereo pair."""
-        if right and left.size != right.size:
-            raise BadFrameError(
-                f"the left image is {left.width}x{left.height} but the right is "
-                f"{right.width}x{right.height}",
-                "sizes differ",
-            )
+        check_pair(left, right)
         if baseline(*cameras) < 0:
             raise BadFrameError(
                 "left and right are swapped: by CameraInfo's P, the right camera is on the left",

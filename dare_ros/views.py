@@ -26,10 +26,11 @@ def made_up_right_view(left: Array, disparity: float = TYPICAL_DISPARITY) -> Arr
 
 
 def check_pair(left: Frame, right: Frame | None) -> None:
-    if right is not None and (left.width, left.height) != (right.width, right.height):
+    if right is not None and left.size != right.size:
         raise BadFrameError(
             f"the left image is {left.width}x{left.height} but the right is "
-            f"{right.width}x{right.height}"
+            f"{right.width}x{right.height}",
+            "sizes differ",
         )
 
 

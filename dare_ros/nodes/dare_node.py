@@ -41,7 +41,6 @@ class DareNode(CameraNode[DareSettings]):
         super().__init__("dare_node", DareSettings(), "diver/debug_image")
         self._actions = self.create_lifecycle_publisher(DiverAction, "diver/action", OUTPUT_DEPTH)
         self._cameras: list[Camera | None] = [None, None]
-        self._is_calibrated = False
 
     def load(self) -> None:
         if self.settings.publish_vision_msgs:
@@ -89,7 +88,7 @@ class DareNode(CameraNode[DareSettings]):
 
     def _on_pair(self, header: Any, left: Frame, right: Frame) -> None:
         cameras = (self._cameras[LEFT], self._cameras[RIGHT])
-        self._is_calibrated = all(fitting(camera, left.size) for camera in cameras)
+        self.is_calibrated = all(fitting(camera, left.size) for camera in cameras)
         observation = self._observer.observe(left, right, cameras, self.threshold)
         self._actions.publish(DiverAction(header=header, **action_fields(observation)))
         action = observation.action
@@ -100,12 +99,7 @@ class DareNode(CameraNode[DareSettings]):
     def check_health(self) -> Health:
         health = super().check_health()
         if self.is_active:
-            manifest, threshold = self._classifier.manifest, self.threshold
-            health.values |= {
-                "model": self._model,
-                "threshold": manifest.threshold if threshold is None else threshold,
-                "calibrated": self._is_calibrated,
-            }
+            health.values |= self.model_values(self._model, self._classifier.manifest.threshold)
             if self._pairer.skew is not None:
                 health.values["stereo skew (ms)"] = f"{self._pairer.skew * 1e3:.1f}"
         return health

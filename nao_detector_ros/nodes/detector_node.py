@@ -34,7 +34,6 @@ class DetectorNode(CameraNode[DetectorSettings]):
         super().__init__("nao_detector_node", DetectorSettings(), "debug_image")
         self._boxes = self.create_lifecycle_publisher(RobotBoxArray, "robot_boxes", OUTPUT_DEPTH)
         self._camera: Camera | None = None
-        self._is_calibrated = False
 
     def load(self) -> None:
         if self.settings.publish_vision_msgs:
@@ -58,7 +57,7 @@ class DetectorNode(CameraNode[DetectorSettings]):
         self._camera = Camera.from_info(info)
 
     def _on_frame(self, image: Any, frame: Frame) -> None:
-        self._is_calibrated = fitting(self._camera, frame.size) is not None
+        self.is_calibrated = fitting(self._camera, frame.size) is not None
         sightings = self._observer.observe(frame, stamp_of(image), self._camera, self.threshold)
         robots = [RobotBox(**box_fields(each)) for each in sightings]
         self._boxes.publish(RobotBoxArray(header=image.header, robots=robots))
@@ -67,12 +66,8 @@ class DetectorNode(CameraNode[DetectorSettings]):
     def check_health(self) -> Health:
         health = super().check_health()
         if self.is_active:
-            detector, threshold = self._observer.detector, self.threshold
-            health.values |= {
-                "model": detector.folder,
-                "threshold": detector.manifest.threshold if threshold is None else threshold,
-                "calibrated": self._is_calibrated,
-            }
+            detector = self._observer.detector
+            health.values |= self.model_values(detector.folder, detector.manifest.threshold)
         return health
 
 

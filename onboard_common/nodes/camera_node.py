@@ -6,6 +6,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from cv_bridge import CvBridge
@@ -55,6 +56,7 @@ class CameraNode(ManagedNode[SettingsT]):
 
     def __init__(self, name: str, defaults: SettingsT, debug_topic: str) -> None:
         super().__init__(name, defaults)
+        self.is_calibrated = False  # whether CameraInfo fitted the last frame
         self._inputs: list[ImageInput] = []
         self._infos: list[Any] = []
         self._standard_outputs: list[tuple[Any, Callable[[Any, Any], Any]]] = []
@@ -167,6 +169,11 @@ class CameraNode(ManagedNode[SettingsT]):
         if silences:
             self._log_now_and_then("silence", "; ".join(silences))
         return silences
+
+    def model_values(self, folder: Path, own_threshold: float) -> dict[str, object]:
+        """What is in use, for the diagnostics."""
+        threshold = own_threshold if self.threshold is None else self.threshold
+        return {"model": folder, "threshold": threshold, "calibrated": self.is_calibrated}
 
     def check_health(self) -> Health:
         health = super().check_health()
