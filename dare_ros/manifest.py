@@ -48,6 +48,10 @@ class DiverManifest(Manifest):
     tree: Tree
     locator: LocatorRecord | None = None
 
+    def files(self) -> set[str]:
+        heads = map(head_file, self.tree.nodes())
+        return {FEATURES_FILE, *heads, *([LOCATOR_FILE] if self.locator else [])}
+
     @model_validator(mode="after")
     def _tree_fits(self) -> "DiverManifest":
         names = [node.name for node in self.tree.nodes()]

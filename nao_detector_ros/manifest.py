@@ -45,6 +45,16 @@ class DetectorManifest(Manifest):
     # The proposer's share in the final score and box: two estimates err less than either.
     proposer_share: Probability = 0.0
 
+    def files(self) -> set[str]:
+        verifier = Path(self.verifier.file)
+        parts = float_files(verifier) if verifier.suffix == ".npz" else ()
+        return {str(file) for file in (self.proposer.file, verifier, *parts) if file}
+
+
+def float_files(path: Path) -> tuple[Path, Path]:
+    """The first and last layers that lie beside an XNOR verifier's packed bits."""
+    return path.with_suffix(".first.onnx"), path.with_suffix(".last.onnx")
+
 
 def find_model(name_or_path: str | Path) -> Path:
     """A shipped model's name means that model; write `./fast` for a folder of the same name."""

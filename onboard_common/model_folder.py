@@ -35,6 +35,10 @@ class Manifest(Record):
     credits: list[str] = []
     figures: dict[str, JsonValue] = {}
 
+    def files(self) -> set[str]:
+        """The names of the model's files, besides the manifest."""
+        raise NotImplementedError
+
     def save(self, folder: Path) -> None:
         (folder / MANIFEST_NAME).write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
 
@@ -66,22 +70,31 @@ def load_manifest(folder: Path, kind: type[ManifestT]) -> ManifestT:
         raise InputError(f"model {folder}: {MANIFEST_NAME}: {first_problem(error)}") from None
 
 
+def _require_replaceable(output: Path, kind: type[Manifest], overwrite: bool) -> None:
+    if not output.exists() or (output.is_dir() and not any(output.iterdir())):
+        return
+    try:
+        own = {MANIFEST_NAME, *load_manifest(output, kind).files()}
+    except InputError:
+        raise InputError(
+            f"{output} exists and is not a model folder of this pipeline: choose another output"
+        ) from None
+    if others := [each.name for each in output.iterdir() if each.name not in own or each.is_dir()]:
+        raise InputError(
+            f"{output} holds {min(others)}, which is no part of its model: "
+            "move that, or choose another output"
+        )
+    if not overwrite:
+        raise InputError(f"{output} exists: choose another output or pass --overwrite")
+
+
 @contextmanager
-def new_folder(output: Path, overwrite: bool = False) -> Iterator[Path]:
+def new_folder(output: Path, kind: type[Manifest], overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch folder that becomes `output` only once the block has finished.
 
-    `overwrite` replaces a model folder and nothing else, so a mistyped path costs no data.
+    `overwrite` replaces a model of this `kind` and nothing else, so a mistyped path costs no data.
     """
-
-    def check_free() -> None:
-        if not output.exists() or (output.is_dir() and not any(output.iterdir())):
-            return
-        if not (output / MANIFEST_NAME).is_file():
-            raise InputError(f"{output} exists and is not a model folder: choose another output")
-        if not overwrite:
-            raise InputError(f"{output} exists: choose another output or pass --overwrite")
-
-    check_free()
+    _require_replaceable(output, kind, overwrite)
     output = output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=f".{output.name}.", dir=output.parent))
@@ -93,7 +106,7 @@ def new_folder(output: Path, overwrite: bool = False) -> Iterator[Path]:
         shutil.rmtree(scratch)
         raise
     try:
-        check_free()
+        _require_replaceable(output, kind, overwrite)
     except InputError as error:
         raise InputError(f"{error}; the new result is kept in {draft}") from None
     if output.exists():

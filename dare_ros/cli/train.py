@@ -81,7 +81,7 @@ def train(
         )
     inherited = load_hand_manifest(base) if base else None
     with (
-        new_folder(output, overwrite) as draft,
+        new_folder(output, DiverManifest, overwrite) as draft,
         open_dataset(
             data, intervals or [], BagOptions(left_topic, right_topic, encoding)
         ) as dataset,
@@ -123,7 +123,7 @@ def rebuild(
 
     job = default_model.Rebuild(default_model.training_photos(photos), effort, seed, device)
     with (
-        new_folder(output, overwrite) as draft,
+        new_folder(output, DiverManifest, overwrite) as draft,
         checkpoint_folder(output, [job.photos, effort, seed]) as work,
     ):
         manifest = default_model.rebuild(job, draft, work)

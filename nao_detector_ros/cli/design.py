@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from nao_detector_ros.cli.options import Data, Effort, ReportOutput, RobotClass
+from nao_detector_ros.manifest import DetectorManifest
 from nao_detector_ros.training.datasets import load_frames
 from nao_detector_ros.training.recipes import RECIPES
 from nao_detector_ros.training.scenes import SceneMaker
@@ -88,7 +89,7 @@ def search(
             job = Job(recipe, frames, device=device, seed=seed, command=typed_command())
             own = checkpoints / f"{chosen.architecture}-{chosen.patch_size}"
             own.mkdir(exist_ok=True)
-            with new_folder(checkpoints / "model", overwrite=True) as draft:
+            with new_folder(checkpoints / "model", DetectorManifest, overwrite=True) as draft:
                 train_networks(job, scenes, draft, own)
                 calibrate(job, held, draft)
         print(write_front(trials, budget_ms, output))

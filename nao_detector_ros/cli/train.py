@@ -9,6 +9,7 @@ import typer
 
 from nao_detector_ros.cli.options import Data, Effort, Model, RobotClass
 from nao_detector_ros.detector import Detector
+from nao_detector_ros.manifest import DetectorManifest
 from nao_detector_ros.training.datasets import load_frames
 from nao_detector_ros.training.recipes import RECIPES, Recipe
 from nao_detector_ros.training.scoring import run_detector, summarise
@@ -74,7 +75,7 @@ def train(
     if verifier:
         plan = replace(plan, verifier=verifier_spec(verifier, passes=plan.verifier.passes))
     plan = plan.with_effort(effort)
-    with new_folder(output, overwrite) as draft:
+    with new_folder(output, DetectorManifest, overwrite) as draft:
         frames = load_frames(data, "train", robot_class)
         extra = label_folder(unlabelled, Detector(teacher)) if unlabelled and teacher else []
         note(f"{len(frames)} frames with {sum(len(frame.robots) for frame in frames)} robots")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nao_detector_ros.manifest import float_files
 from nao_detector_ros.xnor.kernels import convolve, max_pool
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
@@ -56,10 +57,6 @@ class PackedLayer:
             raise ValueError("its layers do not fit together")
         side = (side - pool) // 2 + 1 if pool else side
         return side, side, filters
-
-
-def float_files(path: Path) -> tuple[Path, Path]:
-    return path.with_suffix(".first.onnx"), path.with_suffix(".last.onnx")
 
 
 def save_layers(path: Path, layers: list[PackedLayer]) -> None:
