@@ -11,8 +11,8 @@ from itertools import cycle
 from pathlib import Path
 
 from dare_ros.caddian.grammar import SIGNS
-from dare_ros.tree import POSES
-from onboard_common.frames import find_images
+from dare_ros.signs.tree import POSES
+from onboard_common.images.frames import find_images
 
 GESTURE_PAIRS, NULL_PAIRS, POSE_PAIRS = 9239, 7190, 12708
 SCENARIOS, RUN, COPIES = 8, 10, 10

@@ -12,9 +12,9 @@ from onboard_vision.msg import RobotBoxArray
 from sensor_msgs.msg import Image
 
 from examples.harness import private_ros
-from onboard_common.bag_writing import bgr_to_yuyv
-from onboard_common.bags import stamp_of
-from onboard_common.frames import find_images, read_image
+from onboard_common.bags.reader import stamp_of
+from onboard_common.bags.writer import bgr_to_yuyv
+from onboard_common.images.frames import find_images, read_image
 from onboard_common.tables import markdown_table
 
 RATE = 30

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.soak_frames import Clip, dive_clip, game_clip
-from onboard_common.bag_writing import BagWriter, make_image
+from onboard_common.bags.writer import BagWriter, make_image
 from onboard_common.errors import InputError
 from onboard_common.tables import markdown_table
 

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from sensor_msgs.msg import Image
 
-from dare_ros.sources import BagOptions, read_pairs
+from dare_ros.stereo.sources import BagOptions, read_pairs
 from onboard_common.arrays import Array
-from onboard_common.bag_writing import bgr_to_yuyv
+from onboard_common.bags.writer import bgr_to_yuyv
 from onboard_common.errors import InputError
 from onboard_common.sources import DropCounter, Shot, read_shots
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dare_ros.classifier import Action
+from dare_ros.signs.classifier import Action
 from onboard_common.arrays import Array
-from onboard_common.drawing import GREEN, WHITE, draw_box, draw_text
-from onboard_common.frames import Frame
+from onboard_common.images.drawing import GREEN, WHITE, draw_box, draw_text
+from onboard_common.images.frames import Frame
 
 
 def annotate(left: Frame, right: Frame | None, action: Action) -> Array:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from dare_ros.classifier import Action, Classifier
-from dare_ros.geometry import Position, baseline, locate
-from dare_ros.swap_check import SwapCheck
-from dare_ros.views import check_pair
-from onboard_common.camera import Camera, fitting
+from dare_ros.signs.classifier import Action, Classifier
+from dare_ros.signs.views import check_pair
+from dare_ros.stereo.position import Position, baseline, locate
+from dare_ros.stereo.swap_check import SwapCheck
 from onboard_common.errors import BadFrameError
-from onboard_common.frames import Frame
+from onboard_common.geometry.camera import Camera, fitting
+from onboard_common.images.frames import Frame
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from dare_ros.observer import Observation
-from onboard_common.own_messages import or_nan
+from onboard_common.bags.own_messages import or_nan
 
 
 def action_fields(observation: Observation) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from onboard_common.model_folder import Record
+from onboard_common.models.folder import Record
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import run_with_ros, spin
 

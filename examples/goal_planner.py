@@ -16,7 +16,7 @@ from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Header
 
 from onboard_common.errors import InputError
-from onboard_common.model_folder import Record
+from onboard_common.models.folder import Record
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import run_with_ros, spin
 

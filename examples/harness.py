@@ -18,8 +18,8 @@ from onboard_vision.msg import DiverAction
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from onboard_common.bag_writing import BagWriter, bgr_to_yuyv, make_image
-from onboard_common.frames import read_image
+from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
+from onboard_common.images.frames import read_image
 
 QUEUE_DEPTH = 1000
 LARGE_IMAGE_PROFILE = Path(__file__).parents[1] / "config" / "fastdds_large_images.xml"

@@ -7,7 +7,7 @@ import numpy as np
 from nao_detector_ros.detector import Detector
 from nao_detector_ros.sampling import Sampler
 from onboard_common.arrays import Array
-from onboard_common.frames import Frame
+from onboard_common.images.frames import Frame
 
 STAGES = ("shrink", "propose", "verify", "select")
 

@@ -12,9 +12,9 @@ from nao_detector_ros.proposers import load_proposer
 from nao_detector_ros.sampling import Sampler
 from nao_detector_ros.xnor.network import PackedNetwork
 from onboard_common.arrays import Array
-from onboard_common.frames import Frame
-from onboard_common.inference import OnnxNetwork
-from onboard_common.model_folder import load_manifest
+from onboard_common.images.frames import Frame
+from onboard_common.models.folder import load_manifest
+from onboard_common.models.onnx_network import OnnxNetwork
 
 MAX_OVERLAP = 0.35
 MIN_SCORE_TO_REFINE = 0.02

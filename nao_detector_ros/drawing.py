@@ -2,8 +2,8 @@
 
 from nao_detector_ros.tracking import Sighting
 from onboard_common.arrays import Array
-from onboard_common.drawing import AMBER, draw_box
-from onboard_common.frames import Frame
+from onboard_common.images.drawing import AMBER, draw_box
+from onboard_common.images.frames import Frame
 
 
 def annotate(frame: Frame, sightings: list[Sighting]) -> Array:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from onboard_common.model_folder import FileName, Manifest, Probability, Record
+from onboard_common.models.folder import FileName, Manifest, Probability, Record
 
 SHIPPED_MODELS = Path(__file__).parent / "models"
 MAX_PROPOSALS = 256

@@ -2,9 +2,9 @@
 
 from nao_detector_ros.detector import Detector
 from nao_detector_ros.tracking import Sighting, Tracker
-from onboard_common.camera import Camera
 from onboard_common.errors import BadFrameError
-from onboard_common.frames import Frame
+from onboard_common.geometry.camera import Camera
+from onboard_common.images.frames import Frame
 
 
 class Observer:

@@ -10,7 +10,7 @@ from nao_detector_ros.boxes import merge_duplicates
 from nao_detector_ros.manifest import ProposerSpec
 from nao_detector_ros.scanlines import scan
 from onboard_common.arrays import Array
-from onboard_common.inference import OnnxNetwork
+from onboard_common.models.onnx_network import OnnxNetwork
 
 CELL = 8  # thumbnail pixels for each output of a proposer network
 PRIOR_SIDE = 3.0  # in cells

@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 
 from onboard_common.arrays import Array
-from onboard_common.frames import Frame
+from onboard_common.images.frames import Frame
 
 OUTSIDE = 114.0
 

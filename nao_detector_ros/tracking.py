@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from nao_detector_ros.detector import Robot
-from onboard_common.camera import Camera
+from onboard_common.geometry.camera import Camera
 
 MAX_UNSEEN_SECONDS = 0.7
 MAX_UNSEEN_FRAMES = 45  # bounds the tracks when stamps stand still

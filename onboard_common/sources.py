@@ -8,10 +8,10 @@ from pathlib import Path
 
 import cv2
 
-from onboard_common.bags import Bag, Recorded, is_bag, stamp_of
-from onboard_common.camera import Camera
+from onboard_common.bags.reader import Bag, Recorded, is_bag, stamp_of
 from onboard_common.errors import BadFrameError, InputError
-from onboard_common.frames import (
+from onboard_common.geometry.camera import Camera
+from onboard_common.images.frames import (
     IMAGE_SUFFIXES,
     Frame,
     check_size,

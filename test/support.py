@@ -17,8 +17,8 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 
-from onboard_common.bag_writing import BagWriter, bgr_to_yuyv, make_image
-from onboard_common.recording import save_picture
+from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
+from onboard_common.images.recording import save_picture
 
 SHAPES = ("none", "start_comm", "boat", "end_comm")
 

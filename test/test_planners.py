@@ -22,10 +22,10 @@ from support import (
 
 from dare_ros.simulation.dive import Dive
 from examples.harness import write_camera_bag
-from onboard_common.bag_writing import BagWriter, make_camera_info, make_image
-from onboard_common.bags import stamp_of
-from onboard_common.frames import find_images, read_image
-from onboard_common.recording import save_picture
+from onboard_common.bags.reader import stamp_of
+from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
+from onboard_common.images.frames import find_images, read_image
+from onboard_common.images.recording import save_picture
 
 KINDS = {
     "/robot_boxes": RobotBoxArray,

@@ -6,18 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import refusal, run
 
-from dare_ros.crops import cut, overview, window_around
-from dare_ros.disparity import find_disparity
+from dare_ros.signs.crops import cut, overview, window_around
 from dare_ros.simulation.dive import Dive
 from dare_ros.simulation.scenes import random_scene
 from dare_ros.simulation.signs import FORMS, hands_in
-from dare_ros.sources import BagOptions, read_pairs
-from dare_ros.training.layouts import _boxes
+from dare_ros.stereo.disparity import find_disparity
+from dare_ros.stereo.sources import BagOptions, read_pairs
+from dare_ros.training.data.layouts import _boxes
 from nao_detector_ros.detector import Detector
 from nao_detector_ros.manifest import find_model
 from nao_detector_ros.simulation.match import match_frame
-from onboard_common.bags import Bag
-from onboard_common.frames import Frame
+from onboard_common.bags.reader import Bag
+from onboard_common.images.frames import Frame
 from onboard_common.simulation.raycast import Light, draw
 from onboard_common.simulation.shapes import SQUARE, Builder, unit
 from onboard_common.sources import DropCounter

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field
 
-from onboard_common.model_folder import Record
+from onboard_common.models.folder import Record
 
 START, END, DELIMITER = "start_comm", "end_comm", "num_delimiter"
 DIGITS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5}

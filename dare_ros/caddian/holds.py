@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from dare_ros.caddian.grammar import DIGITS, END, SIGNS, START
-from onboard_common.model_folder import Record
+from onboard_common.models.folder import Record
 
 TOLERANCE = 0.02  # seconds, for jitter in stamps
 MIN_FRAMES = 3

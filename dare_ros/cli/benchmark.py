@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dare_ros.classifier import DEFAULT_MODEL
 from dare_ros.cli import options
+from dare_ros.signs.classifier import DEFAULT_MODEL
 from dare_ros.training.recipe import Recipe, each_model
 from onboard_common.progress import note
 from onboard_common.tables import markdown_table
@@ -23,7 +23,7 @@ def benchmark(
     head_width: options.HeadWidth = None,
 ) -> None:
     """Time a 640x480 pair on one thread, down the tree's longest path, beside eager PyTorch."""
-    from dare_ros.training.benchmark import time_model, time_recipe
+    from dare_ros.training.evaluation.benchmark import time_model, time_recipe
 
     folder = DEFAULT_MODEL if model == "default" else Path(model or "")
     timings = {folder.resolve().name: time_model(folder)} if model else {}

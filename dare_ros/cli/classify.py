@@ -12,16 +12,17 @@ from pydantic import ValidationError
 
 from dare_ros.caddian.interpreter import InterpreterSettings
 from dare_ros.caddian.reports import Command
-from dare_ros.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.cli.options import LeftTopic, RightTopic
 from dare_ros.dive_log import DiveLog
 from dare_ros.drawing import annotate
 from dare_ros.observer import Observation, Observer
-from dare_ros.pairing import DEFAULT_TOLERANCE
 from dare_ros.results import action_fields
-from dare_ros.sources import BagOptions, Pair, read_pairs
-from onboard_common.bags import is_bag
-from onboard_common.command_line import (
+from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
+from dare_ros.stereo.pairing import DEFAULT_TOLERANCE
+from dare_ros.stereo.sources import BagOptions, Pair, read_pairs
+from onboard_common.bags.reader import is_bag
+from onboard_common.bags.result_bag import ResultBag
+from onboard_common.cli.command_line import (
     Annotations,
     Encoding,
     FrameRate,
@@ -31,9 +32,8 @@ from onboard_common.command_line import (
     report_run,
 )
 from onboard_common.errors import BadFrameError, InputError, first_problem
+from onboard_common.images.recording import Recorder
 from onboard_common.progress import note, warn
-from onboard_common.recording import Recorder
-from onboard_common.result_bag import ResultBag
 from onboard_common.sources import DropCounter
 
 Source = Annotated[

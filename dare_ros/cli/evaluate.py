@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dare_ros.cli import options
-from dare_ros.sources import BagOptions
-from dare_ros.training.dataset import Dataset, open_dataset
+from dare_ros.stereo.sources import BagOptions
+from dare_ros.training.data.dataset import Dataset, open_dataset
+from dare_ros.training.data.splits import Split, make_split
 from dare_ros.training.recipe import Recipe, each_model
-from dare_ros.training.splits import Split, make_split
-from onboard_common.command_line import Device, Encoding, Seed
+from onboard_common.cli.command_line import Device, Encoding, Seed
 from onboard_common.errors import InputError
+from onboard_common.images.recording import require_unused
 from onboard_common.progress import note
-from onboard_common.recording import require_unused
 
 if TYPE_CHECKING:
-    from dare_ros.training.reports import Report
+    from dare_ros.training.evaluation.reports import Report
 
 
 @contextmanager
@@ -45,7 +45,7 @@ def _show(report: "Report", output: Path | None, as_json: bool) -> None:
 def _validate(
     recipes: list[Recipe], data: Dataset, split: Split, output: Path | None, as_json: bool
 ) -> None:
-    from dare_ros.training.validation import compare_recipes
+    from dare_ros.training.evaluation.validation import compare_recipes
 
     job: list[object] = [data.fingerprint, split.name, *(recipe.identity() for recipe in recipes)]
     with _cache(output, job) as cache:
@@ -77,7 +77,7 @@ def evaluate(
     encoding: Encoding = "",
 ) -> None:
     """Cross-validate a recipe, or score a trained model with --model."""
-    from dare_ros.training.validation import score_model
+    from dare_ros.training.evaluation.validation import score_model
 
     recipe = Recipe(preset, backbone, weights, variant, tree, size, head_width, epochs)
     if model and (recipe != Recipe() or split not in (None, "given")):

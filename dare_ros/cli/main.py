@@ -6,7 +6,7 @@ from dare_ros.cli.evaluate import compare, evaluate
 from dare_ros.cli.parse import parse
 from dare_ros.cli.simulate import render, simulate
 from dare_ros.cli.train import rebuild, train
-from onboard_common.command_line import new_app, run_app
+from onboard_common.cli.command_line import new_app, run_app
 
 
 def main() -> None:

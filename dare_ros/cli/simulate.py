@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from onboard_common.command_line import Seed
-from onboard_common.recording import require_unused
+from onboard_common.cli.command_line import Seed
+from onboard_common.images.recording import require_unused
 
 
 def simulate(

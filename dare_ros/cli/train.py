@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from dare_ros.classifier import DEFAULT_MODEL
 from dare_ros.cli import options
-from dare_ros.manifest import DiverManifest
-from dare_ros.sources import BagOptions
-from dare_ros.training.dataset import open_dataset
+from dare_ros.signs.classifier import DEFAULT_MODEL
+from dare_ros.signs.manifest import DiverManifest
+from dare_ros.stereo.sources import BagOptions
+from dare_ros.training.data.dataset import open_dataset
 from dare_ros.training.recipe import Precision, Recipe
-from onboard_common.command_line import (
+from onboard_common.cli.command_line import (
     Credits,
     Device,
     Encoding,
@@ -22,7 +22,7 @@ from onboard_common.command_line import (
     typed_command,
 )
 from onboard_common.errors import InputError
-from onboard_common.model_folder import new_folder
+from onboard_common.models.folder import new_folder
 
 HAND_BACKBONES = [
     "resnet18.tv_in1k: torchvision's ImageNet weights (BSD-3-Clause)",
@@ -64,9 +64,9 @@ def train(
     encoding: Encoding = "",
 ) -> None:
     """Train a diver model. An interrupted run resumes."""
-    from dare_ros.training.hand_model import load_hand_manifest
-    from dare_ros.training.own_hands import train_hand_model
-    from dare_ros.training.train import train_model
+    from dare_ros.training.hand.model import load_hand_manifest
+    from dare_ros.training.hand.own_data import train_hand_model
+    from dare_ros.training.whole_frame.train import train_model
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import find_device
 
@@ -118,7 +118,7 @@ def rebuild(
     overwrite: Overwrite = False,
 ) -> None:
     """Train the default model again, on renders. An interrupted run resumes."""
-    from dare_ros.training import default_model
+    from dare_ros.training.hand import default_model
     from onboard_common.training.checkpoints import checkpoint_folder
 
     job = default_model.Rebuild(default_model.training_photos(photos), effort, seed, device)

@@ -7,15 +7,15 @@ from typing import Any
 from onboard_vision.msg import DiverAction
 from pydantic import Field
 
-from dare_ros.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.drawing import annotate
 from dare_ros.nodes.standard_outputs import to_classification, to_detections
 from dare_ros.observer import Observer
-from dare_ros.pairing import DEFAULT_TOLERANCE, LEFT, RIGHT, Pairer
 from dare_ros.results import action_fields
-from onboard_common.bags import stamp_of
-from onboard_common.camera import Camera, fitting
-from onboard_common.frames import Frame
+from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
+from dare_ros.stereo.pairing import DEFAULT_TOLERANCE, LEFT, RIGHT, Pairer
+from onboard_common.bags.reader import stamp_of
+from onboard_common.geometry.camera import Camera, fitting
+from onboard_common.images.frames import Frame
 from onboard_common.nodes.camera_node import OUTPUT_DEPTH, CameraNode, CameraSettings
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.runner import run_with_ros

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from dare_ros.signs.tree import NONE
 from dare_ros.simulation.diver import HEAD, Posture, build_diver
 from dare_ros.simulation.scenes import FACING_CAMERA, HAND_LENGTH, HEIGHT, WIDTH, Scene
 from dare_ros.simulation.signs import FORMS, Arm, blend, hands_in, resting_arm, signing_arms
 from dare_ros.simulation.water import Water, bubbles
-from dare_ros.tree import NONE
-from onboard_common.bag_writing import BagWriter, make_camera_info, make_image
+from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
 from onboard_common.errors import InputError
 from onboard_common.progress import track
 from onboard_common.simulation.shapes import join, turn

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from dare_ros.signs.tree import NONE, POSES
 from dare_ros.simulation.diver import HEAD, MIRROR, YELLOW, Posture, build_diver, hose
 from dare_ros.simulation.signs import (
     FORMS,
@@ -18,7 +19,6 @@ from dare_ros.simulation.signs import (
     signing_arms,
 )
 from dare_ros.simulation.water import BACKDROP, Water, bubbles
-from dare_ros.tree import NONE, POSES
 from onboard_common.arrays import Array
 from onboard_common.simulation.raycast import draw
 from onboard_common.simulation.shapes import Body, Builder, Vector, join, turn

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.simulation.scenes import random_scene
-from dare_ros.tree import NONE, PAPER_TREE
 from onboard_common.arrays import Array
 from onboard_common.progress import track
 

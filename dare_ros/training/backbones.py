@@ -11,7 +11,7 @@ import torchvision
 from timm.models import load_state_dict
 from torch import Tensor, nn
 
-from dare_ros.manifest import Normalisation
+from dare_ros.signs.manifest import Normalisation
 from onboard_common.errors import InputError
 
 IMAGENET = Normalisation(rgb_mean=(0.485, 0.456, 0.406), rgb_std=(0.229, 0.224, 0.225))

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from onnxruntime import quantization
 
-from dare_ros.manifest import FEATURES_FILE, DiverManifest, head_file
+from dare_ros.signs.manifest import FEATURES_FILE, DiverManifest, head_file
 from dare_ros.training.network import Trained
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
-from onboard_common.model_folder import load_manifest
+from onboard_common.models.folder import load_manifest
 from onboard_common.progress import track
 from onboard_common.training.export import export_onnx
 

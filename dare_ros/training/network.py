@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from dare_ros.manifest import Architecture, Normalisation
+from dare_ros.signs.manifest import Architecture, Normalisation
+from dare_ros.signs.tree import Tree
 from dare_ros.training.backbones import Extractor
-from dare_ros.tree import Tree
 
 
 def build_head(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:

@@ -10,7 +10,9 @@ from nao_detector_ros.drawing import annotate
 from nao_detector_ros.observer import Observer
 from nao_detector_ros.results import box_fields
 from nao_detector_ros.tracking import Sighting
-from onboard_common.command_line import (
+from onboard_common.bags.own_messages import make_message
+from onboard_common.bags.result_bag import ResultBag
+from onboard_common.cli.command_line import (
     Annotations,
     Encoding,
     FrameRate,
@@ -20,9 +22,7 @@ from onboard_common.command_line import (
     report_run,
 )
 from onboard_common.errors import BadFrameError
-from onboard_common.own_messages import make_message
-from onboard_common.recording import Recorder
-from onboard_common.result_bag import ResultBag
+from onboard_common.images.recording import Recorder
 from onboard_common.sources import DropCounter, Shot, read_shots
 
 

@@ -4,7 +4,7 @@ from nao_detector_ros.cli.benchmark import benchmark
 from nao_detector_ros.cli.design import search, tables
 from nao_detector_ros.cli.detect import detect
 from nao_detector_ros.cli.train import evaluate, train
-from onboard_common.command_line import new_app, run_app
+from onboard_common.cli.command_line import new_app, run_app
 
 
 def main() -> None:

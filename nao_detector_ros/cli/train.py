@@ -14,7 +14,7 @@ from nao_detector_ros.training.datasets import load_frames
 from nao_detector_ros.training.recipes import RECIPES, Recipe
 from nao_detector_ros.training.scoring import run_detector, summarise
 from nao_detector_ros.training.teacher import label_folder
-from onboard_common.command_line import (
+from onboard_common.cli.command_line import (
     Credits,
     Device,
     Jsonl,
@@ -25,9 +25,9 @@ from onboard_common.command_line import (
     typed_command,
 )
 from onboard_common.errors import InputError
-from onboard_common.model_folder import new_folder
+from onboard_common.images.recording import require_unused
+from onboard_common.models.folder import new_folder
 from onboard_common.progress import note
-from onboard_common.recording import require_unused
 from onboard_common.tables import markdown_table
 
 

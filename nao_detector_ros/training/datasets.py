@@ -12,7 +12,7 @@ import yaml
 
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
-from onboard_common.frames import find_images
+from onboard_common.images.frames import find_images
 
 SPLIT_NAMES = {
     "train": {"train", "training", "train2017", "obj_train_data"},

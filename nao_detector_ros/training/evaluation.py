@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from nao_detector_ros.training.scoring import Curve, FrameResult
 from onboard_common.arrays import Array
-from onboard_common.drawing import AMBER, GREEN, RED, contact_sheet, draw_box
-from onboard_common.frames import read_image
-from onboard_common.recording import save_picture
+from onboard_common.images.drawing import AMBER, GREEN, RED, contact_sheet, draw_box
+from onboard_common.images.frames import read_image
+from onboard_common.images.recording import save_picture
 
 WORST_FRAMES = 16
 

@@ -10,7 +10,7 @@ from nao_detector_ros.sampling import Sampler
 from nao_detector_ros.training.datasets import LabelledFrame
 from nao_detector_ros.training.networks.verifier import verifier_spec
 from nao_detector_ros.training.patch_trials import SCANLINES, Bench, Trial
-from onboard_common.frames import read_image
+from onboard_common.images.frames import read_image
 from onboard_common.tables import markdown_table
 from onboard_common.timing import median_ms
 from onboard_common.training.loop import Schedule

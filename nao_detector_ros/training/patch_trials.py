@@ -21,7 +21,7 @@ from nao_detector_ros.training.scenes import SceneMaker
 from nao_detector_ros.training.verifier_training import BATCH, ROBOT_OVERLAP, train_verifier
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
-from onboard_common.frames import read_image
+from onboard_common.images.frames import read_image
 from onboard_common.timing import median_ms
 from onboard_common.training.loop import Schedule
 

@@ -11,7 +11,7 @@ from nao_detector_ros.sampling import Sampler
 from nao_detector_ros.training.colours import recolour
 from nao_detector_ros.training.scenes import FULL_SIZE, HEIGHT, WIDTH, Scene, SceneMaker
 from onboard_common.arrays import Array
-from onboard_common.frames import Frame
+from onboard_common.images.frames import Frame
 
 MAX_ROBOT_PATCHES = 6
 MAX_BACKGROUND_PATCHES = 8

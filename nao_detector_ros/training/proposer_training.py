@@ -13,7 +13,7 @@ from nao_detector_ros.sampling import Sampler
 from nao_detector_ros.training.colours import recolour
 from nao_detector_ros.training.scenes import SceneMaker
 from onboard_common.arrays import Array
-from onboard_common.frames import Frame
+from onboard_common.images.frames import Frame
 from onboard_common.training.loop import Schedule, fast_precision, fit
 from onboard_common.training.losses import paired_overlap, quality_focal_loss
 

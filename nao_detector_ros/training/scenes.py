@@ -12,7 +12,7 @@ from nao_detector_ros.training.datasets import LabelledFrame
 from nao_detector_ros.training.decoys import draw_decoy
 from nao_detector_ros.training.splits import sampling_weights
 from onboard_common.arrays import Array
-from onboard_common.frames import read_image
+from onboard_common.images.frames import read_image
 from onboard_common.progress import track
 
 WIDTH, HEIGHT = 640, 480

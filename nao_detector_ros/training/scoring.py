@@ -9,7 +9,7 @@ from nao_detector_ros.detector import Detector
 from nao_detector_ros.sampling import Sampler
 from nao_detector_ros.training.datasets import LabelledFrame
 from onboard_common.arrays import Array
-from onboard_common.frames import read_image
+from onboard_common.images.frames import read_image
 from onboard_common.progress import track
 
 LOWEST_SCORE = 0.01

@@ -7,7 +7,7 @@ import numpy as np
 from nao_detector_ros.detector import Detector
 from nao_detector_ros.training.datasets import LabelledFrame
 from onboard_common.errors import InputError
-from onboard_common.frames import find_images, read_image
+from onboard_common.images.frames import find_images, read_image
 from onboard_common.progress import track
 
 SURE, UNSURE = 0.78, 0.5  # a wrong label is learnt, so this is stricter than detection

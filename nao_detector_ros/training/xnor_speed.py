@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from nao_detector_ros.training.networks.xnor import Block
-from onboard_common.inference import OnnxNetwork
+from onboard_common.models.onnx_network import OnnxNetwork
 from onboard_common.tables import markdown_table
 from onboard_common.timing import median_ms
 from onboard_common.training.export import export_onnx

@@ -10,7 +10,7 @@ from nao_detector_ros.manifest import float_files
 from nao_detector_ros.xnor.kernels import convolve, max_pool
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
-from onboard_common.inference import OnnxNetwork
+from onboard_common.models.onnx_network import OnnxNetwork
 
 
 def pack_weights(weights: Array) -> Array:

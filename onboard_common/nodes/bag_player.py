@@ -13,9 +13,9 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 
-from onboard_common.bags import Bag
+from onboard_common.bags.reader import Bag
 from onboard_common.errors import InputError
-from onboard_common.model_folder import Record
+from onboard_common.models.folder import Record
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import StopRequest, run_with_ros
 

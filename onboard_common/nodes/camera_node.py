@@ -16,9 +16,9 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image
 
 from onboard_common.arrays import Array
-from onboard_common.camera import info_topic_beside
 from onboard_common.errors import BadFrameError
-from onboard_common.frames import KNOWN_ENCODINGS, Frame, decode_message
+from onboard_common.geometry.camera import info_topic_beside
+from onboard_common.images.frames import KNOWN_ENCODINGS, Frame, decode_message
 from onboard_common.nodes.diagnostics import Health, Meter
 from onboard_common.nodes.image_input import LOSS_REMEDY, ImageInput
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings

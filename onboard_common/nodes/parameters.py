@@ -15,7 +15,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from onboard_common.errors import InputError, first_problem
-from onboard_common.model_folder import Record
+from onboard_common.models.folder import Record
 
 SettingsT = TypeVar("SettingsT", bound=Record)
 

@@ -1,0 +1,84 @@
+"""The tree of classifiers: each node picks one of its children, down to a label."""
+
+from collections.abc import Collection, Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from onboard_common.models.folder import FileName, Record
+
+NONE = "none"
+POSES = ("turning_horizontally", "turning_vertically", "free_swim")
+
+
+class Tree(Record):
+    name: FileName
+    children: Annotated[tuple["Tree | str", ...], Field(min_length=2)]
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for child in self.children for label in labels_under(child)]
+
+    def nodes(self) -> Iterator["Tree"]:
+        yield self
+        for child in self.children:
+            if isinstance(child, Tree):
+                yield from child.nodes()
+
+    def branch_of(self, label: str) -> int | None:
+        """The index of the child that leads to a label."""
+        return next(
+            (index for index, child in enumerate(self.children) if label in labels_under(child)),
+            None,
+        )
+
+    def longest_path(self) -> list["Tree"]:
+        below = (child.longest_path() for child in self.children if isinstance(child, Tree))
+        return [self, *max(below, key=len, default=[])]
+
+    def pruned(self, labels: Collection[str]) -> "Tree | str | None":
+        """Only these labels. A node left with one child gives way to it."""
+        kept = [
+            child.pruned(labels) if isinstance(child, Tree) else child if child in labels else None
+            for child in self.children
+        ]
+        children = [child for child in kept if child is not None]
+        return node(self.name, *children) if len(children) > 1 else next(iter(children), None)
+
+    def __str__(self) -> str:
+        return f"({' | '.join(map(str, self.children))})"
+
+
+def labels_under(child: Tree | str) -> list[str]:
+    return child.labels if isinstance(child, Tree) else [child]
+
+
+def node(name: str, *children: Tree | str) -> Tree:
+    return Tree(name=name, children=children)
+
+
+# The paper describes its branches by hand shape; the leaves are our reading of CADDY's images.
+PAPER_TREE = node(
+    "RootNet",
+    NONE,
+    node("PNet11", *POSES),
+    node(
+        "GNet10",
+        node(
+            "GNet20",
+            node("GNet30", "num_delimiter", "up"),
+            node("GNet31", "here", "backwards"),
+            node("GNet32", "start_comm", "end_comm"),
+        ),
+        node(
+            "GNet21",
+            "down",
+            node("GNet33", "four", "five"),
+            node("GNet34", "three", "photo"),
+            node("GNet35", "two", "one"),
+        ),
+        "carry",
+        "mosaic",
+        "boat",
+    ),
+)

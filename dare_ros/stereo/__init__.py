@@ -1,0 +1,1 @@
+"""Pairing two views, and the disparity and range that they give."""

@@ -1,0 +1,1 @@
+"""Labelled pairs: their layouts on disk, and their splits."""

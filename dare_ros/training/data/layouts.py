@@ -1,0 +1,137 @@
+"""Samples from each way of storing them: the CADDY release, class folders and a labelled bag."""
+
+import re
+from bisect import bisect_right
+from contextlib import closing
+from pathlib import Path, PurePosixPath
+
+from dare_ros.signs.crops import Box
+from dare_ros.signs.tree import PAPER_TREE
+from dare_ros.stereo.files import FileTree, Picture, find_pairs
+from dare_ros.stereo.sources import BagOptions, bag_pairs
+from dare_ros.training.data.intervals import read_intervals
+from dare_ros.training.data.samples import Sample, label_key
+from dare_ros.training.data.spreadsheets import read_rows
+from onboard_common.bags.reader import Bag
+from onboard_common.errors import BadFrameError, InputError
+from onboard_common.images.frames import MAX_SIDE
+from onboard_common.images.recording import save_picture
+from onboard_common.sources import DropCounter
+
+_CADDY_TABLE = re.compile(r"true_(positives|negatives)[^/]*\.csv$", re.IGNORECASE)
+_CADDY_COLUMNS = ("scenario", "stereo left", "stereo right", "label name", "synthetic")
+_TEST_FOLDERS = {"test", "val", "valid", "validation"}
+EPOCH_SECONDS = 1e8  # later times are clock times, as bag viewers show them
+
+
+def read_folder(tree: FileTree) -> list[Sample]:
+    tables = [name for name in tree.names if _CADDY_TABLE.search(name)]
+    if tables:
+        return [sample for table in tables for sample in _read_caddy(tree, table)]
+    return _read_class_folders(tree)
+
+
+def _read_caddy(tree: FileTree, table: str) -> list[Sample]:
+    root, source = PurePosixPath(table).parent, str(tree.root / table)
+    try:
+        data = tree.read(table)
+    except BadFrameError as error:
+        raise InputError(f"{source}: {error}") from None
+    samples: dict[str, Sample] = {}
+    for line, row in read_rows(data, source, _CADDY_COLUMNS):
+        # Nine rows in ten are distorted copies, whose images the release does not hold.
+        if row["synthetic"].lower() in ("1", "1.0", "true"):
+            continue
+        if row["synthetic"].lower() not in ("0", "0.0", "false") or not row["label name"]:
+            raise InputError(f"{source}, line {line}: expected a label, and 0 or 1 as `synthetic`")
+        left, right = (
+            Picture(tree, str(root / row[f"stereo {side}"].lstrip("/")))
+            for side in ("left", "right")
+        )
+        try:
+            hands = (_boxes(row.get("roi left", "")), _boxes(row.get("roi right", "")))
+        except ValueError:
+            raise InputError(
+                f"{source}, line {line}: a hand box is [x,y,w,h], or [x,y,w,h;x,y,w,h] for two"
+            ) from None
+        samples[left.name] = Sample(row["label name"], left, right, row["scenario"], hands=hands)
+    return [samples[name] for name in sorted(samples)]
+
+
+def _boxes(cell: str) -> tuple[Box, ...]:
+    boxes = []
+    for part in filter(None, cell.strip("[] ").split(";")):
+        x, y, width, height = map(float, part.strip("[] ").split(","))
+        if not all(abs(number) <= MAX_SIDE for number in (x, y, width, height)):
+            raise ValueError(part)
+        if min(width, height) > 0:
+            boxes.append((x, y, x + width, y + height))
+    return tuple(boxes)
+
+
+def _read_class_folders(tree: FileTree) -> list[Sample]:
+    """`[train|test/]CLASS/[CLIP/]picture`, which a zip may wrap in one more folder."""
+    pairs = find_pairs(tree)
+    if not pairs:
+        raise InputError(f"{tree.root}: no images")
+    folders = [PurePosixPath(left.name).parts[:-1] for left, _ in pairs]
+    tops = {parts[:1] for parts in folders}
+    is_wrapped = tree.root.is_file() and len(tops) == 1 and all(len(parts) > 1 for parts in folders)
+    if is_wrapped and label_key(folders[0][0]) not in {*PAPER_TREE.labels, *_TEST_FOLDERS}:
+        folders = [parts[1:] for parts in folders]
+    is_split = all(parts and parts[0].lower() in {"train", *_TEST_FOLDERS} for parts in folders)
+    samples = []
+    for (left, right), parts in zip(pairs, folders, strict=True):
+        is_test = is_split and parts[0].lower() != "train"
+        parts = parts[is_split:]
+        if not parts:
+            raise InputError(
+                f"{left} is in no class folder: put each class's pictures in a folder of its name"
+            )
+        if "true_positives" in parts or "true_negatives" in parts:
+            raise InputError(
+                f"{tree.root}: CADDY's labels are in its CSV files; name the folder that holds them"
+            )
+        if parts[-1].lower() in ("left", "right") and len(parts) > 1:
+            raise InputError(f"{left}: name the views NAME_left and NAME_right, in one folder")
+        clip = str(tree.root / PurePosixPath(left.name).parent) if len(parts) > 1 else ""
+        samples.append(Sample(parts[0], left, right, "", clip, is_test))
+    return samples
+
+
+def read_bag(path: Path, table: Path, options: BagOptions, scratch: Path) -> list[Sample]:
+    """The labelled frames are unpacked into `scratch`. Frames in no interval are left out."""
+    intervals = read_intervals(table)
+    starts = [interval.start for interval in intervals]
+    saved: list[tuple[int, str, str | None]] = []
+    seconds = 0.0
+    with closing(Bag(path)) as bag:
+        origin = 0 if starts[0] > EPOCH_SECONDS else bag.start_time
+        for time, pair in bag_pairs(bag, DropCounter(), options):
+            seconds = (time - origin) / 1e9
+            index = bisect_right(starts, seconds) - 1
+            if index >= 0 and seconds < intervals[index].end:
+                left, right = (
+                    f"{seconds:.3f}s_{len(saved)}_{side}.jpg" for side in ("left", "right")
+                )
+                for name, shot in zip((left, right), pair, strict=True):
+                    if shot:
+                        save_picture(scratch / name, shot.frame.bgr())
+                saved.append((index, left, right if pair[1] else None))
+    if empty := set(range(len(intervals))) - {index for index, _, _ in saved}:
+        interval = intervals[min(empty)]
+        raise InputError(
+            f"{table}, line {interval.line}: no frame from {interval.start:.1f} to "
+            f"{interval.end:.1f} s; the last of {path} is at {seconds:.1f} s"
+        )
+    tree = FileTree(scratch)
+    return [
+        Sample(
+            intervals[index].label,
+            Picture(tree, left),
+            Picture(tree, right) if right else None,
+            str(path),
+            f"{path}#{index}",
+        )
+        for index, left, right in saved
+    ]

@@ -1,0 +1,1 @@
+"""Accuracy, speed and their reports."""

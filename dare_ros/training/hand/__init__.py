@@ -1,0 +1,1 @@
+"""Training the models that find a hand and read its crop."""

@@ -1,0 +1,154 @@
+"""A labelled moment that the hand model learns from, rendered or filmed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from dare_ros.signs.crops import Box, cut, resample, union
+from dare_ros.signs.tree import NONE, PAPER_TREE
+from dare_ros.simulation.scenes import HEIGHT, WIDTH, Scene, random_scene
+from dare_ros.simulation.signs import Random
+from dare_ros.stereo.files import Picture
+from dare_ros.training.data.samples import Sample
+from onboard_common.arrays import Array
+
+TOUCHING = 0.15  # of a hand's length
+PHOTO_SIZE = (480, 360)
+PHOTO_SHARE = 0.14
+
+
+class Shot(Protocol):
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def size(self) -> tuple[int, int]: ...
+
+    def held_up(self, is_right: bool) -> list[Box]:
+        """The hands that sign, or that are raised as if to."""
+
+    def resting(self, is_right: bool) -> list[Box]: ...
+
+    def whole(self, width: int, random: Random) -> Array:
+        """The left view."""
+
+    def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array: ...
+
+
+# A shot of one of these labels, which are listed as often as they should come.
+Source = Callable[[Sequence[str], Random], Shot]
+
+
+def regions(hands: Sequence[Box] | Array) -> list[Box]:
+    """Two hands that touch are looked at together."""
+    boxes = np.reshape(hands, (-1, 4))
+    if len(boxes) == 2:
+        gap = (boxes[:, :2].max(0) - boxes[:, 2:].min(0)).max()
+        if gap < TOUCHING * (boxes[:, 2:] - boxes[:, :2]).max():
+            return [union(boxes)]
+    return [union(box[None]) for box in boxes]
+
+
+@dataclass(frozen=True)
+class RenderedShot:
+    scene: Scene
+    photos: Sequence[Array] = ()
+    size: tuple[int, int] = (WIDTH, HEIGHT)
+
+    @property
+    def label(self) -> str:
+        return self.scene.label
+
+    def held_up(self, is_right: bool) -> list[Box]:
+        return regions(self.scene.boxes(self.scene.held_up, is_right))
+
+    def resting(self, is_right: bool) -> list[Box]:
+        return regions(self.scene.boxes(self.scene.resting, is_right))
+
+    def whole(self, width: int, random: Random) -> Array:
+        return self._roughened(
+            self.scene.photograph(random, width=width, oversampling=1.25), random
+        )
+
+    def _roughened(self, picture: Array, random: Random) -> Array:
+        """A photo's fine detail, laid over the render, stands in for wrinkles, seams and wear."""
+        if not len(self.photos) or random.random() < 0.35:
+            return picture
+        photo, (height, width) = self.photos[random.integers(len(self.photos))], picture.shape[:2]
+        top, left = random.integers(np.subtract(photo.shape[:2], (height, width)))
+        patch = photo[top : top + height, left : left + width, 1].astype(np.float32)
+        detail = patch - cv2.blur(patch, (9, 9))
+        gain = 1 + np.clip(detail * (random.uniform(0.02, 0.13) / (detail.std() + 3)), -0.4, 0.6)
+        return cv2.multiply(picture, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
+
+    def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
+        """Only the window is rendered, and no finer than the camera would see it."""
+        x0, y0, x1, _ = window
+        width = min(max(round(x1 - x0), 8), side)
+        fineness = 1.3 if width == side else min(1.3 * side / width, 2)
+        picture = self._roughened(
+            self.scene.photograph(random, is_right, window, width, fineness), random
+        )
+        frame = (np.array([0, 0, WIDTH, HEIGHT]) - (x0, y0, x0, y0)) * width / (x1 - x0)
+        left, top = np.clip(frame[:2], 0, width - 1).astype(int).tolist()
+        right, bottom = np.clip(frame[2:], (left + 1, top + 1), width).astype(int).tolist()
+        return cut(picture[top:bottom, left:right], (-left, -top, width - left, width - top), side)
+
+
+@dataclass(frozen=True)
+class FilmedShot:
+    label: str
+    left: Array
+    right: Picture | None = None
+    hands: tuple[Sequence[Box], Sequence[Box]] = ((), ())
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.left.shape[1], self.left.shape[0]
+
+    def held_up(self, is_right: bool) -> list[Box]:
+        return regions(self.hands[is_right and self.right is not None])
+
+    def resting(self, is_right: bool) -> list[Box]:
+        return []
+
+    def whole(self, width: int, random: Random) -> Array:
+        return resample(self.left, (width, max(round(width * self.size[1] / self.size[0]), 2)))
+
+    def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
+        return cut(self.right.read().bgr() if is_right and self.right else self.left, window, side)
+
+
+def rendered(photos: Sequence[Array]) -> Source:
+    """`photos` are of PHOTO_SIZE and show no sign. They are backgrounds, and `none` themselves."""
+
+    def draw(labels: Sequence[str], random: Random) -> Shot:
+        label = labels[random.integers(len(labels))]
+        if label == NONE and len(photos) and random.random() < PHOTO_SHARE:
+            return FilmedShot(NONE, photos[random.integers(len(photos))])
+        return RenderedShot(random_scene(label, random, photos), photos)
+
+    return draw
+
+
+def filmed(samples: list[Sample], otherwise: Source | None = None, share: float = 1) -> Source:
+    """`otherwise` gives the labels that the samples lack, and all but `share` of the rest."""
+    by_label = defaultdict(list)
+    for sample in samples:
+        by_label[sample.label].append(sample)
+
+    def draw(labels: Sequence[str], random: Random) -> Shot:
+        known = labels if otherwise else [label for label in labels if label in by_label]
+        label = known[random.integers(len(known))]
+        own = by_label[label]
+        if otherwise and label in PAPER_TREE.labels and (not own or random.random() > share):
+            return otherwise([label], random)
+        sample = own[random.integers(len(own))]
+        right = sample.right if sample.hands[1] else None
+        return FilmedShot(label, sample.left.read().bgr(), right, sample.hands)
+
+    return draw

@@ -1,0 +1,1 @@
+"""Training the paper's models, which read the whole frame."""

@@ -1,0 +1,1 @@
+"""Reading, repairing, writing and upgrading bags, without ROS."""

@@ -1,0 +1,100 @@
+"""Write bags without ROS."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.interfaces import Connection
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys.store import Typestore
+
+from onboard_common.arrays import Array
+from onboard_common.bags.reader import standard_types
+from onboard_common.errors import InputError
+
+
+def bgr_to_yuyv(bgr: Array) -> Array:
+    """BT.601 with video range. OpenCV has this conversion only from 4.9."""
+    weights = np.array([[0.098, 0.504, 0.257], [0.439, -0.291, -0.148], [-0.071, -0.368, 0.439]])
+    yuv = bgr @ weights.T + (16, 128, 128)
+    chroma = (yuv[:, ::2, 1:] + yuv[:, 1::2, 1:]) / 2
+    pixels: Array = np.dstack([yuv[..., 0], chroma.reshape(bgr.shape[:2])])
+    return np.asarray(pixels.round(), np.uint8)
+
+
+def make_header(stamp: int, frame_id: str = "camera") -> Any:
+    types: dict[str, Any] = standard_types().types
+    time = types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
+    return types["std_msgs/msg/Header"](time, frame_id)
+
+
+def make_image(pixels: Array, encoding: str, stamp: int, frame_id: str = "camera") -> Any:
+    types: dict[str, Any] = standard_types().types
+    height, width = pixels.shape[:2]
+    data = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8)
+    return types["sensor_msgs/msg/Image"](
+        make_header(stamp, frame_id), height, width, encoding, 0, len(data) // height, data
+    )
+
+
+def make_camera_info(
+    width: int, height: int, focal: float, baseline: float, stamp: int, frame_id: str = "camera"
+) -> Any:
+    """A rectified pinhole camera, `baseline` metres to the right of the pair's left one."""
+    types: dict[str, Any] = standard_types().types
+    matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+    return types["sensor_msgs/msg/CameraInfo"](
+        header=make_header(stamp, frame_id),
+        height=height,
+        width=width,
+        distortion_model="plumb_bob",
+        d=np.zeros(5),
+        k=matrix.ravel(),
+        r=np.eye(3).ravel(),
+        p=np.column_stack([matrix, (-focal * baseline, 0, 0)]).ravel(),
+        binning_x=0,
+        binning_y=0,
+        roi=types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False),
+    )
+
+
+class BagWriter:
+    """A new bag folder, or a bare file if the path ends in .mcap. Close it to finish the bag."""
+
+    def __init__(
+        self,
+        path: Path,
+        storage: StoragePlugin = StoragePlugin.MCAP,
+        types: Typestore | None = None,
+    ) -> None:
+        self.require_unused(path)
+        self._path = self._folder = path
+        if path.suffix == ".mcap":  # rosbags writes only folders
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._folder = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent)) / "bag"
+            storage = StoragePlugin.MCAP
+        self._types = types or standard_types()
+        self._writer = Writer(self._folder, version=8, storage_plugin=storage)
+        self._writer.open()
+        self._connections: dict[str, Connection] = {}
+
+    @staticmethod
+    def require_unused(path: Path) -> None:
+        if path.exists():
+            raise InputError(f"{path} exists: choose another output")
+
+    def write(self, topic: str, message: Any, time: int) -> None:
+        store, kind = self._types, message.__msgtype__
+        if topic not in self._connections:
+            self._connections[topic] = self._writer.add_connection(topic, kind, typestore=store)
+        self._writer.write(self._connections[topic], time, store.serialize_cdr(message, kind))
+
+    def close(self) -> None:
+        self._writer.close()
+        if self._folder != self._path:
+            if self._path.exists():
+                raise InputError(f"{self._path} exists; the new bag is kept in {self._folder}")
+            (self._folder / "bag.mcap").rename(self._path)
+            shutil.rmtree(self._folder.parent)

@@ -1,0 +1,1 @@
+"""Camera frames: their encodings, picture and video files, and drawing."""

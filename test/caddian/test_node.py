@@ -1,0 +1,129 @@
+"""caddian_node as a real process: time, bags, late planners and diagnostics."""
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from onboard_vision.msg import DiverAction, DiverCommand, DiverStatus
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from std_srvs.srv import Trigger
+from support import Diagnostics, change_state
+
+from examples.harness import scripted_actions
+from onboard_common.bags.reader import stamp_of
+
+LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+UP_TWO = "start_comm up two num_delimiter end_comm"
+BOAT = "start_comm boat end_comm"
+
+
+class Link:
+    """A started node, the diver's side of it and the planner's."""
+
+    def __init__(self, ros, **parameters):
+        self.ros = ros
+        self.commands = ros.listen(DiverCommand, "diver/command")
+        self.statuses = ros.listen(DiverStatus, "diver/status", LATCHED)
+        self.diagnostics = Diagnostics(ros, "caddian_node")
+        self.process = ros.start("caddian_node", **parameters)
+        self._diver = ros.advertise(DiverAction, "diver/action")
+
+    def send(self, actions, pause=0.0):
+        for action in actions:
+            self._diver.publish(action)
+            self.ros.spin(pause)
+
+    def wait_for(self, words):
+        self.ros.wait(lambda: self.statuses and words in self.statuses[-1].text)
+        return self.statuses[-1]
+
+    def missions(self, count):
+        self.ros.wait(lambda: len(self.commands) >= count)
+        return [
+            [(order.action, *order.numbers) for order in command.orders]
+            for command in self.commands
+        ]
+
+
+@pytest.fixture
+def link(ros):
+    return Link(ros)
+
+
+def test_a_looping_bag_drops_the_sentence_in_progress_and_output_goes_on(link):
+    bag = scripted_actions(f"{UP_TWO} start_comm boat")
+    tail = scripted_actions("start_comm carry end_comm")[60:]
+    link.send(bag + tail)
+    assert link.wait_for("start again").refusal == DiverStatus.REFUSAL_BAD_STAMPS
+    link.send(bag)
+    assert link.missions(2) == [[(1, 2)]] * 2
+    first, second = link.commands
+    assert (first.id, second.id) == (1, 2)
+    assert (first.header, first.confidence) == (second.header, pytest.approx(0.95))
+
+
+def test_speed_and_pauses_do_not_change_the_command(ros):
+    link = Link(ros, message_timeout=2, max_frame_gap=0.2, quiet_time=0.2)
+    bag = scripted_actions(BOAT)[55:]
+    link.send(bag, pause=0.02)  # 5x
+    link.send(bag[:20])
+    link.send(bag[20:23], pause=0.5)  # 0.2x, inside a sign
+    link.diagnostics.says("no actions on")  # paused for longer than every timeout
+    link.send(bag[23:])
+    assert link.missions(2) == [[(7,)]] * 2
+    assert link.commands[0].header == link.commands[1].header
+
+
+def test_stamps_that_are_zero_or_frozen_are_named_and_it_recovers(link):
+    for seconds, words in ((0, "stamps are zero"), (7, "stamps do not advance")):
+        actions = scripted_actions(UP_TWO)
+        for action in actions:
+            action.header.stamp.sec, action.header.stamp.nanosec = seconds, 0
+        link.send(actions)
+        assert link.wait_for(words).refusal == DiverStatus.REFUSAL_BAD_STAMPS
+        status, values = link.diagnostics.says(words)
+        assert (status.level, values["commands"]) == (DiagnosticStatus.ERROR, "0")
+        assert words in link.process.output
+    link.send(scripted_actions(BOAT, start=8))
+    assert link.missions(1) == [[(7,)]]
+
+
+def test_a_planner_that_restarts_gets_the_status_and_only_new_commands(link, ros):
+    link.send(scripted_actions(UP_TWO))
+    link.missions(1)
+    late_commands = ros.listen(DiverCommand, "diver/command")
+    late_statuses = ros.listen(DiverStatus, "diver/status", LATCHED)
+    ros.wait(lambda: late_statuses)
+    assert [(each.state, each.read_back) for each in late_statuses] == [
+        (DiverStatus.STATE_ACCEPTED, "up 2 m")
+    ]
+    ros.spin(0.5)
+    link.send(scripted_actions(BOAT, start=14.5))
+    ros.wait(lambda: late_commands)
+    assert [each.id for each in late_commands] == [2]
+    assert stamp_of(late_commands[0]) > stamp_of(link.commands[0])
+
+
+def test_diagnostics_count_commands_and_refusals_and_deactivating_drops_a_message(link, ros):
+    actions = scripted_actions(f"{UP_TWO} start_comm down three one boat end_comm start_comm boat")
+    link.send(actions)
+    _, values = link.diagnostics.wait(lambda _, values: values["status"] == "start_comm boat")
+    ros.wait(lambda: link.commands)
+    assert (values["commands"], values["refused"], values["refused (limit)"]) == ("1", "1", "1")
+    assert change_state(ros, "caddian_node", "deactivate")
+    link.diagnostics.says("inactive")
+    link.wait_for("inactive")
+    assert change_state(ros, "caddian_node", "activate")
+    assert not ros.call(Trigger, "diver/cancel").success
+
+
+def test_an_operator_cannot_confirm_a_message_that_aged_while_the_camera_was_dead(ros):
+    link = Link(ros, confirm="true", confirm_timeout=2)
+    link.send(scripted_actions(BOAT))
+    assert link.wait_for("to confirm").state == DiverStatus.STATE_CONFIRMING
+    ros.node.create_publisher(DiverAction, "diver/action", qos_profile_sensor_data)
+    status, _ = link.diagnostics.says("QoS mismatch")
+    assert f"no actions on {ros.namespace}/diver/action" in status.message
+    assert not ros.call(Trigger, "diver/confirm").success
+    assert (link.wait_for("not confirmed").refusal, link.commands) == (
+        DiverStatus.REFUSAL_TIMEOUT,
+        [],
+    )

@@ -1,0 +1,147 @@
+"""Bags as recorders and power cuts leave them."""
+
+import io
+import shutil
+import sqlite3
+import struct
+from contextlib import closing
+
+import lz4.frame
+import numpy as np
+import pytest
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from support import refusal, run
+
+from onboard_common.bags.mcap_file import zstd
+from onboard_common.bags.reader import Bag, stamp_of, standard_types
+from onboard_common.bags.writer import BagWriter, make_image
+from onboard_common.errors import InputError
+
+MCAP, SQLITE = StoragePlugin.MCAP, StoragePlugin.SQLITE3
+IMAGE = "sensor_msgs/msg/Image"
+KINDS = pytest.mark.parametrize(
+    ("storage", "mode"),
+    [
+        (storage, mode)
+        for storage in (MCAP, SQLITE)
+        for mode in CompressionMode
+        if (storage, mode) != (SQLITE, CompressionMode.STORAGE)
+    ],
+    ids=lambda each: each.name,
+)
+
+
+def serialised(stamp):
+    noise = np.random.default_rng(stamp).integers(0, 256, (120, 160, 3), np.uint8)
+    return bytes(standard_types().serialize_cdr(make_image(noise, "bgr8", stamp), IMAGE))
+
+
+def record(folder, stamps, storage=MCAP, mode=CompressionMode.NONE):
+    """Returns the storage file."""
+    writer = Writer(folder, version=9, storage_plugin=storage)
+    writer.set_compression(mode, CompressionFormat.ZSTD)
+    with writer:
+        connection = writer.add_connection("/eye", IMAGE, typestore=standard_types())
+        for stamp in stamps:
+            writer.write(connection, stamp, serialised(stamp))
+    return next(path for path in folder.iterdir() if path.suffix != ".yaml")
+
+
+def read(path):
+    """The stamps of the messages, each checked to be whole, and what was reported."""
+    reports = []
+    with closing(Bag(path, reports.append)) as bag:
+        found = [(stamp_of(each.message()), each.data) for each in bag.read(["/eye"])]
+    assert all(data == serialised(stamp) for stamp, data in found)
+    return [stamp for stamp, _ in found], reports
+
+
+@KINDS
+def test_a_bag_is_read_as_a_folder_as_a_bare_file_and_without_metadata(tmp_path, storage, mode):
+    file = record(tmp_path / "bag", range(3), storage, mode)
+    file = file.parent.rename(tmp_path / "dive #1?") / file.name
+    assert read(file.parent) == read(file) == ([0, 1, 2], [])
+    (file.parent / "metadata.yaml").write_bytes(b"")
+    assert read(file.parent) == ([0, 1, 2], [])
+    (file.parent / "metadata.yaml").unlink()
+    assert read(file.parent) == ([0, 1, 2], [])
+
+
+@KINDS
+@pytest.mark.parametrize("share", [0.3, 0.71])
+def test_what_lies_before_a_cut_is_read_and_the_cut_is_reported(tmp_path, storage, mode, share):
+    file = record(tmp_path / "bag", range(40), storage, mode)
+    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    stamps, reports = read(file.parent)
+    assert stamps == list(range(len(stamps)))
+    # zstd packs 128 kB at a time, which is between two and three of these messages.
+    lost = 3 if mode in (CompressionMode.FILE, CompressionMode.STORAGE) else 1
+    assert int(40 * share) - lost <= len(stamps) <= 40 * share
+    assert f"{file}: " in reports[0]
+    assert "cut short" in reports[0]
+
+
+def test_a_long_sqlite_bag_is_read_though_its_index_lies_past_the_cut(tmp_path):
+    with closing(BagWriter(tmp_path / "bag", SQLITE)) as bag:
+        for stamp in range(1000):
+            bag.write("/eye", make_image(np.zeros((30, 40, 3), np.uint8), "bgr8", stamp), stamp)
+    file = tmp_path / "bag/bag.db3"
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 3])
+    with closing(Bag(file)) as bag:
+        stamps = [stamp_of(each.message()) for each in bag.read(["/eye"])]
+    assert stamps == list(range(len(stamps)))
+    assert len(stamps) > 320
+
+
+def test_a_cut_lz4_chunk_gives_its_beginning(tmp_path):
+    file = record(tmp_path / "bag", range(10), mode=CompressionMode.STORAGE)
+    whole = io.BytesIO(file.read_bytes())
+    head = whole.read(17)
+    head += whole.read(struct.unpack("<Q", head[9:])[0])
+    times, (_, size) = whole.read(9 + 28)[9:], struct.unpack("<8sQ", whole.read(16))
+    packed = lz4.frame.compress(zstd.decompress(whole.read(size)))
+    chunk = times + struct.pack("<I3sQ", 3, b"lz4", len(packed)) + packed
+    file.write_bytes(head + struct.pack("<BQ", 6, len(chunk)) + chunk[: len(chunk) * 3 // 4])
+    assert read(file)[0] in (list(range(6)), list(range(7)))
+
+
+def test_a_split_bag_is_read_in_order_past_a_cut_and_an_empty_file(tmp_path):
+    (tmp_path / "bag").mkdir()
+    for part in range(11):
+        mode = CompressionMode.FILE if part < 9 else CompressionMode.NONE
+        file = record(tmp_path / f"bag_{part}", [2 * part, 2 * part + 1], mode=mode)
+        last = file.rename(tmp_path / "bag" / file.name)
+    last.write_bytes(last.read_bytes()[:90_000])
+    (tmp_path / "bag/bag_11.mcap").touch()
+    stamps, reports = read(tmp_path / "bag")
+    assert stamps == list(range(21))
+    assert ["bag_11.mcap" in reports[0], "bag_10.mcap: cut short" in reports[1]] == [True, True]
+
+
+def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):
+    file = record(tmp_path / "bag", [0], SQLITE)
+    with closing(sqlite3.connect(file)) as recorder:
+        recorder.execute("PRAGMA journal_mode=WAL")
+        recorder.execute("INSERT INTO messages VALUES (2, 1, 1, ?)", (serialised(1),))
+        recorder.commit()
+        shutil.copytree(file.parent, tmp_path / "after_the_power_cut")
+    assert read(tmp_path / "after_the_power_cut")[0] == [0, 1]
+
+
+def test_the_command_finishes_a_cut_bag_and_says_so(tmp_path):
+    file = record(tmp_path / "bag", range(4))
+    file.write_bytes(file.read_bytes()[:200_000])
+    done = run("nao-detector", "detect", file, "--jsonl")
+    assert len(done.stdout.splitlines()) == 3
+    assert f"warning: {file}: cut short; read the 3 messages before that" in done.stderr
+    file.write_bytes(file.read_bytes()[:30])
+    assert "cannot read the bag" in refusal("nao-detector", "detect", file)
+
+
+def test_a_bare_file_is_written_and_never_overwritten(tmp_path):
+    with closing(BagWriter(tmp_path / "new.mcap")) as bag:
+        bag.write("/eye", standard_types().deserialize_cdr(serialised(7), IMAGE), 7)
+    with pytest.raises(InputError, match="exists"):
+        BagWriter(tmp_path / "new.mcap")
+    assert [path.name for path in tmp_path.iterdir()] == ["new.mcap"]
+    assert read(tmp_path / "new.mcap") == ([7], [])

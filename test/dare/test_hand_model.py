@@ -1,0 +1,183 @@
+import csv
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from support import json_lines, refusal, run
+
+from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
+from dare_ros.signs.crops import cut, overview, stretch, window_around
+from dare_ros.signs.tree import PAPER_TREE, POSES
+from dare_ros.simulation.dive import Dive
+from dare_ros.simulation.signs import FORMS, hands_in
+from dare_ros.training.data.layouts import _boxes
+from dare_ros.training.hand.default_model import training_photos
+from dare_ros.training.hand.model import HandModel
+from onboard_common.errors import BadFrameError
+from onboard_common.images.frames import Frame, read_image
+from onboard_common.images.recording import save_picture
+from onboard_common.models.onnx_network import OnnxNetwork
+from onboard_common.simulation.shapes import join
+
+HOLDING = 7.0  # seconds into a dive, when its first sign is held
+
+
+@pytest.fixture(scope="module")
+def default():
+    return Classifier()
+
+
+@pytest.fixture(scope="module")
+def stills(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stills")
+    run("dare", "render", "--each", 2, "--output", folder)
+    return folder
+
+
+def pair_of(scene):
+    return [Frame(view) for view in scene.pair(np.random.default_rng(0))]
+
+
+def test_render_writes_every_class_with_its_boxes(stills):
+    with next(stills.glob("*.csv")).open() as file:
+        rows = list(csv.DictReader(file))
+    assert {row["label name"] for row in rows} == set(PAPER_TREE.labels)
+    assert all(len(_boxes(row["roi left"])) == hands_in(row["label name"]) for row in rows)
+
+
+def test_the_default_is_small():
+    assert sum(path.stat().st_size for path in DEFAULT_MODEL.iterdir()) <= 15e6
+
+
+def test_the_default_reads_the_real_sample(data):
+    sample = data / "caddy/sample"
+    table = next(sample.glob("*positives*.csv")).read_text().splitlines()
+    truth = {row[2].rpartition("/")[2]: row[4] for row in (line.split(",") for line in table[1:])}
+    answers = json_lines("dare", "classify", sample, "--jsonl")
+    wrong = [each for each in answers if each["label"] != truth[each["left"].rpartition("/")[2]]]
+    assert len(answers) == 80
+    assert len(wrong) <= 16
+    assert sum(each["accepted"] for each in wrong) <= 2
+
+
+def test_the_default_accepts_no_sign_in_photos_that_it_never_saw(data, default):
+    photos = set((data / "underwater").glob("*.jpg")) - set(training_photos(data / "underwater"))
+    assert len(photos) == 36
+    actions = [default.classify(read_image(path), None) for path in photos]
+    assert not [each for each in actions if each.accepted and each.label not in POSES]
+
+
+def test_the_default_reads_unseen_renders(stills):
+    report = json_lines("dare", "classify", stills, "--jsonl")
+    truth = [line.split(",")[3] for line in next(stills.glob("*.csv")).read_text().splitlines()[1:]]
+    assert sum(each["label"] == true for each, true in zip(report, truth, strict=True)) >= 36
+
+
+@pytest.mark.parametrize("size", [(640, 480), (320, 240), (1280, 960), (640, 360)])
+def test_the_hand_is_given_in_the_input_s_own_pixels(default, size):
+    scene, scale = Dive(["five"]).scene_at(HOLDING), size[0] / 640
+    views = [
+        cv2.resize(view.pixels, None, fx=scale, fy=scale)[: size[1]] for view in pair_of(scene)
+    ]
+    action = default.classify(*map(Frame, views))
+    box, other = (scale * scene.boxes(scene.held_up, is_right)[0] for is_right in (False, True))
+    assert (action.label, action.accepted) == ("five", True)
+    assert action.hand.box == pytest.approx(box, abs=14 * scale)
+    assert action.hand.disparity == pytest.approx((box - other)[::2].mean(), rel=0.05)
+
+
+@pytest.mark.parametrize(("near", "far"), [("two", "five"), ("five", "two")])
+def test_the_nearest_signer_counts(default, near, far):
+    front, back = (
+        Dive([sign], 0, metres).scene_at(HOLDING) for sign, metres in ((near, 1.1), (far, 1.9))
+    )
+    behind = back.body.moved(np.eye(3), (0.75, -0.1, 0))
+    assert default.classify(*pair_of(replace(back, body=behind))).label == far
+    both = join([front.body.moved(np.eye(3), (-0.1, 0, 0)), behind])
+    assert default.classify(*pair_of(replace(front, body=both))).label == near
+
+
+def test_a_hand_that_the_frame_cuts_is_not_accepted(default):
+    scene = Dive(["five"]).scene_at(HOLDING)
+    x0, _, x1, _ = scene.boxes(scene.held_up)[0]
+    for share in (0.6, 0.7, 0.8):
+        views = [Frame(view.pixels[:, : round(x0 + share * (x1 - x0))]) for view in pair_of(scene)]
+        action = default.classify(*views)
+        assert not action.accepted or action.label in POSES
+
+
+def test_mosaic_needs_both_hands(default):
+    scene = Dive(["mosaic"]).scene_at(HOLDING)
+    boxes, views = scene.boxes(scene.held_up), pair_of(scene)
+    action = default.classify(*views)
+    assert (action.label, action.accepted) == ("mosaic", True)
+    assert action.hand.box[2] == pytest.approx(boxes[:, 2].max(), abs=15)
+    middle = round(boxes[:, ::2].mean())
+    assert not default.classify(*(Frame(view.pixels[:, :middle]) for view in views)).accepted
+
+
+def test_grey_input_is_named(default):
+    with pytest.raises(BadFrameError, match="grey"):
+        default.classify(Frame(np.zeros((48, 64, 1), np.uint8), "mono8"), None)
+
+
+def test_the_shipped_files_read_back_into_pytorch(default):
+    record = default.manifest.locator
+    model = HandModel.new(default.manifest.tree, record.labels[1:], record.paired, False)
+    model.take_weights(DEFAULT_MODEL)
+    scene = Dive(["three"]).scene_at(HOLDING)
+    picture = pair_of(scene)[0].pixels
+    small = stretch(overview(picture, (record.width, record.height))[0])[None]
+    crop = stretch(cut(picture, window_around(scene.boxes(scene.held_up)[0]), 96))
+    with torch.no_grad():
+        located = model.locator.eval()(torch.from_numpy(small)).numpy()
+        chances = model.reader.eval()(torch.from_numpy(crop)[None, None]).exp()[0]
+    assert located == pytest.approx(OnnxNetwork(DEFAULT_MODEL / "locator.onnx")(small), abs=0.1)
+    assert chances[model.reader.tree.labels.index("three")] > 0.9
+
+
+def test_adapting_learns_a_new_sign_and_keeps_the_others(tmp_path, monkeypatch):
+    """One diver shows a new sign fifteen times. Ten go into class folders, with no boxes."""
+    monkeypatch.setitem(FORMS, "horns", replace(FORMS["two"], fingers="|oo|", spread=(4, 10)))
+    dive = Dive(["horns"] * 15)
+    showings = [pair_of(dive.scene_at(HOLDING + 2.4 * index)) for index in range(15)]
+    for index, pair in enumerate(showings[:10]):
+        for side, view in zip(("left", "right"), pair, strict=True):
+            save_picture(tmp_path / f"data/horns/{index}/0_{side}.jpg", view.pixels)
+    model = tmp_path / "model"
+    run("dare", "train", tmp_path / "data", "--from", "default", "--epochs", 100, "--output", model)
+    adapted = Classifier(model)
+    assert [adapted.classify(*pair).label for pair in showings[10:]].count("horns") >= 4
+    labels = ["five", "carry", "up", "start_comm", "photo"] * 2
+    scenes = [Dive([label], seed).scene_at(HOLDING) for seed, label in enumerate(labels)]
+    read = [adapted.classify(*pair_of(scene)).label for scene in scenes]
+    assert sum(label == true for label, true in zip(read, labels, strict=True)) >= 8
+
+
+def test_a_hand_model_trains_from_caddy_boxes(stills, tmp_path):
+    run("dare", "train", stills, "--hands", "--epochs", 2, "--output", tmp_path / "model")
+    manifest = Classifier(tmp_path / "model").manifest
+    assert manifest.locator.paired == ("mosaic",)
+    assert len(manifest.labels) == 20
+
+
+def test_what_a_hand_model_cannot_train_from_is_named(shapes, shape_model, stills, tmp_path):
+    output = ("--output", tmp_path / "model")
+    assert "no hand box for boat" in refusal("dare", "train", shapes, "--hands", *output)
+    assert "needs a hand model" in refusal("dare", "train", shapes, "--from", shape_model, *output)
+    table = next(shutil.copytree(stills, tmp_path / "data").glob("*.csv"))
+    table.write_text(table.read_text().replace("[]", "[1;2]", 1))
+    assert "line 2: a hand box is" in refusal("dare", "train", table.parent, "--hands", *output)
+
+
+def test_rebuild_writes_a_model_that_runs(tmp_path):
+    random = np.random.default_rng(0)
+    save_picture(tmp_path / "photos/1.jpg", random.integers(0, 256, (90, 120, 3), np.uint8))
+    (tmp_path / "photos/3.jpg").write_text("a test photo is never opened")
+    run("dare", "rebuild", tmp_path / "photos", "--effort", 0.0002, "--output", tmp_path / "model")
+    rebuilt, shipped = Classifier(tmp_path / "model").manifest, Classifier().manifest
+    assert (rebuilt.tree, rebuilt.locator) == (shipped.tree, shipped.locator)
+    assert rebuilt.figures["held_back"]["samples"] == 20

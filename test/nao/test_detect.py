@@ -1,0 +1,106 @@
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+from rosbags.rosbag2 import StoragePlugin
+from support import json_lines, refusal, run
+
+from nao_detector_ros.boxes import overlaps
+from nao_detector_ros.detector import Detector
+from nao_detector_ros.training.datasets import load_frames
+from nao_detector_ros.training.scoring import run_detector, summarise
+from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
+from onboard_common.images.frames import Frame, read_image
+from onboard_common.images.recording import save_picture
+
+CARPET = np.full((120, 160, 3), (40, 130, 50), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("model", "split", "iou", "least"),
+    [
+        ("default", "val", 0.5, {"ap": 0.8, "precision": 0.92, "recall": 0.72}),
+        ("default", "val_loose", 0.3, {"ap": 0.96}),
+        ("fast", "val", 0.5, {"ap": 0.8}),
+        ("scanlines", "val", 0.5, {"ap": 0.6}),
+    ],
+)
+def test_accuracy_on_real_frames(data, model, split, iou, least):
+    detector = Detector(model)
+    results = run_detector(detector, load_frames(data / "nao" / split, "val"))
+    figures = summarise(results, detector.manifest.threshold, iou)
+    assert all(figures[name] >= floor for name, floor in least.items()), figures
+
+
+@pytest.mark.parametrize(
+    ("change", "scale"),
+    [
+        (lambda bgr: Frame(bgr_to_yuyv(bgr), "yuyv"), 1),
+        (lambda bgr: Frame(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)[..., None], "mono8"), 1),
+        (lambda bgr: Frame(cv2.resize(bgr, None, fx=0.5, fy=0.5)), 0.5),
+        (lambda bgr: Frame(cv2.resize(bgr, None, fx=2, fy=2)), 2),
+    ],
+    ids=["yuyv", "grey", "half", "double"],
+)
+def test_other_cameras_find_the_same_robots(data, change, scale):
+    detector, found = Detector(), []
+    for path in sorted((data / "nao/val_loose/images").iterdir())[::2]:
+        bgr = read_image(path).bgr()
+        before, after = (
+            np.float32([robot.box for robot in detector.detect(frame)]).reshape(-1, 4)
+            for frame in (Frame(bgr), change(bgr))
+        )
+        found += list(overlaps(before * scale, after).max(1, initial=0) > 0.6)
+    assert len(found) > 30
+    assert np.mean(found) > 0.8
+
+
+def test_a_broken_picture_is_dropped_and_counted(tmp_path):
+    save_picture(tmp_path / "in/a.png", CARPET)
+    (tmp_path / "in/b.jpg").write_bytes(b"\xff\xd8 cut")
+    save_picture(tmp_path / "in/c.png", CARPET)
+    done = run("nao-detector", "detect", tmp_path / "in", "--output", tmp_path / "out")
+    assert done.stdout.count("no robots") == 2
+    assert "b.jpg" in done.stderr
+    assert "2 frames, 1 dropped" in done.stderr
+    assert len(list((tmp_path / "out").iterdir())) == 2
+    assert "exists" in refusal(
+        "nao-detector", "detect", tmp_path / "in", "--output", tmp_path / "out"
+    )
+
+
+@pytest.mark.parametrize("storage", [StoragePlugin.MCAP, StoragePlugin.SQLITE3])
+def test_a_bag_without_metadata_becomes_a_video(tmp_path, storage):
+    with closing(BagWriter(tmp_path / "bag", storage)) as bag:
+        for stamp in (1, 2, 3):
+            bag.write("/top/image", make_image(CARPET, "bgr8", stamp), stamp)
+        bag.write("/top/image", make_image(CARPET, "martian", 4), 4)
+        bag.write("/bottom/image", make_image(CARPET, "bgr8", 5), 5)
+    (tmp_path / "bag/metadata.yaml").unlink()
+    detect = ("nao-detector", "detect", "--jsonl")
+    assert "/bottom/image, /top/image" in refusal(*detect, tmp_path / "bag")
+    lines = json_lines(
+        *detect, tmp_path / "bag", "--topic", "/top/image", "--output", tmp_path / "a.mp4"
+    )
+    assert [line["stamp"] for line in lines] == [1, 2, 3]
+    assert [line["robots"] for line in json_lines(*detect, tmp_path / "a.mp4")] == [[]] * 3
+
+
+def test_bad_input_is_one_line(tmp_path):
+    (tmp_path / "x.mcap").write_bytes(b"junk")
+    assert "no such file" in refusal("nao-detector", "detect", tmp_path / "nowhere")
+    assert "x.mcap" in refusal("nao-detector", "detect", tmp_path / "x.mcap")
+    assert "manifest.json" in refusal("nao-detector", "detect", tmp_path, "--model", tmp_path)
+
+
+def test_benchmark_times_each_stage():
+    table = run("nao-detector", "benchmark", "--runs", 5).stdout
+    assert all(stage in table for stage in ("shrink", "propose", "verify", "total at the cap"))
+
+
+def test_inference_loads_neither_ros_nor_pytorch():
+    code = "import sys, dare_ros.cli.main, nao_detector_ros.cli.main; print(*sys.modules)"
+    assert not {"torch", "rclpy", "sklearn", "matplotlib"} & set(
+        run("python", "-c", code).stdout.split()
+    )

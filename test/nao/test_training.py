@@ -1,0 +1,129 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from onboard_vision.msg import RobotBoxArray
+from sensor_msgs.msg import Image
+from support import json_lines, refusal, ros_image, run, write_drawn_robots
+
+from nao_detector_ros.detector import Detector
+from nao_detector_ros.training import paper_tables
+from nao_detector_ros.training.datasets import load_frames
+from nao_detector_ros.training.networks.proposer import build_proposer
+from nao_detector_ros.training.patch_trials import Bench, Trial
+from nao_detector_ros.training.scenes import SceneMaker
+from nao_detector_ros.training.search import choose, pareto_front, shrink
+from onboard_common.images.frames import find_images, read_image
+from onboard_common.models.onnx_network import OnnxNetwork
+from onboard_common.training.warm_start import load_exported_weights
+
+
+@pytest.fixture(scope="module")
+def blocks(tmp_path_factory):
+    return write_drawn_robots(tmp_path_factory.mktemp("blocks"), 120)
+
+
+def test_a_shipped_model_adapts_to_new_robots_and_is_evaluated(blocks, tmp_path):
+    model, report = tmp_path / "model", tmp_path / "report"
+    done = run(
+        "nao-detector", "train", blocks, "--from", "fast", "--effort", 0.06, "--output", model
+    )
+    assert "verifier: 100%" in done.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model"]
+    manifest = Detector(model).manifest
+    assert manifest.credits == Detector("fast").manifest.credits
+    assert str(tmp_path) not in manifest.training_command
+    (figures,) = json_lines(
+        "nao-detector", "evaluate", blocks, "--model", model, "--jsonl", "--output", report
+    )
+    assert figures["frames"] == 6
+    assert figures["ap"] > 0.8
+    assert {path.name for path in report.iterdir()} == {
+        "figures.json",
+        "precision_recall.png",
+        "worst_frames.png",
+    }
+    assert "exists" in refusal("nao-detector", "train", blocks, "--output", model)
+
+
+def test_a_warm_start_is_the_shipped_network():
+    detector = Detector()
+    spec = detector.manifest.proposer
+    network, shape = build_proposer(spec.architecture), (3, spec.height, spec.width)
+    load_exported_weights(network, shape, detector.folder / spec.file)
+    pixels = torch.rand(1, *shape) * 255
+    expected = OnnxNetwork(detector.folder / spec.file)(pixels.numpy())
+    np.testing.assert_allclose(network(pixels).detach(), expected, atol=1e-3)
+
+
+def test_an_xnor_model_trains_with_a_teachers_labels_and_runs_in_the_node(blocks, ros):
+    model = ros.scratch / "xnor"
+    options = ("--recipe", "scanlines", "--verifier", "minidarknet-cifar10-xnor", "--effort", 0.008)
+    teacher = ("--teacher", "default", "--unlabelled", blocks / "train/images")
+    run("nao-detector", "train", blocks, *options, *teacher, "--output", model)
+    frame = read_image(find_images(blocks / "valid")[0])
+    expected = Detector(model).detect(frame, 0.0)
+    heard = ros.listen(RobotBoxArray, "robot_boxes")
+    ros.start("nao_detector_node", model=model, threshold=0)
+    ros.advertise(Image, "image_raw").publish(ros_image(frame.bgr()))
+    ros.wait(lambda: heard)
+    assert expected
+    assert [robot.score for robot in heard[0].robots] == pytest.approx(
+        [robot.score for robot in expected]
+    )
+
+
+def test_search_writes_the_front_and_a_model(blocks, tmp_path):
+    run(
+        "nao-detector",
+        "search",
+        blocks,
+        "--budget-ms",
+        1000,
+        "--effort",
+        0.004,
+        "--output",
+        tmp_path / "found",
+    )
+    assert "chosen" in (tmp_path / "found/pareto.md").read_text()
+    assert (tmp_path / "found/pareto.png").stat().st_size
+    assert Detector(tmp_path / "found/model").manifest.verifier.architecture.startswith("squeeze")
+
+
+def test_the_search_shrinks_to_its_budget_and_repairs_with_prelu():
+    def measure(candidate):
+        design = candidate.design
+        cost = candidate.patch_size**2 * design.first_filters * len(design.stages) / 1e4
+        return Trial(
+            design.name,
+            candidate.patch_size,
+            0,
+            0,
+            0.95 - 0.05 / cost + 0.02 * design.prelu,
+            cost,
+            cost,
+        )
+
+    trials = shrink(measure, 2.0)
+    chosen, front = choose(trials, 2.0), pareto_front(trials)
+    assert "prelu" in chosen.architecture
+    assert chosen.balanced_accuracy == max(
+        each.balanced_accuracy for each in trials if each.ms_a_frame <= 2
+    )
+    assert [each.balanced_accuracy for each in front] == sorted(
+        each.balanced_accuracy for each in front
+    )
+    assert choose(trials, 0.001) is None
+
+
+def test_the_tables_list_each_network_tried(blocks, tmp_path):
+    test = load_frames(blocks, "val")
+    bench = Bench(SceneMaker(load_frames(blocks, "train")[:10]), test, "cpu", 0)
+    small = [entry for entry in paper_tables.ENTRIES if entry.architecture.startswith("mini")]
+    text = paper_tables.rebuild_tables(
+        bench, test, [entry._replace(steps=2) for entry in small], tmp_path, tmp_path / "out"
+    )
+    assert all(f"Table {number}" in text for number in (1, 2, 3))
+    trials = json.loads((tmp_path / "out/trials.json").read_text())
+    assert [trial["architecture"] for trial in trials] == [entry.architecture for entry in small]
