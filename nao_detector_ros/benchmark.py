@@ -4,8 +4,8 @@ import time
 
 import numpy as np
 
-from nao_detector_ros.detector import Detector
-from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.detection.sampling import Sampler
 from onboard_common.arrays import Array
 from onboard_common.images.frames import Frame
 

@@ -1,7 +1,8 @@
 """All that is done with one frame, by the node and by the command alike."""
 
-from nao_detector_ros.detector import Detector
-from nao_detector_ros.tracking import Sighting, Tracker
+from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.tracking import Robot, Sighting, Tracker
 from onboard_common.errors import BadFrameError
 from onboard_common.geometry.camera import Camera
 from onboard_common.images.frames import Frame
@@ -23,5 +24,6 @@ class Observer:
                 "the image is grey, and scanlines need the field's colour: use the default model",
                 "grey",
             )
-        robots = self.detector.detect(frame, threshold)
+        found = self.detector.detect(frame, threshold).of_class(ROBOT)
+        robots = list(map(Robot, map(tuple, found.xyxy.tolist()), found.score.tolist()))
         return self._tracker.update(robots, frame.size, stamp, camera)

@@ -3,13 +3,18 @@
 import math
 from dataclasses import dataclass
 
-from nao_detector_ros.detector import Robot
 from onboard_common.geometry.camera import Camera
 
 MAX_UNSEEN_SECONDS = 0.7
 MAX_UNSEEN_FRAMES = 45  # bounds the tracks when stamps stand still
 MAX_COST = 1.2
 MAX_HEAD_TURN = 0.3  # image widths from one frame to the next
+
+
+@dataclass(frozen=True)
+class Robot:
+    box: tuple[float, float, float, float]  # x_min, y_min, x_max, y_max in the frame's pixels
+    score: float
 
 
 @dataclass(frozen=True)

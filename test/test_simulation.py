@@ -13,8 +13,9 @@ from dare_ros.simulation.signs import FORMS, hands_in
 from dare_ros.stereo.disparity import find_disparity
 from dare_ros.stereo.sources import BagOptions, read_pairs
 from dare_ros.training.data.layouts import _boxes
-from nao_detector_ros.detector import Detector
-from nao_detector_ros.manifest import find_model
+from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.detection.manifest import find_model
 from nao_detector_ros.simulation.match import match_frame
 from onboard_common.bags.reader import Bag
 from onboard_common.images.frames import Frame
@@ -119,5 +120,7 @@ def test_simulate_writes_a_stereo_bag_with_calibration(tmp_path):
 
 def test_the_shipped_nao_model_finds_the_rendered_robots():
     picture, truth = match_frame(1)
-    found = sorted(robot.box for robot in Detector(find_model("default")).detect(Frame(picture)))
+    found = sorted(
+        Detector(find_model("default")).detect(Frame(picture)).of_class(ROBOT).xyxy.tolist()
+    )
     assert np.array(found) == pytest.approx(np.array(sorted(truth.tolist())), abs=20)

@@ -9,7 +9,7 @@ import typer
 
 from nao_detector_ros.benchmark import STAGES, time_stages
 from nao_detector_ros.cli.options import Model, Topic
-from nao_detector_ros.detector import Detector
+from nao_detector_ros.detection.detector import Detector
 from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame
 from onboard_common.sources import DropCounter, read_shots

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nao_detector_ros.cli.options import Data, Effort, ReportOutput, RobotClass
-from nao_detector_ros.manifest import DetectorManifest
+from nao_detector_ros.detection.manifest import DetectorManifest
 from nao_detector_ros.training.datasets import load_frames
 from nao_detector_ros.training.recipes import RECIPES
 from nao_detector_ros.training.scenes import SceneMaker

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, closing
 
 from nao_detector_ros.cli.options import Model, Source, Topic
-from nao_detector_ros.detector import Detector
+from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.drawing import annotate
 from nao_detector_ros.observer import Observer
 from nao_detector_ros.results import box_fields

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from nao_detector_ros.cli.options import Data, Effort, Model, RobotClass
-from nao_detector_ros.detector import Detector
-from nao_detector_ros.manifest import DetectorManifest
+from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.detection.manifest import DetectorManifest
 from nao_detector_ros.training.datasets import load_frames
 from nao_detector_ros.training.recipes import RECIPES, Recipe
 from nao_detector_ros.training.scoring import run_detector, summarise

@@ -6,7 +6,7 @@ from typing import Any
 from onboard_vision.msg import RobotBox, RobotBoxArray
 from pydantic import Field
 
-from nao_detector_ros.detector import Detector
+from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.drawing import annotate
 from nao_detector_ros.nodes.standard_outputs import to_detections, to_soccer_robots
 from nao_detector_ros.observer import Observer

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from nao_detector_ros.boxes import overlaps
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import box_iou
 
 MIN_HEIGHT = 70
 WORKING_HEIGHT = 80  # GrabCut is slow, and a soft edge is wanted anyway
@@ -24,7 +24,7 @@ class Cutout:
 def cut_out_robots(image: Array, boxes: Array) -> list[Cutout]:
     """Segment each robot that is large, whole and clear of the others."""
     height, width = image.shape[:2]
-    alone = (overlaps(boxes, boxes) > 0.02).sum(1) == 1
+    alone = (box_iou(boxes, boxes) > 0.02).sum(1) == 1
     cutouts = []
     for left, top, right, bottom in boxes[alone].round().astype(int):
         if bottom - top < MIN_HEIGHT or right - left < MIN_HEIGHT / 3:

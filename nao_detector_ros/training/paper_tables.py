@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from nao_detector_ros.proposers import ScanlineProposer
-from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.detection.proposers import ScanlineProposer
+from nao_detector_ros.detection.sampling import Sampler
 from nao_detector_ros.training.datasets import LabelledFrame
 from nao_detector_ros.training.networks.verifier import verifier_spec
 from nao_detector_ros.training.patch_trials import SCANLINES, Bench, Trial

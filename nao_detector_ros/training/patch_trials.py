@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from sklearn.metrics import balanced_accuracy_score
 
-from nao_detector_ros.boxes import overlaps, windows_around
-from nao_detector_ros.detector import load_verifier
-from nao_detector_ros.manifest import VerifierSpec
-from nao_detector_ros.proposers import ScanlineProposer
-from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.detection.boxes import windows_around
+from nao_detector_ros.detection.detector import load_verifier
+from nao_detector_ros.detection.manifest import VerifierSpec
+from nao_detector_ros.detection.proposers import ScanlineProposer
+from nao_detector_ros.detection.sampling import Sampler
 from nao_detector_ros.training.datasets import LabelledFrame
 from nao_detector_ros.training.networks.verifier import build_verifier, export_verifier
 from nao_detector_ros.training.patches import BACKGROUND_OVERLAP, PatchCutter, PatchPool
@@ -20,6 +20,7 @@ from nao_detector_ros.training.recipes import RECIPES
 from nao_detector_ros.training.scenes import SceneMaker
 from nao_detector_ros.training.verifier_training import BATCH, ROBOT_OVERLAP, train_verifier
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import box_iou
 from onboard_common.errors import InputError
 from onboard_common.images.frames import read_image
 from onboard_common.timing import median_ms
@@ -58,7 +59,7 @@ class Bench:
             boxes, _ = self._proposer(
                 sampler.whole(SCANLINES.width, SCANLINES.height), sampler.width, sampler.height
             )
-            overlap = overlaps(boxes, frame.robots * size).max(1, initial=0)
+            overlap = box_iou(boxes, frame.robots * size).max(1, initial=0)
             clear = (overlap < BACKGROUND_OVERLAP) | (overlap >= ROBOT_OVERLAP)
             self._tests.append((frame.path, boxes[clear]))
             truth += (overlap[clear] >= ROBOT_OVERLAP).tolist()

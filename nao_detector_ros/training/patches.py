@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nao_detector_ros.boxes import overlaps, windows_around
-from nao_detector_ros.manifest import ProposerSpec, VerifierSpec
-from nao_detector_ros.proposers import Proposer
-from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.detection.boxes import windows_around
+from nao_detector_ros.detection.manifest import ProposerSpec, VerifierSpec
+from nao_detector_ros.detection.proposers import Proposer
+from nao_detector_ros.detection.sampling import Sampler
 from nao_detector_ros.training.colours import recolour
 from nao_detector_ros.training.scenes import FULL_SIZE, HEIGHT, WIDTH, Scene, SceneMaker
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import box_iou
 from onboard_common.images.frames import Frame
 
 MAX_ROBOT_PATCHES = 6
@@ -49,7 +50,7 @@ class PatchCutter:
             ]
         )
         proposals = proposals[_worth_learning(proposals, scene, random)]
-        table = overlaps(proposals, np.vstack([scene.robots, np.zeros((1, 4), np.float32)]))
+        table = box_iou(proposals, np.vstack([scene.robots, np.zeros((1, 4), np.float32)]))
         nearest = np.vstack([scene.robots, FULL_SIZE])[table.argmax(1)]
         windows = windows_around(proposals, self.verifier_spec.context)
         size = self.verifier_spec.patch_size
@@ -79,8 +80,8 @@ def _anywhere(random: np.random.Generator) -> Array:
 
 
 def _worth_learning(proposals: Array, scene: Scene, random: np.random.Generator) -> Array:
-    on_robot = overlaps(proposals, scene.robots).max(1, initial=0)
-    on_unsure = overlaps(proposals, scene.unsure).max(1, initial=0)
+    on_robot = box_iou(proposals, scene.robots).max(1, initial=0)
+    on_unsure = box_iou(proposals, scene.unsure).max(1, initial=0)
     usable = (on_unsure <= np.maximum(on_robot, 0.1)) & (
         (proposals[:, 2:] - proposals[:, :2]).min(1) > 4
     )

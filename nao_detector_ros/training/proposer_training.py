@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import generalized_box_iou_loss
 
-from nao_detector_ros.manifest import ProposerSpec
-from nao_detector_ros.proposers import CELL, MAX_LOG_SIDE, PRIOR_SIDE
-from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.detection.manifest import ProposerSpec
+from nao_detector_ros.detection.proposers import CELL, MAX_LOG_SIDE, PRIOR_SIDE
+from nao_detector_ros.detection.sampling import Sampler
 from nao_detector_ros.training.colours import recolour
 from nao_detector_ros.training.scenes import SceneMaker
 from onboard_common.arrays import Array

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from nao_detector_ros.manifest import DetectorManifest, ProposerSpec, VerifierSpec
+from nao_detector_ros.detection.manifest import DetectorManifest, ProposerSpec, VerifierSpec
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from nao_detector_ros.boxes import overlaps
 from nao_detector_ros.training.cutouts import Cutout, cut_out_robots, paste
 from nao_detector_ros.training.datasets import LabelledFrame
 from nao_detector_ros.training.decoys import draw_decoy
 from nao_detector_ros.training.splits import sampling_weights
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import box_iou
 from onboard_common.images.frames import read_image
 from onboard_common.progress import track
 
@@ -126,7 +126,7 @@ def _place(pixels: Array, cutout: Cutout, taken: Array, random: np.random.Genera
     hides_another = (hidden > 0.35 * (taken[:, 2:] - taken[:, :2]).prod(1)).any()
     if (
         hides_another
-        or (overlaps(inside, taken) > 0.25).any()
+        or (box_iou(inside, taken) > 0.25).any()
         or (inside[0, 2:] - inside[0, :2]).min() < 2
     ):
         return inside[:0]

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nao_detector_ros.boxes import overlaps
-from nao_detector_ros.detector import Detector
-from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.detection.sampling import Sampler
 from nao_detector_ros.training.datasets import LabelledFrame
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import box_iou
 from onboard_common.images.frames import read_image
 from onboard_common.progress import track
 
@@ -27,7 +27,7 @@ class FrameResult:
 
     def hits(self, iou: float) -> Array:
         """Which boxes found a robot. Each robot is found once, by the best-scored box on it."""
-        table = overlaps(self.boxes, self.truth)
+        table = box_iou(self.boxes, self.truth)
         hits = np.zeros(len(table), bool)
         for index, row in enumerate(table):
             if row.max(initial=0) >= iou:
@@ -43,9 +43,8 @@ def run_detector(detector: Detector, frames: list[LabelledFrame]) -> list[FrameR
         size = np.array([sampler.width, sampler.height] * 2, np.float32)
         proposals, ranks = detector.propose(sampler, detector.shrink(sampler))
         robots = detector.select(*detector.verify(sampler, proposals, ranks), LOWEST_SCORE)
-        boxes = np.array([robot.box for robot in robots], np.float32).reshape(-1, 4)
-        scores = np.array([robot.score for robot in robots])
-        counted = overlaps(boxes, frame.unsure * size).max(1, initial=0) < 0.5
+        boxes, scores = robots.xyxy, robots.score.astype(float)
+        counted = box_iou(boxes, frame.unsure * size).max(1, initial=0) < 0.5
         results.append(
             FrameResult(frame, frame.robots * size, proposals, boxes[counted], scores[counted])
         )
@@ -88,7 +87,7 @@ class Curve:
 def summarise(results: list[FrameResult], threshold: float, iou: float = 0.5) -> dict[str, float]:
     curve = Curve.of(results, iou)
     precision, recall = curve.at(threshold)
-    best = np.concatenate([overlaps(r.truth, r.proposals).max(1, initial=0) for r in results])
+    best = np.concatenate([box_iou(r.truth, r.proposals).max(1, initial=0) for r in results])
     figures = {
         "frames": len(results),
         "robots": len(best),

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nao_detector_ros.detector import Detector
+from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.training.datasets import LabelledFrame
 from onboard_common.errors import InputError
 from onboard_common.images.frames import find_images, read_image
@@ -21,9 +22,8 @@ def label_folder(folder: Path, teacher: Detector) -> list[LabelledFrame]:
     frames = []
     for path in track(paths, "labelling"):
         frame = read_image(path)
-        robots = teacher.detect(frame, UNSURE)
-        boxes = np.array([robot.box for robot in robots], np.float32).reshape(-1, 4)
-        boxes /= [frame.width, frame.height] * 2
-        sure = np.array([robot.score >= SURE for robot in robots], bool)
+        robots = teacher.detect(frame, UNSURE).of_class(ROBOT)
+        boxes = robots.xyxy / np.array(frame.size * 2, np.float32)
+        sure = robots.score >= SURE
         frames.append(LabelledFrame(path, boxes[sure], boxes[~sure]))
     return frames

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from nao_detector_ros.detector import Detector
-from nao_detector_ros.manifest import DetectorManifest
-from nao_detector_ros.proposers import load_proposer
+from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.detection.manifest import DetectorManifest
+from nao_detector_ros.detection.proposers import load_proposer
 from nao_detector_ros.training.datasets import LabelledFrame
 from nao_detector_ros.training.networks.proposer import build_proposer
 from nao_detector_ros.training.networks.verifier import build_verifier, export_verifier

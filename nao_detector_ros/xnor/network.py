@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nao_detector_ros.manifest import float_files
+from nao_detector_ros.detection.manifest import float_files
 from nao_detector_ros.xnor.kernels import convolve, max_pool
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError

@@ -23,7 +23,7 @@ from support import (
 )
 
 from examples.harness import PROFILE_VARIABLES, private_ros
-from nao_detector_ros.boxes import overlaps
+from onboard_common.detection.boxes import box_iou
 from onboard_common.images.drawing import AMBER
 from onboard_common.images.frames import find_images, read_image
 
@@ -100,7 +100,7 @@ def boxes_of(robots):
 
 
 def overlap(box, robots):
-    return overlaps(box, boxes_of(robots)).max(initial=0)
+    return box_iou(box, boxes_of(robots)).max(initial=0)
 
 
 def compressed(picture, suffix, form):

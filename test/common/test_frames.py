@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import encodings_of, png_claiming, ros_image
 
-from nao_detector_ros.sampling import OUTSIDE, Sampler
+from nao_detector_ros.detection.sampling import OUTSIDE, Sampler
 from onboard_common.errors import BadFrameError
 from onboard_common.images.frames import KNOWN_ENCODINGS, Frame, decode_compressed, decode_message
 

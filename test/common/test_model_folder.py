@@ -5,8 +5,8 @@ import pytest
 
 from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.signs.manifest import DiverManifest
-from nao_detector_ros.detector import Detector
-from nao_detector_ros.manifest import SHIPPED_MODELS, DetectorManifest, shipped_names
+from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.detection.manifest import SHIPPED_MODELS, DetectorManifest, shipped_names
 from onboard_common.errors import InputError
 from onboard_common.models.folder import new_folder
 

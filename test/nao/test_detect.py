@@ -6,11 +6,12 @@ import pytest
 from rosbags.rosbag2 import StoragePlugin
 from support import json_lines, refusal, run
 
-from nao_detector_ros.boxes import overlaps
-from nao_detector_ros.detector import Detector
+from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.training.datasets import load_frames
 from nao_detector_ros.training.scoring import run_detector, summarise
 from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
+from onboard_common.detection.boxes import box_iou
 from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
 
@@ -48,10 +49,9 @@ def test_other_cameras_find_the_same_robots(data, change, scale):
     for path in sorted((data / "nao/val_loose/images").iterdir())[::2]:
         bgr = read_image(path).bgr()
         before, after = (
-            np.float32([robot.box for robot in detector.detect(frame)]).reshape(-1, 4)
-            for frame in (Frame(bgr), change(bgr))
+            detector.detect(frame).of_class(ROBOT).xyxy for frame in (Frame(bgr), change(bgr))
         )
-        found += list(overlaps(before * scale, after).max(1, initial=0) > 0.6)
+        found += list(box_iou(before * scale, after).max(1, initial=0) > 0.6)
     assert len(found) > 30
     assert np.mean(found) > 0.8
 

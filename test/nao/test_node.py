@@ -10,7 +10,7 @@ from sensor_msgs.msg import Image
 from support import json_lines, ros_image
 
 from examples.harness import write_camera_bag
-from nao_detector_ros.manifest import SHIPPED_MODELS
+from nao_detector_ros.detection.manifest import SHIPPED_MODELS
 from onboard_common.bags.reader import stamp_of
 from onboard_common.images.frames import find_images
 

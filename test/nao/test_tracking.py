@@ -3,8 +3,7 @@ import math
 import pytest
 from sensor_msgs.msg import CameraInfo
 
-from nao_detector_ros.detector import Robot
-from nao_detector_ros.tracking import Tracker
+from nao_detector_ros.tracking import Robot, Tracker
 from onboard_common.geometry.camera import Camera
 
 SIZE = (640, 480)

@@ -7,7 +7,7 @@ from onboard_vision.msg import RobotBoxArray
 from sensor_msgs.msg import Image
 from support import json_lines, refusal, ros_image, run, write_drawn_robots
 
-from nao_detector_ros.detector import Detector
+from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.training import paper_tables
 from nao_detector_ros.training.datasets import load_frames
 from nao_detector_ros.training.networks.proposer import build_proposer
@@ -69,9 +69,7 @@ def test_an_xnor_model_trains_with_a_teachers_labels_and_runs_in_the_node(blocks
     ros.advertise(Image, "image_raw").publish(ros_image(frame.bgr()))
     ros.wait(lambda: heard)
     assert expected
-    assert [robot.score for robot in heard[0].robots] == pytest.approx(
-        [robot.score for robot in expected]
-    )
+    assert [robot.score for robot in heard[0].robots] == pytest.approx(expected.score.tolist())
 
 
 def test_search_writes_the_front_and_a_model(blocks, tmp_path):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 
-from nao_detector_ros.detector import load_verifier
+from nao_detector_ros.detection.detector import load_verifier
 from nao_detector_ros.training.networks.verifier import (
     PATCH_SIZES,
     build_verifier,

@@ -5,7 +5,7 @@ from pathlib import Path
 import timm
 from torch import nn
 
-from nao_detector_ros.manifest import VerifierSpec
+from nao_detector_ros.detection.manifest import VerifierSpec
 from nao_detector_ros.training.networks import darknet
 from nao_detector_ros.training.networks.layers import (
     Residual,

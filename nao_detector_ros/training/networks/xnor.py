@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nao_detector_ros.manifest import float_files
+from nao_detector_ros.detection.manifest import float_files
 from nao_detector_ros.xnor.network import PackedLayer, pack_weights, save_layers
 from onboard_common.training.export import export_onnx
 

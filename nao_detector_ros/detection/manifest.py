@@ -7,7 +7,7 @@ from pydantic import Field
 
 from onboard_common.models.folder import FileName, Manifest, Probability, Record
 
-SHIPPED_MODELS = Path(__file__).parent / "models"
+SHIPPED_MODELS = Path(__file__).parents[1] / "models"
 MAX_PROPOSALS = 256
 
 Side = Annotated[int, Field(ge=16, le=1024)]

@@ -1,29 +1,25 @@
 """The whole detector: a frame in, robots out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from nao_detector_ros.boxes import merge_duplicates, read_verdicts, windows_around
-from nao_detector_ros.manifest import DetectorManifest, VerifierSpec, find_model
-from nao_detector_ros.proposers import load_proposer
-from nao_detector_ros.sampling import Sampler
+from nao_detector_ros.detection.boxes import read_verdicts, windows_around
+from nao_detector_ros.detection.classes import ROBOT, UNKNOWN
+from nao_detector_ros.detection.manifest import DetectorManifest, VerifierSpec, find_model
+from nao_detector_ros.detection.proposers import load_proposer
+from nao_detector_ros.detection.sampling import Sampler
 from nao_detector_ros.xnor.network import PackedNetwork
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import nms
+from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import Frame
 from onboard_common.models.folder import load_manifest
 from onboard_common.models.onnx_network import OnnxNetwork
 
 MAX_OVERLAP = 0.35
 MIN_SCORE_TO_REFINE = 0.02
-
-
-@dataclass(frozen=True)
-class Robot:
-    box: tuple[float, float, float, float]  # x_min, y_min, x_max, y_max in the frame's pixels
-    score: float
 
 
 def load_verifier(spec: VerifierSpec, folder: Path) -> Callable[[Array], Array]:
@@ -49,7 +45,7 @@ class Detector:
         boxes, scores = np.array([[0, 0, 8, 8]], np.float32), np.ones(1, np.float32)
         self.select(*self.verify(blank, boxes, scores), 0.0)
 
-    def detect(self, frame: Frame, threshold: float | None = None) -> list[Robot]:
+    def detect(self, frame: Frame, threshold: float | None = None) -> Detections:
         """Robots scoring at least `threshold` (by default the model's own), best first."""
         sampler = Sampler(frame)
         proposals = self.propose(sampler, self.shrink(sampler))
@@ -79,10 +75,10 @@ class Detector:
             1 - share
         ) * scores**share
 
-    def select(self, boxes: Array, scores: Array, threshold: float | None) -> list[Robot]:
+    def select(self, boxes: Array, scores: Array, threshold: float | None) -> Detections:
         least = self.manifest.threshold if threshold is None else threshold
-        boxes, scores = merge_duplicates(boxes, scores, least, MAX_OVERLAP, len(boxes))
-        return [
-            Robot(tuple(box), score)
-            for box, score in zip(boxes.tolist(), scores.tolist(), strict=True)
-        ]
+        kept, boxes = nms(boxes, scores, least, MAX_OVERLAP)
+        unknown = np.full(len(kept), UNKNOWN)
+        return Detections(
+            boxes, scores[kept], np.full(len(kept), ROBOT), {"jersey": unknown, "fallen": unknown}
+        )

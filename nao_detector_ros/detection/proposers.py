@@ -6,10 +6,10 @@ from typing import Protocol
 import numba
 import numpy as np
 
-from nao_detector_ros.boxes import merge_duplicates
-from nao_detector_ros.manifest import ProposerSpec
-from nao_detector_ros.scanlines import scan
+from nao_detector_ros.detection.manifest import ProposerSpec
+from nao_detector_ros.detection.scanlines import scan
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import nms
 from onboard_common.models.onnx_network import OnnxNetwork
 
 CELL = 8  # thumbnail pixels for each output of a proposer network
@@ -29,7 +29,8 @@ class ScanlineProposer:
     def __call__(self, thumbnail: Array, width: int, height: int) -> tuple[Array, Array]:
         boxes, scores = scan(thumbnail[0])
         boxes *= np.array([width / self._spec.width, height / self._spec.height] * 2, np.float32)
-        return merge_duplicates(boxes, scores, 0.0, 0.6, self._spec.max_proposals)
+        kept, boxes = nms(boxes, scores, 0.0, 0.6, self._spec.max_proposals)
+        return boxes, scores[kept]
 
 
 class NetworkProposer:
@@ -43,7 +44,8 @@ class NetworkProposer:
     def __call__(self, thumbnail: Array, width: int, height: int) -> tuple[Array, Array]:
         spec = self._spec
         boxes, scores = _read_grid(self._network(thumbnail)[0], spec.min_score, width, height)
-        return merge_duplicates(boxes, scores, spec.min_score, 0.45, spec.max_proposals)
+        kept, boxes = nms(boxes, scores, spec.min_score, 0.45, spec.max_proposals)
+        return boxes, scores[kept]
 
 
 def load_proposer(spec: ProposerSpec, folder: Path) -> Proposer:

@@ -1,0 +1,1 @@
+"""Boxes from one frame: proposals, then a verifier."""

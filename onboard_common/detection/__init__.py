@@ -1,0 +1,1 @@
+"""What every detector here shares: the result type, IoU, NMS and tracking."""
