@@ -1,0 +1,125 @@
+"""Which files of a YOLO or COCO export train, and which are scored."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from onboard_common.errors import InputError
+from onboard_common.images.frames import IMAGE_SUFFIXES, find_images
+from onboard_common.progress import warn
+
+Splits = dict[str | None, list[Path]]  # None holds the files that are in no split
+
+_SPLIT_NAME = re.compile(
+    r"(?:obj_)?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id|idation)?)|(?P<test>test(?:ing)?))"
+    r"(?:_data|[_ -]?set|\d{4})?",
+    re.IGNORECASE,
+)
+
+
+def _split_in(words: Iterable[object]) -> str | None:
+    matches = (_SPLIT_NAME.fullmatch(str(word)) for word in words)
+    return next((match.lastgroup for match in matches if match), None)
+
+
+def locate(name: str, folders: Sequence[Path]) -> Path | None:
+    """The file or folder that an export names.
+
+    Exports are moved between machines, so the longest end of `name` that exists below one of
+    `folders` counts. That also mends Roboflow's `../train/images`.
+    """
+    written = Path(PureWindowsPath(name.strip()).as_posix())
+    parts = [part for part in written.parts if part not in ("/", "..")]
+    ends = [Path(*parts[start:]) for start in range(len(parts))]
+    places = (folder / end for end in (*ends[:1], written, *ends[1:]) for folder in folders)
+    return next((place for place in places if place.exists()), None)
+
+
+def named_splits(paths: Iterable[Path], root: Path) -> Splits:
+    """By the names of the folders below `root`, and of COCO files."""
+    splits: Splits = defaultdict(list)
+    for path in paths:
+        words = list(path.relative_to(root).parent.parts)
+        if path.suffix.lower() == ".json":
+            words += re.split(r"[_. -]", path.name)
+        splits[_split_in(words)].append(path)
+    return splits
+
+
+def _listed_images(entry: object, folders: list[Path], source: Path) -> list[Path]:
+    """The images of a folder, of a .txt list, or of a list of either."""
+    if isinstance(entry, list):
+        return [path for each in entry for path in _listed_images(each, folders, source)]
+    place = locate(str(entry), folders)
+    if place is None:
+        raise InputError(f"{source}: {entry} is missing")
+    if place.is_dir():
+        return find_images(place)
+    if place.suffix.lower() in IMAGE_SUFFIXES:
+        return [place]
+    lines = [line for line in place.read_text("utf-8-sig", "replace").splitlines() if line.strip()]
+    if odd := [line for line in lines if Path(line.strip()).suffix.lower() not in IMAGE_SUFFIXES]:
+        raise InputError(f"{place}: expected an image's path on each line, not {odd[0][:60]!r}")
+    return _listed_images(lines, [place.parent, *folders], place)
+
+
+def declared_splits(
+    folder: Path, source: Path | None, settings: Mapping[str, Any], wanted: str
+) -> Splits:
+    """The images as the YAML file `source` splits them, else as lists or folder names do."""
+    home = source.parent if source and source.suffix != ".txt" else folder
+    root = locate(str(settings.get("path") or "."), [home]) or home
+    lists = {file.stem: file.name for file in home.glob("*.txt") if _split_in([file.stem])}
+    splits: Splits = {}
+    for key, entry in (lists | dict(settings)).items():
+        if (name := _split_in([key])) and entry:
+            try:
+                splits[name] = _listed_images(entry, [root, home], source or folder)
+            except InputError:
+                # Exporters declare splits that they did not write.
+                if name == wanted and home.samefile(folder):
+                    raise
+    if not home.samefile(folder):  # the user named a part of the export
+        inside = folder.resolve()
+        splits = {
+            name: own
+            for name, paths in splits.items()
+            if (own := [path for path in paths if path.parent.resolve().is_relative_to(inside)])
+        }
+        splits = splits if len(splits) > 1 else {}
+    taken = {path.resolve() for paths in splits.values() for path in paths}
+    others = [path for path in find_images(folder) if not taken or path.resolve() not in taken]
+    return _apart(dict(named_splits(others, folder)) | splits, folder)
+
+
+def _apart(splits: Splits, folder: Path) -> Splits:
+    """Without the images that would both train and be scored."""
+    training = {path.resolve(): path for path in splits.get("train", [])}
+    for name in splits.keys() & {"val", "test"}:
+        shared = training.keys() & {path.resolve() for path in splits[name]}
+        if shared and len(shared) == len(training):  # tools that need a val are given train again
+            splits[name] = [path for path in splits[name] if path.resolve() not in shared]
+        elif shared:
+            warn(f"{folder}: {len(shared)} images are in both train and {name}; they do not train")
+            training = {key: path for key, path in training.items() if key not in shared}
+    return splits | ({"train": list(training.values())} if training else {})
+
+
+def choose_split(splits: Splits, wanted: str, source: Path) -> list[Path]:
+    """The split's files. Data that is not split is taken whole."""
+    wanted = _split_in([wanted]) or wanted
+    present = [name for name, paths in splits.items() if paths]
+    if not present:
+        raise InputError(f"{source}: no images")
+    if wanted in present:
+        return splits[wanted]
+    if wanted in splits:
+        raise InputError(f"{source}: the {wanted} split is empty, or holds only training images")
+    if len(splits) == 1 and (present == [None] or "train" not in (wanted, *present)):
+        return splits[present[0]]
+    raise InputError(
+        f"{source} has no {wanted} split, or it is empty; it has: "
+        f"{', '.join(filter(None, present))}. Name the folder to use"
+    )
