@@ -4,6 +4,7 @@ project(onboard_vision)
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
+find_package(builtin_interfaces REQUIRED)
 find_package(std_msgs REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
@@ -11,10 +12,12 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/DiverAction.msg
   msg/DiverCommand.msg
   msg/DiverOrder.msg
+  msg/DiverSign.msg
   msg/DiverStatus.msg
   msg/RobotBox.msg
   msg/RobotBoxArray.msg
-  DEPENDENCIES std_msgs
+  srv/ConfirmMessage.srv
+  DEPENDENCIES builtin_interfaces std_msgs
 )
 
 foreach(package dare_ros nao_detector_ros onboard_common)

@@ -5,7 +5,7 @@ PIP = .venv/bin/pip install --quiet
 .PHONY: demo test env build lint clean
 
 demo: build
-	scripts/in-env python -m examples.demo --output demo_output
+	scripts/in-env python -m scripts.demo --output demo_output
 
 test: lint
 	@# Compiles the pixel loops once, before several nodes would each do so at the same time.

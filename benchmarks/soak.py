@@ -13,9 +13,9 @@ from onboard_vision.msg import DiverAction, DiverCommand, DiverStatus, RobotBoxA
 
 from benchmarks.soak_camera import FaultyCamera
 from benchmarks.soak_frames import dive_clip, game_clip
-from examples.harness import QUEUE_DEPTH, Harness, Process, private_ros
 from onboard_common.errors import InputError
 from onboard_common.tables import markdown_table
+from scripts.harness import QUEUE_DEPTH, Harness, Process, private_ros
 
 STEREO_TOPICS = ("left/image_rect_color", "right/image_rect_color")
 COLUMNS = (

@@ -67,6 +67,7 @@ def _command_fields(command: Command, number: int) -> dict[str, Any]:
             action=getattr(codes, order.action.upper()),
             numbers=np.array(order.numbers, np.uint32),
             here=order.here,
+            name=order.action,
         )
         for order in command.orders
     ]
@@ -80,4 +81,5 @@ def _status_fields(status: Status) -> dict[str, Any]:
         "signs": list(status.signs),
         "read_back": status.read_back,
         "text": status.text,
+        "message_id": 0,
     }

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from dare_ros.observer import Observation
 from onboard_common.bags.own_messages import or_nan
 
@@ -23,4 +25,6 @@ def action_fields(observation: Observation) -> dict[str, Any]:
         "elevation": or_nan(position.elevation),
         "range_known": position.range is not None,
         "range": or_nan(position.range),
+        "labels": [],
+        "probabilities": np.zeros(0, np.float32),
     }

@@ -25,3 +25,8 @@ float32 elevation
 # Unknown without both calibrations and a stereo match. Every unknown number is NaN.
 bool range_known
 float32 range
+
+# The probability of each label that the model knows. What they lack of 1 is doubt that favours none.
+# Both are empty if unknown, and then label and score stand in for them.
+string[] labels
+float32[] probabilities

@@ -8,6 +8,8 @@ uint8 PHOTO=5
 uint8 CARRY=6
 uint8 BOAT=7
 uint8 HERE=8
+uint8 STOP=9     # drop the mission and hold still
+uint8 CUSTOM=10  # an order of a team's own language: see name
 uint8 action
 
 # Metres: a relative move's length, a mosaic's two sides, or a photo's altitude if one was signed.
@@ -15,3 +17,6 @@ uint32[] numbers
 
 # True for "photo here".
 bool here
+
+# The order as the language names it, such as "up", "stop" or "follow_me".
+string name

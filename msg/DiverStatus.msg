@@ -7,6 +7,7 @@ uint8 STATE_LISTENING=2   # inside a message
 uint8 STATE_CONFIRMING=3  # read_back is sent on "start_comm end_comm"
 uint8 STATE_ACCEPTED=4    # the command was published; ready for the next
 uint8 STATE_REFUSED=5     # the message was dropped; ready for the next
+uint8 STATE_STOPPED=6     # an immediate order such as stop was published; otherwise as WAITING
 uint8 state
 
 # Why the last message was dropped. It stays set until the next one begins.
@@ -29,3 +30,6 @@ string read_back
 
 # One line for a display.
 string text
+
+# Names the message that was read back, for diver/confirm_message. Zero if there is none.
+uint32 message_id

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 from support import run, write_caddy_tree, write_class_folders
 
-from examples.harness import private_ros
+from scripts.harness import private_ros
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, database=None

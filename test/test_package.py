@@ -12,8 +12,8 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 from support import run, textured_pair, write_stereo_bag
 
-from examples.harness import LARGE_IMAGE_PROFILE, PROFILE_VARIABLES, private_ros
 from onboard_common.nodes.bag_player import PlayerSettings
+from scripts.harness import LARGE_IMAGE_PROFILE, PROFILE_VARIABLES, private_ros
 
 ROOT = Path(__file__).parents[1]
 LAUNCH_FILES = sorted((ROOT / "launch").iterdir())
@@ -124,7 +124,7 @@ def test_the_soak_benchmark_runs_all_three_nodes(shape_model, tmp_path, monkeypa
 
 def test_the_demo(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
-    said = run("python", "-m", "examples.demo", "--output", tmp_path).stdout
+    said = run("python", "-m", "scripts.demo", "--output", tmp_path).stdout
     assert re.search(r"robot_boxes .*: #\d+ \[\d+ ", said)
     assert re.search(r"cmd_vel +0\.[1-9] m/s", said)
     assert "diver/command  id 1: UP 2, PHOTO" in said

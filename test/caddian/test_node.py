@@ -7,8 +7,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from std_srvs.srv import Trigger
 from support import Diagnostics, change_state
 
-from examples.harness import scripted_actions
 from onboard_common.bags.reader import stamp_of
+from scripts.harness import scripted_actions
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 UP_TWO = "start_comm up two num_delimiter end_comm"

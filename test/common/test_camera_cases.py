@@ -22,10 +22,10 @@ from support import (
     set_parameters,
 )
 
-from examples.harness import PROFILE_VARIABLES, private_ros
 from onboard_common.detection.boxes import box_iou
 from onboard_common.images.drawing import AMBER
 from onboard_common.images.frames import find_images, read_image
+from scripts.harness import PROFILE_VARIABLES, private_ros
 
 NODE = "nao_detector_node"
 BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)

@@ -10,8 +10,8 @@ from support import draw_pair, json_lines, run, write_stereo_bag
 
 from dare_ros.caddian.reports import Refusal, State
 from dare_ros.signs.views import made_up_right_view, shrink
-from examples.harness import scripted_actions
 from onboard_common.images.frames import find_images, read_image
+from scripts.harness import scripted_actions
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 

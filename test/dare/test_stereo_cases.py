@@ -17,9 +17,9 @@ from support import (
 )
 
 from dare_ros.simulation.dive import Dive
-from examples.harness import private_ros
 from onboard_common.bags.reader import standard_types
 from onboard_common.bags.writer import make_camera_info
+from scripts.harness import private_ros
 
 NODE, SIDES = "dare_node", ("left", "right")
 BOAT = draw_pair("boat", np.random.default_rng(3))

@@ -9,10 +9,10 @@ from onboard_vision.msg import RobotBoxArray
 from sensor_msgs.msg import Image
 from support import json_lines, ros_image
 
-from examples.harness import write_camera_bag
 from nao_detector_ros.detection.manifest import SHIPPED_MODELS
 from onboard_common.bags.reader import stamp_of
 from onboard_common.images.frames import find_images
+from scripts.harness import write_camera_bag
 
 CARPET = np.full((48, 64, 3), (40, 130, 50), np.uint8)
 

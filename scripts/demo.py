@@ -15,7 +15,6 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 
 from dare_ros.simulation.dive import Dive
-from examples.harness import Harness, private_ros
 from nao_detector_ros.simulation import match
 from onboard_common.bags.reader import stamp_of
 from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_camera_info, make_image
@@ -23,6 +22,7 @@ from onboard_common.images.drawing import draw_text
 from onboard_common.images.frames import decode_message
 from onboard_common.images.recording import Recorder
 from onboard_common.progress import track
+from scripts.harness import Harness, private_ros
 
 SENTENCE = "start_comm up two num_delimiter start_comm photo end_comm"
 DIVE_SEED = 0
