@@ -8,7 +8,7 @@ import numpy as np
 from dare_ros.caddian.grammar import read_back
 from dare_ros.caddian.interpreter import Interpreter, InterpreterSettings
 from dare_ros.caddian.reports import Command, Status
-from dare_ros.signs.classifier import Action
+from dare_ros.signs.action import Action
 from onboard_common.bags.own_messages import make_message, own_types
 from onboard_common.bags.result_bag import ResultBag
 from onboard_common.sources import Shot

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dare_ros.signs.classifier import Action
+from dare_ros.signs.action import Action
 from onboard_common.arrays import Array
 from onboard_common.images.drawing import GREEN, WHITE, draw_box, draw_text
 from onboard_common.images.frames import Frame

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from dare_ros.signs.classifier import Action, Classifier
+from dare_ros.signs.action import Action
+from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.views import check_pair
 from dare_ros.stereo.position import Position, baseline, locate
 from dare_ros.stereo.swap_check import SwapCheck

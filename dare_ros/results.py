@@ -25,6 +25,6 @@ def action_fields(observation: Observation) -> dict[str, Any]:
         "elevation": or_nan(position.elevation),
         "range_known": position.range is not None,
         "range": or_nan(position.range),
-        "labels": [],
-        "probabilities": np.zeros(0, np.float32),
+        "labels": list(action.probabilities),
+        "probabilities": np.array(list(action.probabilities.values()), np.float32),
     }

@@ -6,3 +6,4 @@ from numpy.typing import NDArray
 
 # The element type stays open: NumPy 1, NumPy 2 and OpenCV's stubs infer different ones.
 Array: TypeAlias = NDArray[Any]
+Box = tuple[float, float, float, float]  # x_min, y_min, x_max, y_max in pixels

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dare_ros.signs.classifier import Action
+from dare_ros.signs.action import Action
 from onboard_common.nodes.standard_messages import make_detection
 
 

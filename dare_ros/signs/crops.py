@@ -3,20 +3,13 @@
 import cv2
 import numpy as np
 
-from onboard_common.arrays import Array
+from onboard_common.arrays import Array, Box
+from onboard_common.images.scaling import resample
 
-Box = tuple[float, float, float, float]
 _LEVELS = np.arange(256, dtype=np.float32)[:, None]
 
 
-def resample(picture: Array, size: tuple[int, int]) -> Array:
-    # OpenCV averages areas quickly only by whole factors.
-    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
-        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(picture, size)
-
-
-def stretch(picture: Array) -> Array:
+def normalise_contrast(picture: Array) -> Array:
     """Take the haze off and lift the shadows, where a black glove's dim tapes are."""
     coarse = cv2.resize(cv2.blur(picture, (3, 3)), None, fx=0.34, fy=0.34)
     planes = coarse.reshape(-1, 3).T.copy()
@@ -26,14 +19,14 @@ def stretch(picture: Array) -> Array:
     return cv2.LUT(picture, table.astype(np.uint8)[None])
 
 
-def overview(picture: Array, size: tuple[int, int]) -> tuple[Array, float]:
-    """The whole picture at the top left of `size`, undistorted, and by how much it shrank."""
+def letterbox(picture: Array, size: tuple[int, int]) -> tuple[Array, float]:
+    """The picture padded to `size` (width, height) at its right and bottom, and the downscale."""
     height, width = picture.shape[:2]
-    shrinkage = max(width / size[0], height / size[1])
-    width, height = max(round(width / shrinkage), 2), max(round(height / shrinkage), 2)
+    downscale = max(width / size[0], height / size[1])
+    width, height = max(round(width / downscale), 2), max(round(height / downscale), 2)
     small = resample(picture, (width, height))
     padding = (0, size[1] - height, 0, size[0] - width)
-    return cv2.copyMakeBorder(small, *padding, cv2.BORDER_REPLICATE), shrinkage
+    return cv2.copyMakeBorder(small, *padding, cv2.BORDER_REPLICATE), downscale
 
 
 def window_around(box: Box | Array, margin: float = 1) -> Box:
@@ -45,8 +38,8 @@ def window_around(box: Box | Array, margin: float = 1) -> Box:
     return x - half, y - half, x + half, y + half
 
 
-def cut(picture: Array, window: Box, side: int) -> Array:
-    """Where the window leaves the picture, the picture's edge is repeated."""
+def crop_window(picture: Array, window: Box, side: int) -> Array:
+    """The window as (side, side, 3). Where it leaves the picture, the edge is repeated."""
     height, width = picture.shape[:2]
     x0, y0, x1, y1 = map(round, window)
     left, top = min(max(x0, 0), width - 1), min(max(y0, 0), height - 1)

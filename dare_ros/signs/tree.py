@@ -1,6 +1,6 @@
 """The tree of classifiers: each node picks one of its children, down to a label."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -9,6 +9,7 @@ from onboard_common.models.folder import FileName, Record
 
 NONE = "none"
 POSES = ("turning_horizontally", "turning_vertically", "free_swim")
+NEGLIGIBLE = 0.02
 
 
 class Tree(Record):
@@ -31,6 +32,30 @@ class Tree(Record):
             (index for index, child in enumerate(self.children) if label in labels_under(child)),
             None,
         )
+
+    def descend(
+        self, branches: Callable[["Tree"], Sequence[float]]
+    ) -> tuple[str, dict[str, float]]:
+        """The label that the likeliest branch of each node leads to, and each label's probability.
+
+        `branches` gives a node's probabilities. Off that path, it is not asked about an unlikely
+        node, whose labels share its probability evenly.
+        """
+        probabilities: dict[str, float] = {}
+
+        def visit(place: Tree | str, probability: float, is_chosen: bool) -> str:
+            if isinstance(place, str) or (not is_chosen and probability < NEGLIGIBLE):
+                labels = labels_under(place)
+                probabilities.update(dict.fromkeys(labels, probability / len(labels)))
+                return labels[0]
+            shares = branches(place)
+            best = shares.index(max(shares))
+            return [
+                visit(child, probability * shares[index], is_chosen and index == best)
+                for index, child in enumerate(place.children)
+            ][best]
+
+        return visit(self, 1.0, True), probabilities
 
     def longest_path(self) -> list["Tree"]:
         below = (child.longest_path() for child in self.children if isinstance(child, Tree))

@@ -6,17 +6,9 @@ import numpy as np
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
 from onboard_common.images.frames import Frame
+from onboard_common.images.scaling import resample
 
 TYPICAL_DISPARITY = 0.12  # of the image's width
-
-
-def shrink(picture: Array, size: int) -> Array:
-    if max(picture.shape[:2]) > 1.5 * size:
-        # OpenCV averages areas quickly only by whole factors.
-        factor = max(round(max(picture.shape[:2]) / size / 1.5), 2)
-        picture = cv2.resize(picture, (factor * size, factor * size))
-        return cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA)
-    return cv2.resize(picture, (size, size))
 
 
 def made_up_right_view(left: Array, disparity: float = TYPICAL_DISPARITY) -> Array:
@@ -37,9 +29,9 @@ def check_pair(left: Frame, right: Frame | None) -> None:
 def prepare_views(left: Frame, right: Frame | None, views: int, size: int) -> Array:
     """BGR bytes (views, size, size, 3)."""
     check_pair(left, right)
-    first = shrink(left.bgr(), size)
+    first = resample(left.bgr(), (size, size))
     if views == 1:
         return first[None]
     return np.stack(
-        [first, made_up_right_view(first) if right is None else shrink(right.bgr(), size)]
+        [first, made_up_right_view(first) if right is None else resample(right.bgr(), (size, size))]
     )

@@ -38,7 +38,10 @@ class _Keyframe:
 class Dive:
     """The seed chooses the diver, the water and how each sign is formed."""
 
-    def __init__(self, signs: Sequence[str], seed: int = 0, distance: float = 1.3) -> None:
+    def __init__(
+        self, signs: Sequence[str], seed: int = 0, distance: float = 1.3, lowers_hand: bool = True
+    ) -> None:
+        """Without `lowers_hand`, the hand goes straight from a sign to a different one."""
         if strangers := [sign for sign in signs if sign not in FORMS]:
             raise InputError(f"{strangers[0][:40]!r} is not a sign: use {', '.join(FORMS)}")
         if not 0 < len(signs) <= MAX_SIGNS:
@@ -54,9 +57,12 @@ class Dive:
         )
         resting = [resting_arm(random), resting_arm(random)]
         self._keys = [_Keyframe(0, NONE, resting), _Keyframe(OPENING, NONE, resting)]
-        for sign in signs:
+        for sign, following in zip(signs, [*signs[1:], None], strict=True):
             arms = [*signing_arms(sign, random, CARE), resting[1]][:2]
-            for span, label in ((MOVE, sign), (HOLD, sign), (MOVE, NONE), (REST, NONE)):
+            steps = [(MOVE if lowers_hand else 2 * MOVE, sign), (HOLD, sign)]
+            if lowers_hand or following in (sign, None):
+                steps += [(MOVE, NONE), (REST, NONE)]
+            for span, label in steps:
                 time = self._keys[-1].time + span
                 self._keys.append(_Keyframe(time, label, resting if label == NONE else arms))
         self.seconds = self._keys[-1].time + CLOSING

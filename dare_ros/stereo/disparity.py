@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from dare_ros.signs.crops import Box, resample
-from onboard_common.arrays import Array
+from onboard_common.arrays import Array, Box
+from onboard_common.images.scaling import resample
 
 TEMPLATE = 36  # pixels on the longer side
 MAX_DISPARITY = 3.5  # hand lengths, which is a baseline of about 40 cm

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from dare_ros.signs.classifier import Hand
+from dare_ros.signs.action import Hand
 from onboard_common.geometry.camera import Camera
 
 MIN_PARALLAX = 0.5  # pixels; any less is within the matching's own error

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
 from dare_ros.signs.manifest import Architecture, Normalisation
@@ -48,18 +47,10 @@ class Trained:
 
 
 def choose_leaves(tree: Tree, probabilities: dict[str, Tensor]) -> list[tuple[str, float]]:
-    """Each sample's label and score, by the same descent as the Classifier's."""
-    best = {
-        name: (table.argmax(1).tolist(), torch.amax(table, 1).tolist())
-        for name, table in probabilities.items()
-    }
-    leaves = []
-    for row in range(len(probabilities[tree.name])):
-        choice: Tree | str = tree
-        score = 1.0
-        while isinstance(choice, Tree):
-            branches, scores = best[choice.name]
-            score *= scores[row]
-            choice = choice.children[branches[row]]
-        leaves.append((choice, score))
-    return leaves
+    """Each sample's label and score, from each node's probabilities (samples, children)."""
+
+    def leaf(row: int) -> tuple[str, float]:
+        label, leaves = tree.descend(lambda node: probabilities[node.name][row].tolist())
+        return label, leaves[label]
+
+    return [leaf(row) for row in range(len(probabilities[tree.name]))]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import textured_pair
 
-from dare_ros.signs.classifier import Hand
+from dare_ros.signs.action import Hand
 from dare_ros.stereo.files import FileTree, find_pairs
 from dare_ros.stereo.position import Position, locate
 from dare_ros.stereo.swap_check import SwapCheck, looks_swapped

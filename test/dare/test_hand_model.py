@@ -9,7 +9,7 @@ import torch
 from support import json_lines, refusal, run
 
 from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
-from dare_ros.signs.crops import cut, overview, stretch, window_around
+from dare_ros.signs.crops import crop_window, letterbox, normalise_contrast, window_around
 from dare_ros.signs.tree import PAPER_TREE, POSES
 from dare_ros.simulation.dive import Dive
 from dare_ros.simulation.signs import FORMS, hands_in
@@ -130,8 +130,10 @@ def test_the_shipped_files_read_back_into_pytorch(default):
     model.take_weights(DEFAULT_MODEL)
     scene = Dive(["three"]).scene_at(HOLDING)
     picture = pair_of(scene)[0].pixels
-    small = stretch(overview(picture, (record.width, record.height))[0])[None]
-    crop = stretch(cut(picture, window_around(scene.boxes(scene.held_up)[0]), 96))
+    small = normalise_contrast(letterbox(picture, (record.width, record.height))[0])[None]
+    crop = normalise_contrast(
+        crop_window(picture, window_around(scene.boxes(scene.held_up)[0]), 96)
+    )
     with torch.no_grad():
         located = model.locator.eval()(torch.from_numpy(small)).numpy()
         chances = model.reader.eval()(torch.from_numpy(crop)[None, None]).exp()[0]

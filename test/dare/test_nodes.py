@@ -9,8 +9,9 @@ from std_srvs.srv import Trigger
 from support import draw_pair, json_lines, run, write_stereo_bag
 
 from dare_ros.caddian.reports import Refusal, State
-from dare_ros.signs.views import made_up_right_view, shrink
+from dare_ros.signs.views import made_up_right_view
 from onboard_common.images.frames import find_images, read_image
+from onboard_common.images.scaling import resample
 from scripts.harness import scripted_actions
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -45,7 +46,7 @@ def test_a_bag_of_real_pairs_gives_one_command(data, ros):
         rows = list(csv.DictReader(file))
     rest = [
         (view, made_up_right_view(view))
-        for view in (shrink(read_image(path).bgr(), 128) for path in photos)
+        for view in (resample(read_image(path).bgr(), (128, 128)) for path in photos)
     ]
     pairs = rest * 3
     for sign in ("start_comm", "up", "two", "num_delimiter", "end_comm"):

@@ -13,6 +13,7 @@ from sklearn import metrics
 from support import SHAPES, draw_pair, json_lines, refusal, ros_image, run, write_class_folders
 
 from dare_ros.signs.classifier import Classifier
+from dare_ros.signs.frame_reader import FrameReader
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.backbones import load_backbone
 from dare_ros.training.data.dataset import open_dataset
@@ -101,7 +102,8 @@ def test_each_model_exports_equal_to_pytorch_and_runs_in_the_node(recipe, weight
     )
     first = data.samples[0]
     views = torch.from_numpy(first.views(manifest.architecture.views, 64))
-    features = Classifier(ros.scratch / "model").features(first.left.read(), first.right.read())
+    reader = FrameReader(ros.scratch / "model", Classifier(ros.scratch / "model").manifest)
+    features = reader.features(first.left.read(), first.right.read())
     np.testing.assert_allclose(
         features.ravel(), trained.extractor(views).detach().ravel(), atol=1e-3, rtol=1e-3
     )

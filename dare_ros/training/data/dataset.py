@@ -14,7 +14,6 @@ import cv2
 import numpy as np
 
 from dare_ros.signs.tree import NONE, POSES
-from dare_ros.signs.views import shrink
 from dare_ros.stereo.files import FileTree
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.data.layouts import read_bag, read_folder
@@ -22,6 +21,7 @@ from dare_ros.training.data.samples import Sample, Spelling
 from onboard_common.arrays import Array
 from onboard_common.bags.reader import is_bag
 from onboard_common.errors import BadFrameError, InputError
+from onboard_common.images.scaling import resample
 from onboard_common.progress import note, track
 
 MAX_LOST_SHARE = 0.1
@@ -95,7 +95,7 @@ def _look_at(sample: Sample) -> tuple[Array, int] | BadFrameError:
             raise BadFrameError(f"{sample.left}: its right view is of another size")
     except BadFrameError as error:
         return BadFrameError(str(error))  # without the traceback, which holds the pixels
-    grey = cv2.cvtColor(shrink(left.bgr(), THUMBNAIL), cv2.COLOR_BGR2GRAY)
+    grey = cv2.cvtColor(resample(left.bgr(), (THUMBNAIL, THUMBNAIL)), cv2.COLOR_BGR2GRAY)
     return grey.ravel(), max(left.width, left.height)
 
 

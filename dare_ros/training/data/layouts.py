@@ -5,13 +5,13 @@ from bisect import bisect_right
 from contextlib import closing
 from pathlib import Path, PurePosixPath
 
-from dare_ros.signs.crops import Box
 from dare_ros.signs.tree import PAPER_TREE
 from dare_ros.stereo.files import FileTree, Picture, find_pairs
 from dare_ros.stereo.sources import BagOptions, bag_pairs
 from dare_ros.training.data.intervals import read_intervals
 from dare_ros.training.data.samples import Sample, label_key
 from dare_ros.training.data.spreadsheets import read_rows
+from onboard_common.arrays import Box
 from onboard_common.bags.reader import Bag
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.images.frames import MAX_SIDE

@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from dare_ros.signs.crops import Box
 from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.signs.views import prepare_views
 from dare_ros.stereo.files import Picture
-from onboard_common.arrays import Array
+from onboard_common.arrays import Array, Box
 
 _OTHER_NAMES = {"true_neg": NONE, "no_gesture": NONE, "null": NONE, "tesselation": "mosaic"}
 

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from dare_ros.signs.classifier import Classifier
+from dare_ros.signs.frame_reader import FrameReader
 from dare_ros.signs.manifest import Architecture
 from dare_ros.signs.tree import PAPER_TREE, Tree, node
 from dare_ros.signs.views import prepare_views
@@ -122,12 +123,12 @@ def time_model(folder: Path) -> Timing:
     backbone = load_backbone(
         manifest.architecture.backbone, manifest.architecture.pooled, pretrained=False
     )
-    path, pair = manifest.tree.longest_path(), _pair()
+    path, pair, reader = manifest.tree.longest_path(), _pair(), FrameReader(folder, manifest)
 
     def run() -> None:
-        features = classifier.features(*pair)
+        features = reader.features(*pair)
         for each in path:
-            classifier.heads[each.name](features)
+            reader.networks.heads[each.name](features)
 
     eager = _eager_ms(_untrained(backbone, manifest.architecture, path))
     return Timing(len(path), eager, {manifest.precision: median_ms(run, SECONDS)})

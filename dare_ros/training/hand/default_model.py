@@ -11,7 +11,6 @@ import numpy as np
 import torch
 
 from dare_ros.signs.classifier import Classifier
-from dare_ros.signs.crops import resample
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.tree import PAPER_TREE, POSES
 from dare_ros.simulation.scenes import random_scene
@@ -23,6 +22,7 @@ from dare_ros.training.whole_frame.train import calibrated_threshold
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame, find_images, read_image
+from onboard_common.images.scaling import resample
 from onboard_common.progress import track
 from onboard_common.training.loop import Schedule, find_device
 

@@ -6,11 +6,11 @@ from functools import cache
 import cv2
 import numpy as np
 
-from dare_ros.signs.crops import Box, overview, stretch, window_around
+from dare_ros.signs.crops import letterbox, normalise_contrast, window_around
 from dare_ros.signs.tree import NONE, PAPER_TREE, POSES
 from dare_ros.simulation.signs import Random
 from dare_ros.training.hand.shots import Shot
-from onboard_common.arrays import Array
+from onboard_common.arrays import Array, Box
 
 MARGIN = 1.25  # room around a crop, for the locator's errors
 USES = 2  # of each picture, since making one costs about as much as learning from it
@@ -27,16 +27,16 @@ def _recoloured(picture: Array, random: Random) -> Array:
         amount = random.uniform(0.3, 1.5)
         picture = cv2.addWeighted(picture, 1 + amount, cv2.blur(picture, (3, 3)), -amount, 0)
     curve = 255 * (np.arange(256) / 255) ** np.exp(random.normal(0, 0.18))
-    return stretch(cv2.LUT(picture, curve.astype(np.uint8)))
+    return normalise_contrast(cv2.LUT(picture, curve.astype(np.uint8)))
 
 
 def frame_examples(
     shot: Shot, size: tuple[int, int], random: Random
 ) -> list[tuple[Array, Array, str]]:
     """The locator's input, the boxes in it and the scene's label."""
-    shrinkage = max(shot.size[0] / size[0], shot.size[1] / size[1])
-    picture, _ = overview(shot.whole(max(round(shot.size[0] / shrinkage), 2), random), size)
-    corners = np.reshape(shot.held_up(False), (-1, 2, 2)) / shrinkage
+    downscale = max(shot.size[0] / size[0], shot.size[1] / size[1])
+    picture, _ = letterbox(shot.whole(max(round(shot.size[0] / downscale), 2), random), size)
+    corners = np.reshape(shot.held_up(False), (-1, 2, 2)) / downscale
     examples = []
     for use in range(USES + 1):
         zoom = (

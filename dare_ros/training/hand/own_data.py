@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from dare_ros.signs.classifier import Classifier
+from dare_ros.signs.locator import Locator
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.tree import NONE, PAPER_TREE, POSES
 from dare_ros.training.data.dataset import Dataset
@@ -36,14 +36,15 @@ def _is_sign(label: str) -> bool:
 
 def _located(samples: list[Sample], start: Path) -> list[Sample]:
     """Where the data has no box, the starting model's locator gives one."""
-    classifier = Classifier(start)
-    assert classifier.locator
+    record = load_hand_manifest(start).locator
+    assert record
+    locator = Locator(start, record)
     located = []
     for sample in track(samples, "finding hands"):
         if not sample.hands[0] and sample.label not in POSES:
-            found, _, _ = classifier.locator(sample.left.read().bgr())
-            count = 2 if sample.label in classifier.paired else 1
-            sample = replace(sample, hands=(tuple(each.box for each in found[:count]), ()))
+            found, _ = locator(sample.left.read().bgr())
+            count = 2 if sample.label in record.paired else 1
+            sample = replace(sample, hands=(tuple(map(tuple, found.xyxy[:count].tolist())), ()))
         located.append(sample)
     return located
 

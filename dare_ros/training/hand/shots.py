@@ -8,13 +8,14 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from dare_ros.signs.crops import Box, cut, resample, union
+from dare_ros.signs.crops import crop_window, union
 from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.simulation.scenes import HEIGHT, WIDTH, Scene, random_scene
 from dare_ros.simulation.signs import Random
 from dare_ros.stereo.files import Picture
 from dare_ros.training.data.samples import Sample
-from onboard_common.arrays import Array
+from onboard_common.arrays import Array, Box
+from onboard_common.images.scaling import resample
 
 TOUCHING = 0.15  # of a hand's length
 PHOTO_SIZE = (480, 360)
@@ -96,7 +97,9 @@ class RenderedShot:
         frame = (np.array([0, 0, WIDTH, HEIGHT]) - (x0, y0, x0, y0)) * width / (x1 - x0)
         left, top = np.clip(frame[:2], 0, width - 1).astype(int).tolist()
         right, bottom = np.clip(frame[2:], (left + 1, top + 1), width).astype(int).tolist()
-        return cut(picture[top:bottom, left:right], (-left, -top, width - left, width - top), side)
+        return crop_window(
+            picture[top:bottom, left:right], (-left, -top, width - left, width - top), side
+        )
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,9 @@ class FilmedShot:
         return resample(self.left, (width, max(round(width * self.size[1] / self.size[0]), 2)))
 
     def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
-        return cut(self.right.read().bgr() if is_right and self.right else self.left, window, side)
+        return crop_window(
+            self.right.read().bgr() if is_right and self.right else self.left, window, side
+        )
 
 
 def rendered(photos: Sequence[Array]) -> Source:
