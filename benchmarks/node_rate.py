@@ -11,9 +11,9 @@ import numpy as np
 from onboard_vision.msg import RobotBoxArray
 from sensor_msgs.msg import Image
 
-from onboard_common.bags.reader import stamp_of
 from onboard_common.bags.writer import bgr_to_yuyv
 from onboard_common.images.frames import find_images, read_image
+from onboard_common.messages import stamp_of
 from onboard_common.tables import markdown_table
 from scripts.harness import private_ros
 

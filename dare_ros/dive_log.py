@@ -16,7 +16,7 @@ from onboard_common.sources import Shot
 
 @dataclass(frozen=True)
 class Entry:
-    seconds: float  # since the first pair was recorded
+    seconds: float  # since the recording's start
     text: str
 
     def __str__(self) -> str:
@@ -29,16 +29,14 @@ class DiveLog:
     def __init__(self, settings: InterpreterSettings, results: ResultBag | None) -> None:
         self._interpreter, self._results = Interpreter(settings), results
         self._shown: Status | None = None
-        self._began: int | None = None
         self.commands = 0
         self.entries: list[Entry] = []
 
     def add(self, shot: Shot, action: Action) -> Command | None:
         """Returns a command on the pair that ends it. Still pictures cannot be timed."""
-        if shot.stamp is None or shot.recorded_at is None:
+        if shot.stamp is None or shot.elapsed is None:
             return None
-        self._began = shot.recorded_at if self._began is None else self._began
-        seconds = (shot.recorded_at - self._began) / 1e9
+        seconds = shot.elapsed
         score = float(np.float32(action.score))  # as DiverAction carries it
         command = self._interpreter.update(shot.stamp, action.label, score, action.accepted)
         if command:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dare_ros.signs.action import Action
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.views import check_pair
-from dare_ros.stereo.position import Position, baseline, locate
+from dare_ros.stereo.position import Position, baseline, has_reversed_sign, locate
 from dare_ros.stereo.swap_check import SwapCheck
 from onboard_common.errors import BadFrameError
 from onboard_common.geometry.camera import Camera, fitting
@@ -24,11 +24,14 @@ class Observer:
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
         self._swap_check = SwapCheck()
+        self._has_reversed_sign = False
 
     @property
     def warning(self) -> str | None:
         if self._swap_check.swapped:
             return "left and right look swapped: near things lie further left in the left image"
+        if self._has_reversed_sign:
+            return "the right CameraInfo's P[3] is positive; the baseline is taken from its size"
         return None
 
     def observe(
@@ -45,6 +48,7 @@ class Observer:
                 "left and right are swapped: by CameraInfo's P, the right camera is on the left",
                 "swapped",
             )
+        self._has_reversed_sign = has_reversed_sign(*cameras)
         if right:
             self._swap_check.add(left, right)
         action = self._classifier.classify(left, right, threshold)

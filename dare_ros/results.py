@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dare_ros.observer import Observation
-from onboard_common.bags.own_messages import or_nan
+from onboard_common.messages import or_nan
 
 
 def action_fields(observation: Observation) -> dict[str, Any]:

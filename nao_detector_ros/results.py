@@ -3,7 +3,7 @@
 from typing import Any
 
 from nao_detector_ros.tracking import Sighting
-from onboard_common.bags.own_messages import or_nan
+from onboard_common.messages import or_nan
 
 UNKNOWN_TRACK = 0
 

@@ -16,11 +16,11 @@ from sensor_msgs.msg import Image
 
 from dare_ros.simulation.dive import Dive
 from nao_detector_ros.simulation import match
-from onboard_common.bags.reader import stamp_of
 from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_camera_info, make_image
 from onboard_common.images.drawing import draw_text
-from onboard_common.images.frames import decode_message
+from onboard_common.images.image_messages import decode_message
 from onboard_common.images.recording import Recorder
+from onboard_common.messages import stamp_of
 from onboard_common.progress import track
 from scripts.harness import Harness, private_ros
 

@@ -21,10 +21,10 @@ from support import (
 )
 
 from dare_ros.simulation.dive import Dive
-from onboard_common.bags.reader import stamp_of
 from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
 from onboard_common.images.frames import find_images, read_image
 from onboard_common.images.recording import save_picture
+from onboard_common.messages import stamp_of
 from scripts.harness import write_camera_bag
 
 KINDS = {

@@ -1,12 +1,11 @@
 """`dare benchmark`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dare_ros.cli import options
-from dare_ros.signs.classifier import DEFAULT_MODEL
+from dare_ros.signs.classifier import model_folder
 from dare_ros.training.recipe import Recipe, each_model
 from onboard_common.progress import note
 from onboard_common.tables import markdown_table
@@ -25,7 +24,7 @@ def benchmark(
     """Time a 640x480 pair on one thread, down the tree's longest path, beside eager PyTorch."""
     from dare_ros.training.evaluation.benchmark import time_model, time_recipe
 
-    folder = DEFAULT_MODEL if model == "default" else Path(model or "")
+    folder = model_folder(model or "")
     timings = {folder.resolve().name: time_model(folder)} if model else {}
     base = Recipe(preset, size=size, head_width=head_width)
     for recipe in [] if model else each_model(base, backbones, variants):

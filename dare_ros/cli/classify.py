@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -17,10 +17,9 @@ from dare_ros.dive_log import DiveLog
 from dare_ros.drawing import annotate
 from dare_ros.observer import Observation, Observer
 from dare_ros.results import action_fields
-from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
+from dare_ros.signs.classifier import Classifier, model_folder
 from dare_ros.stereo.pairing import DEFAULT_TOLERANCE
 from dare_ros.stereo.sources import BagOptions, Pair, read_pairs
-from onboard_common.bags.reader import is_bag
 from onboard_common.bags.result_bag import ResultBag
 from onboard_common.cli.command_line import (
     Annotations,
@@ -34,13 +33,15 @@ from onboard_common.cli.command_line import (
 from onboard_common.errors import BadFrameError, InputError, first_problem
 from onboard_common.images.recording import Recorder
 from onboard_common.progress import note, warn
-from onboard_common.sources import DropCounter
+from onboard_common.sources import DropCounter, is_recording
 
 Source = Annotated[
     Path,
-    typer.Argument(metavar="INPUT", help="A bag, or a folder or zip of pairs or single views."),
+    typer.Argument(
+        metavar="INPUT", help="A bag, a video, a picture, or a folder or zip of pictures."
+    ),
 ]
-Model = Annotated[Path, typer.Option(help="A model folder.", show_default="the shipped model")]
+Model = Annotated[str, typer.Option(help="A model folder, or `default` for the shipped model.")]
 SideBySide = Annotated[
     bool, typer.Option("--side-by-side", help="Each image holds both views, the left on the left.")
 ]
@@ -81,7 +82,7 @@ def _as_text(pair: Pair, observation: Observation) -> str:
 
 def classify(
     source: Source,
-    model: Model = DEFAULT_MODEL,
+    model: Model = "default",
     threshold: Threshold = None,
     jsonl: Jsonl = False,
     output: Annotations = None,
@@ -94,14 +95,14 @@ def classify(
     encoding: Encoding = "",
     caddian: CaddianSettings = None,
 ) -> None:
-    """Read the diver's action: a line for each pair, and then a bag's commands."""
+    """Read the diver's action: a line for each pair, and then a recording's commands."""
     settings = _interpreter_settings(caddian or [])
     options = BagOptions(left_topic, right_topic, encoding, side_by_side, stereo_tolerance)
-    classifier, drops = Classifier(model), DropCounter()
-    observer, times, singles, warned = Observer(classifier), [], 0, False
+    classifier, drops = Classifier(model_folder(model)), DropCounter()
+    observer, times, singles, warned = Observer(classifier), [], 0, set()
     with ExitStack() as stack:
-        recorder = stack.enter_context(closing(Recorder(output, fps))) if output else None
-        bag = stack.enter_context(closing(ResultBag(results, fps))) if results else None
+        recorder = stack.enter_context(Recorder(output, fps)) if output else None
+        bag = stack.enter_context(ResultBag(results, fps)) if results else None
         log = DiveLog(settings, bag)
         for pair in read_pairs(source, drops, options):
             left, right = pair
@@ -115,9 +116,9 @@ def classify(
                 continue
             times.append((time.perf_counter() - started) * 1e3)
             singles += right is None
-            if observer.warning and not warned:
+            if observer.warning and observer.warning not in warned:
                 warn(observer.warning)
-                warned = True
+                warned.add(observer.warning)
             if bag:
                 bag.begin_frame(left)
                 bag.write("/diver/action", "DiverAction", **action_fields(seen))
@@ -128,6 +129,6 @@ def classify(
     if singles:
         note(f"{singles} images had no right view; if each holds both, pass --side-by-side")
     report_run(source, "pairs", times, drops.count)
-    if is_bag(source):
+    if is_recording(source):
         for line in [*map(str, log.entries), f"commands: {log.commands}"]:
             (note if jsonl else print)(line)

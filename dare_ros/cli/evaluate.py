@@ -4,19 +4,21 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dare_ros.cli import options
+from dare_ros.signs.classifier import model_folder
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.data.dataset import Dataset, open_dataset
 from dare_ros.training.data.splits import Split, make_split
 from dare_ros.training.recipe import Recipe, each_model
 from onboard_common.cli.command_line import Device, Encoding, Seed
 from onboard_common.errors import InputError
-from onboard_common.images.recording import require_unused
+from onboard_common.outputs import new_output, require_unused
 from onboard_common.progress import note
 
 if TYPE_CHECKING:
@@ -38,7 +40,8 @@ def _cache(output: Path | None, job: list[object]) -> Iterator[Path]:
 def _show(report: "Report", output: Path | None, as_json: bool) -> None:
     print(report.as_json() if as_json else report.as_text())
     if output:
-        report.write(output)
+        with new_output(output) as folder:
+            report.write(folder)
         note(f"wrote {output}")
 
 
@@ -55,7 +58,7 @@ def _validate(
 def evaluate(
     data: options.Data,
     model: Annotated[
-        Path | None, typer.Option(help="Score this model folder, and train nothing.")
+        str | None, typer.Option(help="Score this model (a folder or `default`); train nothing.")
     ] = None,
     output: options.ReportOutput = None,
     as_json: options.Json = False,
@@ -88,7 +91,7 @@ def evaluate(
         data, intervals or [], BagOptions(left_topic, right_topic, encoding)
     ) as dataset:
         if model:
-            _show(score_model(model, dataset), output, as_json)
+            _show(score_model(model_folder(model), dataset), output, as_json)
         else:
             chosen = make_split(dataset, split, folds, seed)
             _validate([replace(recipe, device=device, seed=seed)], dataset, chosen, output, as_json)
@@ -126,6 +129,7 @@ def compare(
     encoding: Encoding = "",
 ) -> None:
     """Cross-validate models on the same folds: by default the nine of the paper's Table IV."""
+    import_module("dare_ros.training.evaluation.validation")  # a missing extra is named at once
     base = Recipe(preset, size=size, head_width=head_width, epochs=epochs, device=device, seed=seed)
     recipes = each_model(base, backbones, variants, trees)
     files = {

@@ -16,12 +16,12 @@ RightTopic = Annotated[
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA...", help="The CADDY release or class folders (either may be a zip), or bags."
+        metavar="DATA...", help="The CADDY release or class folders (or their zip), bags or videos."
     ),
 ]
 Intervals = Annotated[
     list[Path] | None,
-    typer.Option(help="A CSV of start,end,label for each bag, in the same order."),
+    typer.Option(help="A CSV of start,end,label for each bag or video, in the same order."),
 ]
 PresetName = Annotated[
     Preset, typer.Option(help="default fine-tunes; paper freezes the convolutions.")

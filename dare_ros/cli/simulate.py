@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from onboard_common.cli.command_line import Seed
-from onboard_common.images.recording import require_unused
+from onboard_common.outputs import new_output
 
 
 def simulate(
@@ -34,6 +34,6 @@ def render(
     """Render labelled pairs of all 20 classes with hand boxes, to train or evaluate on."""
     from dare_ros.simulation.stills import write_stills
 
-    require_unused(output)
-    write_stills(output, each, seed)
+    with new_output(output) as folder:
+        write_stills(folder, each, seed)
     print(f"wrote {output}")

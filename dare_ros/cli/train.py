@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dare_ros.cli import options
-from dare_ros.signs.classifier import DEFAULT_MODEL
+from dare_ros.signs.classifier import model_folder
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.data.dataset import open_dataset
@@ -74,7 +74,7 @@ def train(
     recipe = Recipe(
         preset, backbone, weights, variant, tree, size, head_width, epochs, precision, device, seed
     )
-    base = None if start is None else DEFAULT_MODEL if start == "default" else Path(start)
+    base = None if start is None else model_folder(start)
     if (base or hands) and recipe != Recipe(epochs=epochs, device=device, seed=seed):
         raise InputError(
             "of the recipe's options, a hand model takes --epochs, --device and --seed"

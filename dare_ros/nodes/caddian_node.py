@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 from dare_ros.caddian.grammar import read_back
 from dare_ros.caddian.interpreter import Interpreter, InterpreterSettings
 from dare_ros.caddian.reports import Command, State, Status
-from onboard_common.bags.reader import stamp_of
+from onboard_common.messages import stamp_of
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings
 from onboard_common.nodes.runner import run_with_ros

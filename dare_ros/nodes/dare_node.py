@@ -1,7 +1,6 @@
 """`dare_node`: stereo images in, DiverAction out."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from onboard_vision.msg import DiverAction
@@ -11,11 +10,11 @@ from dare_ros.drawing import annotate
 from dare_ros.nodes.standard_outputs import to_classification, to_detections
 from dare_ros.observer import Observer
 from dare_ros.results import action_fields
-from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
+from dare_ros.signs.classifier import Classifier, model_folder
 from dare_ros.stereo.pairing import DEFAULT_TOLERANCE, LEFT, RIGHT, Pairer
-from onboard_common.bags.reader import stamp_of
 from onboard_common.geometry.camera import Camera, fitting
 from onboard_common.images.frames import Frame
+from onboard_common.messages import stamp_of
 from onboard_common.nodes.camera_node import OUTPUT_DEPTH, CameraNode, CameraSettings
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.runner import run_with_ros
@@ -51,7 +50,7 @@ class DareNode(CameraNode[DareSettings]):
             self.add_standard_output(
                 vision.Detection2DArray, "diver/detections", partial(to_detections, vision)
             )
-        self._model = Path(self.settings.model or DEFAULT_MODEL).expanduser()
+        self._model = model_folder(self.settings.model)
         self._classifier = Classifier(self._model)
 
     def start(self) -> None:

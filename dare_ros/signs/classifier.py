@@ -14,6 +14,11 @@ from onboard_common.models.folder import load_manifest
 DEFAULT_MODEL = Path(__file__).parents[1] / "models" / "default"
 
 
+def model_folder(name: str) -> Path:
+    """The folder that a user's `model` names. Empty and `default` are the shipped model."""
+    return DEFAULT_MODEL if name in ("", "default") else Path(name).expanduser()
+
+
 class Reader(Protocol):
     def read(self, left: Frame, right: Frame | None) -> tuple[Prediction, Hand | None]:
         """What the pair shows, and the signing hand if the reader can tell."""

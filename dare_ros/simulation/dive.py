@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -96,7 +95,7 @@ class Dive:
 
     def write(self, path: Path, rate: float) -> None:
         random = np.random.default_rng(self._seed)
-        with closing(BagWriter(path)) as bag:
+        with BagWriter(path) as bag:
             for stamp, scene in self.frames(rate):
                 for side, baseline, picture in zip(
                     ("left", "right"), (0, BASELINE), scene.pair(random), strict=True

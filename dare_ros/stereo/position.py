@@ -18,9 +18,18 @@ class Position:
     range: float | None = None  # metres along the line of sight
 
 
+def has_reversed_sign(left: Camera | None, right: Camera | None) -> bool:
+    """Whether the right camera's P[3] is positive, as some drivers write it.
+
+    Swapped topics look otherwise: there, it is the left CameraInfo that holds the baseline.
+    """
+    return bool(left and right and left.offset == 0 > right.offset)
+
+
 def baseline(left: Camera | None, right: Camera | None) -> float:
     """Metres by which the right camera is right of the left one. Zero if unknown."""
-    return right.offset - left.offset if left and right else 0.0
+    distance = right.offset - left.offset if left and right else 0.0
+    return -distance if has_reversed_sign(left, right) else distance
 
 
 def locate(hand: Hand, left: Camera | None, right: Camera | None) -> Position:

@@ -1,16 +1,20 @@
-"""Stereo pairs from files or from a bag."""
+"""Stereo pairs from whatever holds frames."""
 
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from dare_ros.stereo.files import FileTree, find_pairs
+from dare_ros.stereo.files import find_pairs
 from dare_ros.stereo.pairing import DEFAULT_TOLERANCE, LEFT, RIGHT, Pairer
 from onboard_common.bags.reader import Bag, is_bag
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.geometry.camera import Camera
-from onboard_common.sources import DropCounter, Shot, recorded_shot
+from onboard_common.images.bit_depth import BitDepth
+from onboard_common.images.file_tree import FileTree
+from onboard_common.sources import DropCounter, Shot, bag_shots, is_file_tree, read_shots
 
 Pair = tuple[Shot, Shot | None]
 
@@ -25,27 +29,32 @@ class BagOptions:
 
 
 def read_pairs(path: Path, drops: DropCounter, options: BagOptions) -> Iterator[Pair]:
+    """A single view comes with None, unless `side_by_side` makes a pair of its halves."""
+    cameras: list[Camera | None] = [None, None]
     if is_bag(path):
-        with closing(Bag(path)) as bag:
-            yield from (pair for _, pair in bag_pairs(bag, drops, options))
-        return
-    for left, right in find_pairs(FileTree(path)):
+        pairs = _bag_pairs(path, drops, options, cameras)
+    elif is_file_tree(path):
+        pairs = _picture_pairs(FileTree(path), drops)
+    else:
+        pairs = ((shot, None) for shot in read_shots(path, drops))
+    for left, right in pairs:
+        if options.side_by_side and right is None:
+            try:
+                left, right = (replace(left, frame=half) for half in left.frame.halves())
+            except BadFrameError as error:
+                drops.add(f"{left.name}: {error}")
+                continue
+        yield replace(left, camera=cameras[LEFT]), right and replace(right, camera=cameras[RIGHT])
+
+
+def _picture_pairs(tree: FileTree, drops: DropCounter) -> Iterator[Pair]:
+    depth = BitDepth(one_camera=False)
+    for left, right in find_pairs(tree):
         try:
-            shot = Shot(str(left), left.read())
-            if right:
-                yield shot, Shot(str(right), right.read())
-            else:
-                yield _halves(shot) if options.side_by_side else (shot, None)
+            shot = Shot(str(left), left.read(depth))
+            yield shot, Shot(str(right), right.read(depth)) if right else None
         except BadFrameError as error:
             drops.add(error)
-
-
-def _halves(shot: Shot, right_camera: Camera | None = None) -> Pair:
-    try:
-        left, right = shot.frame.halves()
-    except BadFrameError as error:
-        raise BadFrameError(f"{shot.name}: {error}") from None
-    return replace(shot, frame=left), replace(shot, frame=right, camera=right_camera)
 
 
 def _image_topics(bag: Bag, options: BagOptions) -> list[str]:
@@ -58,29 +67,29 @@ def _image_topics(bag: Bag, options: BagOptions) -> list[str]:
     return [left, right]
 
 
-def bag_pairs(bag: Bag, drops: DropCounter, options: BagOptions) -> Iterator[tuple[int, Pair]]:
-    """Each pair with the time at which it was recorded. A bag of one camera gives single views."""
-    topics = _image_topics(bag, options)
-    if options.side_by_side:
-        infos = [bag.side_info_topic(side) for side in ("left", "right")]
-    else:
-        infos = [bag.camera_info_topic(topic) for topic in topics]
-    cameras: list[Camera | None] = [None, None]
+def _bag_pairs(
+    path: Path, drops: DropCounter, options: BagOptions, cameras: list[Camera | None]
+) -> Iterator[Pair]:
+    """Keeps each side's latest calibration in `cameras`."""
+
+    def calibrate(side: int, info: Any) -> None:
+        cameras[side] = Camera.rectified(info)
+
     pairer: Pairer[Shot] = Pairer(options.stereo_tolerance)
-    for recorded in bag.read({*topics, *filter(None, infos)}):
-        try:
-            if recorded.topic in infos:
-                cameras[infos.index(recorded.topic)] = Camera.rectified(recorded.message())
-                continue
-            shot = recorded_shot(bag, recorded, options.encoding, cameras[LEFT])
-            if options.side_by_side:
-                yield recorded.time, _halves(shot, cameras[RIGHT])
-            elif len(topics) == 1:
-                yield recorded.time, (shot, None)
-            elif pair := pairer.add(topics.index(recorded.topic), shot.stamp or 0, shot):
-                left, right = (replace(pair[side], camera=cameras[side]) for side in (LEFT, RIGHT))
-                yield recorded.time, (left, right)
-        except BadFrameError as error:
-            drops.add(error)
+    with closing(Bag(path)) as bag:
+        topics = _image_topics(bag, options)
+        if options.side_by_side:
+            infos = [bag.side_info_topic(side) for side in ("left", "right")]
+        else:
+            infos = [bag.camera_info_topic(topic) for topic in topics]
+        # Two images in one namespace share a CameraInfo, which is taken for the left one's.
+        listeners = {
+            info: partial(calibrate, infos.index(info)) for info in infos if info is not None
+        }
+        for side, shot in bag_shots(bag, topics, listeners, drops, options.encoding):
+            if len(topics) == 1:
+                yield shot, None
+            elif pair := pairer.add(side, shot.stamp or 0, shot):
+                yield pair
     if unpaired := pairer.unpaired + pairer.waiting:
         drops.add(f"{unpaired} frames with no partner within --stereo-tolerance", unpaired)

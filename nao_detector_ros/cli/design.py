@@ -13,8 +13,8 @@ from nao_detector_ros.training.scenes import SceneMaker
 from nao_detector_ros.training.splits import hold_back
 from onboard_common.cli.command_line import Device, Seed, typed_command
 from onboard_common.errors import InputError
-from onboard_common.images.recording import require_unused
 from onboard_common.models.folder import new_folder
+from onboard_common.outputs import require_unused
 
 TRIAL_STEPS = 500
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 from nao_detector_ros.cli.options import Model, Source, Topic
 from nao_detector_ros.detection.detector import Detector
@@ -63,8 +63,8 @@ def detect(
     observer, drops = Observer(Detector(model)), DropCounter()
     times = []
     with ExitStack() as stack:
-        recorder = stack.enter_context(closing(Recorder(output, fps))) if output else None
-        bag = stack.enter_context(closing(ResultBag(results, fps))) if results else None
+        recorder = stack.enter_context(Recorder(output, fps)) if output else None
+        bag = stack.enter_context(ResultBag(results, fps)) if results else None
         for shot in read_shots(source, drops, topic, encoding):
             frame, started = shot.frame, time.perf_counter()
             try:

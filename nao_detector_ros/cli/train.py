@@ -25,8 +25,8 @@ from onboard_common.cli.command_line import (
     typed_command,
 )
 from onboard_common.errors import InputError
-from onboard_common.images.recording import require_unused
 from onboard_common.models.folder import new_folder
+from onboard_common.outputs import require_unused
 from onboard_common.progress import note
 from onboard_common.tables import markdown_table
 

@@ -11,9 +11,9 @@ from nao_detector_ros.drawing import annotate
 from nao_detector_ros.nodes.standard_outputs import to_detections, to_soccer_robots
 from nao_detector_ros.observer import Observer
 from nao_detector_ros.results import box_fields
-from onboard_common.bags.reader import stamp_of
 from onboard_common.geometry.camera import Camera, fitting
 from onboard_common.images.frames import Frame
+from onboard_common.messages import stamp_of
 from onboard_common.nodes.camera_node import OUTPUT_DEPTH, CameraNode, CameraSettings
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.runner import run_with_ros

@@ -1,132 +1,169 @@
-"""A bag's mcap file, whole or cut short."""
+"""A bag's mcap file: chunked or not, indexed or not, in any order, whole or cut short.
+
+The libraries' readers need the index at the file's end, or else hold the whole file in memory.
+"""
 
 import io
 import struct
-import sys
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import lz4.frame
-from rosbags.rosbag2 import Reader
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.records import Channel, Schema
 
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
+from onboard_common.bags.records import (
+    MAX_RECORD_BYTES,
+    DamageError,
+    Row,
+    Topic,
+    in_time_order,
+    take,
+    take_numbers,
+    zstd,
+)
 
-MAX_RECORD_BYTES = 256 * 2**20
-MCAP_MAGIC = b"\x89MCAP0\r\n"
-_SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _DATA_END = 3, 4, 5, 6, 15
+MAGIC = b"\x89MCAP0\r\n"
+BLOCK_BYTES = 2**20  # messages outside chunks are read in runs of this size
+_MESSAGE_HEAD = struct.Struct("<HIQQ")  # channel, sequence, log time, publish time
 
-Row = tuple[str, int, bytes]  # topic, nanoseconds, serialised message
-
-
-class CutError(Exception):
-    """The file ends, or stops making sense, here."""
+Record = tuple[int, bytes]  # opcode, content
 
 
-def _take(stream: IO[bytes], size: int) -> bytes:
-    if size > MAX_RECORD_BYTES:
-        raise CutError(f"a record is past the limit of {MAX_RECORD_BYTES >> 20} MB")
+def parse(kind: Any, content: bytes, *rest: int) -> Any:
+    """A record as one of the mcap library's classes."""
     try:
-        data = stream.read(size)
-    except (EOFError, RuntimeError, zstd.ZstdError):  # lz4 raises RuntimeError
-        data = b""
-    if len(data) < size:
-        raise CutError("cut short")
-    return data
+        return kind.read(ReadDataStream(io.BytesIO(content)), *rest)
+    except (McapError, struct.error, UnicodeDecodeError):
+        raise DamageError("a record is damaged") from None
 
 
-def _numbers(stream: IO[bytes], layout: str) -> tuple[int, ...]:
-    return struct.unpack(layout, _take(stream, struct.calcsize(layout)))
-
-
-def _text(stream: IO[bytes]) -> str:
-    return _take(stream, *_numbers(stream, "<I")).decode("utf-8", "replace")
-
-
-def _chunk_records(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def _chunk_records(file: IO[bytes]) -> Iterator[Record]:
     """Unpacked as it is read, so that a cut chunk still gives its beginning."""
-    left = _numbers(file, "<QQQI")[2]
-    compression, (size,) = _text(file), _numbers(file, "<Q")
-    stream: Any = io.BytesIO(file.read(min(size, MAX_RECORD_BYTES)))
+    _, _, left, checksum, name_length = take_numbers(file, "<QQQII")
+    compression, (size,) = take(file, name_length), take_numbers(file, "<Q")
+    stream: Any = file
     if compression:
-        stream = (lz4.frame if compression == "lz4" else zstd).open(stream)
-    while left > 0:
-        kind, size = _numbers(stream, "<BQ")
-        yield kind, _take(stream, size)
-        left -= 9 + size
+        packed = io.BytesIO(file.read(min(size, MAX_RECORD_BYTES)))
+        stream = (lz4.frame if compression == b"lz4" else zstd).open(packed)
+    # Records are held back until the checksum is known, unless the chunk is too large for that.
+    held: list[Record] = []
+    found = 0
+    try:
+        while left > 0:
+            head = take(stream, 9)
+            kind, size = struct.unpack("<BQ", head)
+            if not kind:  # a power cut can leave zeros
+                raise DamageError("cut short")
+            held.append((kind, take(stream, size)))
+            found = checksum and zlib.crc32(held[-1][1], zlib.crc32(head, found))
+            if not checksum or left > 16 * BLOCK_BYTES:
+                yield held.pop()
+            left -= 9 + size
+    except DamageError:
+        yield from held
+        raise
+    if found != checksum:
+        raise DamageError("a chunk is damaged")
+    yield from held
 
 
-class CutMcap:
-    """Read from the start, since the index that rosbags needs is at the end."""
-
+class McapFile:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.types: dict[str, str] = {}
-        with suppress(CutError):
-            for _ in self.rows(()):  # topics are announced anywhere in the file
-                pass
+        self._blocks: list[list[int]] = []  # the earliest time, and where it starts and ends
+        self._schemas: dict[int, Schema] = {}
+        self._channels: dict[int, Channel] = {}
+        self._cut: str | None = None
+        with path.open("rb") as file:
+            if file.read(len(MAGIC)) != MAGIC:
+                raise DamageError("not an mcap file")
+            try:
+                is_summarised = self._survey(file)
+            except DamageError as error:
+                is_summarised, self._cut = False, str(error)
+            for _, start, end in [] if is_summarised else self._blocks:
+                with suppress(DamageError):
+                    for record in self._records(file, start, end):
+                        self._note(*record)
+        if self._cut and not self._channels:
+            raise DamageError(self._cut)
+        self.topics = {each.topic: self.describe(each) for each in self._channels.values()}
 
-    def _records(self) -> Iterator[tuple[int, bytes]]:
+    def describe(self, channel: Channel) -> Topic:
+        schema = self._schemas.get(channel.schema_id) or Schema(0, b"", "", "")
+        package, *_, name = f"{schema.name}/{schema.name}".split("/")
+        return Topic(
+            f"{package}/msg/{name}" if schema.name.count("/") == 1 else schema.name,
+            schema.data.decode("utf-8", "replace") if schema.encoding == "ros2msg" else "",
+            channel.metadata.get("offered_qos_profiles", ""),
+            channel.message_encoding == "ros1",
+        )
+
+    def _note(self, kind: int, content: bytes) -> None:
+        if kind in (Opcode.SCHEMA, Opcode.CHANNEL):
+            record = parse(Schema if kind == Opcode.SCHEMA else Channel, content)
+            (self._schemas if kind == Opcode.SCHEMA else self._channels)[record.id] = record
+
+    def _survey(self, file: IO[bytes]) -> bool:
+        """Find the blocks without reading them. Returns whether every topic was described."""
+        is_summarised, loose = False, None
+        length = self._path.stat().st_size
+        while True:
+            start = file.tell()
+            kind, size = take_numbers(file, "<BQ")
+            end = start + 9 + size
+            if kind == Opcode.CHUNK:
+                self._blocks.append([*take_numbers(file, "<Q"), start, end])
+                is_summarised, loose = False, None
+            elif kind == Opcode.MESSAGE:
+                time = take_numbers(file, _MESSAGE_HEAD.format)[2]
+                if loose is None or start - loose[1] > BLOCK_BYTES:
+                    self._blocks.append(loose := [time, start, end])
+                loose[0], loose[2] = min(loose[0], time), end
+            elif kind in (Opcode.SCHEMA, Opcode.CHANNEL):
+                self._note(kind, take(file, size))
+                is_summarised = True
+            if not kind or end > length:
+                raise DamageError("cut short")
+            if kind == Opcode.FOOTER:
+                schemas = {each.schema_id for each in self._channels.values()} - {0}
+                return is_summarised and bool(schemas) and schemas <= self._schemas.keys()
+            file.seek(end)
+
+    def _records(self, file: IO[bytes], start: int, end: int) -> Iterator[Record]:
+        while start < end:
+            file.seek(start)
+            kind, size = take_numbers(file, "<BQ")
+            if kind in (0, Opcode.DATA_END):
+                return
+            yield from _chunk_records(file) if kind == Opcode.CHUNK else [(kind, take(file, size))]
+            start += 9 + size
+
+    def records(self) -> Iterator[Record]:
+        """All that was recorded, as stored but out of its chunks. Raises DamageError at a cut."""
         with self._path.open("rb") as file:
-            if _take(file, len(MCAP_MAGIC)) != MCAP_MAGIC:
-                raise CutError("not an mcap file")
-            while True:
-                kind, size = _numbers(file, "<BQ")
-                if kind == _DATA_END:
-                    raise CutError("cut short or damaged after its last message")
-                if kind == 0:  # a power cut can leave zeros
-                    raise CutError("cut short")
-                if kind == _CHUNK:
-                    yield from _chunk_records(file)
-                else:
-                    yield kind, _take(file, size)
+            yield from self._records(file, len(MAGIC), self._path.stat().st_size)
+        if self._cut:
+            raise DamageError(self._cut)
 
     def rows(self, topics: Collection[str]) -> Iterator[Row]:
-        """In the order of recording. Ends with CutError."""
-        schemas: dict[int, str] = {}
-        channels: dict[int, str] = {}
-        for kind, body in self._records():
-            record = io.BytesIO(body)
-            if kind == _SCHEMA:
-                (schema,) = _numbers(record, "<H")
-                schemas[schema] = _text(record)
-            elif kind == _CHANNEL:
-                channel, schema = _numbers(record, "<HH")
-                channels[channel] = _text(record)
-                self.types[channels[channel]] = schemas.get(schema, "")
-            elif kind == _MESSAGE:
-                channel, _, time, _ = _numbers(record, "<HIQQ")
-                if channels.get(channel) in topics:
-                    yield channels[channel], time, record.read()
+        wanted = {key: each.topic for key, each in self._channels.items() if each.topic in topics}
 
-    def close(self) -> None:
-        """Nothing stays open between reads."""
+        def block_rows(start: int, end: int) -> Iterator[Row]:
+            for kind, content in self._records(file, start, end):
+                if kind == Opcode.MESSAGE and len(content) >= _MESSAGE_HEAD.size:
+                    channel, _, time, _ = _MESSAGE_HEAD.unpack_from(content)
+                    if channel in wanted:
+                        yield wanted[channel], time, content[_MESSAGE_HEAD.size :]
 
-
-class WholeMcap:
-    def __init__(self, path: Path) -> None:
-        self._reader = Reader(path)
-        self._reader.open()
-        self.types = {each.topic: each.msgtype for each in self._reader.connections}
-
-    def rows(self, topics: Collection[str]) -> Iterator[Row]:
-        if connections := [each for each in self._reader.connections if each.topic in topics]:
-            for connection, time, data in self._reader.messages(connections):
-                yield connection.topic, time, bytes(data)
-
-    def close(self) -> None:
-        self._reader.close()
-
-
-def open_mcap(path: Path) -> WholeMcap | CutMcap:
-    try:
-        return WholeMcap(path)
-    except Exception:  # a cut can fall anywhere, and so raise anything
-        cut = CutMcap(path)
-        if not cut.types:
-            raise
-        return cut
+        with self._path.open("rb") as file:
+            blocks = sorted(self._blocks) if wanted else []
+            yield from in_time_order((time, block_rows(*span)) for time, *span in blocks)
+        if self._cut:
+            raise DamageError(self._cut)

@@ -1,33 +1,25 @@
-"""Read ROS 2 bags without ROS."""
+"""Read bags without ROS."""
 
+import heapq
+import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
-from rosbags.typesys.store import Typestore
 
+from onboard_common.bags.records import standard_types
 from onboard_common.bags.storage import METADATA_NAME, StorageFile, is_storage_file, storage_files
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.geometry.camera import info_topic_beside
+from onboard_common.images.frames import find_images
 from onboard_common.progress import warn
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 CAMERA_INFO_TYPE = "sensor_msgs/msg/CameraInfo"
-
-
-@cache
-def standard_types() -> Typestore:
-    return get_typestore(Stores.ROS2_JAZZY)
-
-
-def stamp_of(message: Any) -> int:
-    """A message's header stamp in nanoseconds."""
-    return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
 
 
 @dataclass(frozen=True)
@@ -36,22 +28,45 @@ class Recorded:
     type_name: str
     time: int  # nanoseconds, when it was recorded
     data: bytes
+    is_ros1: bool = False
+
+    def cdr(self) -> bytes:
+        """The message as ROS 2 serialises it."""
+        if not self.is_ros1:
+            return self.data
+        try:
+            return bytes(standard_types().ros1_to_cdr(self.data, self.type_name))
+        except (SerdeError, KeyError):
+            raise BadFrameError(f"a ROS 1 message that is no {self.type_name} of ROS 2") from None
 
     def message(self) -> Any:
         try:
-            return standard_types().deserialize_cdr(self.data, self.type_name)
+            return standard_types().deserialize_cdr(self.cdr(), self.type_name)
         except (SerdeError, ValueError) as error:
             raise BadFrameError(f"damaged message: {error}") from None
 
 
 def is_bag(path: Path) -> bool:
+    """A folder of pictures is no bag just because one with no images lies among them."""
+    if not _has_storage(path):
+        return False
+    if not find_images(path):
+        return True
+    try:
+        with closing(Bag(path, lambda _: None)) as bag:
+            return bool(bag.image_topics)
+    except InputError:
+        return False
+
+
+def _has_storage(path: Path) -> bool:
     if path.is_dir():
         return (path / METADATA_NAME).exists() or any(map(is_storage_file, path.iterdir()))
     return is_storage_file(path)
 
 
 class Bag:
-    """A bag folder, with or without its metadata, or one bare mcap or sqlite3 file.
+    """A bag folder, with or without its metadata, or one bare mcap, sqlite3 or ROS 1 file.
 
     What lies before a cut is read, and `report` is told of the cut.
     """
@@ -59,49 +74,60 @@ class Bag:
     def __init__(self, path: Path, report: Callable[[str], None] = warn) -> None:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        if not is_bag(path):
-            raise InputError(f"{path}: not a ROS 2 bag")
+        if not _has_storage(path):
+            raise InputError(f"{path}: not a bag")
         self.path = path
-        self._files, unreadable = [], []
+        self.files, unreadable = [], []
         with ExitStack() as stack:
             for part in storage_files(path) if path.is_dir() else [path]:
                 try:
-                    self._files.append(StorageFile(part, stack, report))
+                    self.files.append(StorageFile(part, stack, report))
                 except InputError as error:
                     unreadable.append(str(error))
-            if not self._files:
+            if not self.files:
                 raise InputError(unreadable[0] if unreadable else f"{path}: the bag has no files")
             self._stack = stack.pop_all()
         for problem in unreadable:
             report(problem)
-        self.types = {topic: kind for file in self._files for topic, kind in file.types.items()}
+        self.topics = {name: topic for file in self.files for name, topic in file.topics.items()}
+        self.types = {name: topic.type_name for name, topic in self.topics.items()}
 
-    @property
+    @cached_property
     def start_time(self) -> int:
         """When the first message was recorded, in nanoseconds."""
-        return next((recorded.time for recorded in self.read(self.types)), 0)
+        return min(
+            (each.start_time for each in self.files if each.start_time is not None), default=0
+        )
 
     def close(self) -> None:
         self._stack.close()
 
     def read(self, topics: Collection[str]) -> Iterator[Recorded]:
-        for file in self._files:
-            for topic, time, data in file.rows(topics):
-                yield Recorded(topic, file.types[topic], time, data)
+        """The messages of these topics, in the order of recording."""
+
+        def timed(file: StorageFile) -> Iterator[tuple[int, Recorded | None]]:
+            yield file.start_time or 0, None  # so that no file is opened before its turn
+            for name, time, data in file.rows(topics):
+                topic = file.topics[name]
+                yield time, Recorded(name, topic.type_name, time, data, topic.is_ros1)
+
+        merged = heapq.merge(*map(timed, self.files), key=lambda each: each[0])
+        return (recorded for _, recorded in merged if recorded)
 
     @property
     def image_topics(self) -> list[str]:
         return sorted(topic for topic, kind in self.types.items() if kind in IMAGE_TYPES)
 
     def image_topic(self, wanted: str | None, option: str = "--topic", side: str = "") -> str:
-        """The named image topic, else the only one (that has `side` in its name)."""
+        """The named image topic, else the only one (in whose name the pattern `side` occurs)."""
         topics = self.image_topics
         if not topics:
-            raise InputError(f"{self.path}: the bag has no image topic")
+            kinds = ", ".join(sorted(set(self.types.values()))) or "nothing"
+            raise InputError(f"{self.path}: the bag has no image topic; it holds {kinds}")
         if wanted:
             found = [topic for topic in topics if topic.lstrip("/") == wanted.lstrip("/")]
         else:
-            found = [topic for topic in topics if side in topic.lower()]
+            found = [topic for topic in topics if re.search(side, topic.lower())]
         if len(found) != 1:
             problem = f"no image topic {wanted}; " if wanted else ""
             raise InputError(f"{self.path}: {problem}set {option} to one of: {', '.join(topics)}")

@@ -12,10 +12,8 @@ class ResultBag:
     """Results keep their frame's header and recording time, to be viewed beside the source bag."""
 
     def __init__(self, path: Path, frames_a_second: float) -> None:
-        self._path, self._rate = path, frames_a_second
-        BagWriter.require_unused(path)
-        self._writer: BagWriter | None = None
-        self._frames = 0
+        self._bag = BagWriter(path, types=own_types())
+        self._rate, self._frames = frames_a_second, 0
 
     def begin_frame(self, shot: Shot) -> None:
         # Still pictures have no time of their own.
@@ -25,10 +23,10 @@ class ResultBag:
         self._frames += 1
 
     def write(self, topic: str, name: str, **fields: Any) -> None:
-        # Made at the first result, so that a mistyped input leaves no empty bag in the way.
-        self._writer = self._writer or BagWriter(self._path, types=own_types())
-        self._writer.write(topic, make_message(name, header=self._header, **fields), self._time)
+        self._bag.write(topic, make_message(name, header=self._header, **fields), self._time)
 
-    def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+    def __enter__(self) -> "ResultBag":
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._bag.__exit__(*error)

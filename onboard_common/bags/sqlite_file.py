@@ -1,12 +1,15 @@
 """A bag's sqlite3 file, whole or cut short."""
 
 import sqlite3
+from array import array
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
-from onboard_common.bags.mcap_file import MAX_RECORD_BYTES, CutError, Row
+import numpy as np
+
+from onboard_common.bags.records import MAX_RECORD_BYTES, DamageError, Row, Topic
 
 _TABLE_LEAF = b"\x0d"
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}  # 8 and 9 stand for 0 and 1
@@ -19,48 +22,55 @@ class SqliteFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with closing(self._connect()) as database:
-            # Lets SQLite open a file that is shorter than its header says.
-            database.execute("PRAGMA writable_schema=ON")
-            topics = database.execute("SELECT id, name, type FROM topics").fetchall()
+        with closing(self.connect()) as database:
             self._page_size: int = database.execute("PRAGMA page_size").fetchone()[0]
-        self._topics = {number: topic for number, topic, _ in topics}
-        self.types: dict[str, str] = {topic: kind for _, topic, kind in topics}
+            definitions = {}
+            with suppress(sqlite3.OperationalError):  # Humble stores none
+                query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
+                definitions = dict(database.execute(f"{query} WHERE encoding = 'ros2msg'"))
+            database.row_factory = sqlite3.Row
+            topics = [dict(row) for row in database.execute("SELECT * FROM topics")]
+        self.by_number = {
+            row["id"]: Topic(
+                row["type"], definitions.get(row["type"], ""), row.get("offered_qos_profiles", "")
+            )
+            for row in topics
+        }
+        self._names = {row["id"]: row["name"] for row in topics}
+        self.topics = {name: self.by_number[number] for number, name in self._names.items()}
 
-    def _connect(self) -> sqlite3.Connection:
+    def connect(self) -> sqlite3.Connection:
         # An immutable database needs no write access, but has no log.
         has_log = self._path.with_name(f"{self._path.name}-wal").is_file()
         mode = "mode=ro" if has_log else "immutable=1"
-        return sqlite3.connect(f"{self._path.absolute().as_uri()}?{mode}", uri=True)
+        database = sqlite3.connect(f"{self._path.absolute().as_uri()}?{mode}", uri=True)
+        database.execute("PRAGMA writable_schema=ON")  # opens a file shorter than its header says
+        return database
 
     def _is_whole(self) -> bool:
-        with suppress(sqlite3.DatabaseError), closing(self._connect()) as database:
+        with suppress(sqlite3.DatabaseError), closing(self.connect()) as database:
+            database.execute("PRAGMA writable_schema=OFF")
             database.execute("SELECT count(topic_id) FROM messages")
             return self._path.stat().st_size % self._page_size == 0
         return False
 
     def rows(self, topics: Collection[str]) -> Iterator[Row]:
-        """Raises CutError at a cut."""
-        wanted = [number for number, topic in self._topics.items() if topic in topics]
-        for number, time, data in self._query(wanted) if self._is_whole() else self._scan():
-            if number in wanted:
-                yield self._topics[number], time, data
+        wanted = [number for number, name in self._names.items() if name in topics]
+        return ((self._names[number], time, data) for number, time, data in self.stored(wanted))
 
-    def _query(self, wanted: list[int]) -> Iterator[_Stored]:
-        with closing(self._connect()) as database:
-            yield from database.execute(
-                "SELECT topic_id, timestamp, data FROM messages "
-                f"WHERE topic_id IN ({','.join('?' * len(wanted))}) ORDER BY timestamp",
-                wanted,
-            )
-
-    def _scan(self) -> Iterator[_Stored]:
-        with self._path.open("rb") as file:
-            yield from _Pages(file, self._page_size).messages()
-        raise CutError("cut short")
-
-    def close(self) -> None:
-        """Nothing stays open between reads."""
+    def stored(self, wanted: Collection[int]) -> Iterator[_Stored]:
+        """The messages of these topic ids in time order. Raises DamageError at a cut."""
+        if self._is_whole():
+            with closing(self.connect()) as database:
+                yield from database.execute(
+                    "SELECT topic_id, timestamp, data FROM messages "
+                    f"WHERE topic_id IN ({','.join('?' * len(wanted))}) ORDER BY timestamp",
+                    list(wanted),
+                )
+        else:
+            with self._path.open("rb") as file:
+                yield from _Pages(file, self._page_size).messages(wanted)
+            raise DamageError("cut short")
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
@@ -84,10 +94,22 @@ class _Pages:
         self._file.seek((number - 1) * self._size)
         page = self._file.read(self._size)
         if len(page) < self._size:
-            raise CutError("cut short")
+            raise DamageError("cut short")
         return page
 
-    def messages(self) -> Iterator[_Stored]:
+    def messages(self, wanted: Collection[int]) -> Iterator[_Stored]:
+        found = array("q")
+        with suppress(DamageError):
+            for (number, time, _), place in self._cells():
+                if number in wanted:
+                    found.extend((time, *place))
+        places = np.reshape(found, (-1, 4))
+        for index in places[:, 0].argsort(kind="stable"):
+            _, number, at, length = places[index].tolist()
+            yield from filter(None, [_as_message(self._record(self._page(number), at, length))])
+
+    def _cells(self) -> Iterator[tuple[_Stored, tuple[int, int, int]]]:
+        """Each message as stored, with its page's number, its place there and its length."""
         last_row = 0
         for number in range(2, self._file.seek(0, 2) // self._size + 1):
             page = self._page(number)
@@ -97,12 +119,12 @@ class _Pages:
                 row, at = _varint(page, at)
                 if row > last_row and (message := _as_message(self._record(page, at, length))):
                     last_row = row
-                    yield message
+                    yield message, (number, at, length)
 
     def _record(self, page: bytes, at: int, length: int) -> bytes:
         """A long record goes on in a chain of pages, each of which names the next."""
         if length > MAX_RECORD_BYTES:
-            raise CutError(f"a record is past the limit of {MAX_RECORD_BYTES >> 20} MB")
+            raise DamageError(f"a record is past the limit of {MAX_RECORD_BYTES >> 20} MB")
         most, least = self._size - 35, (self._size - 12) * 32 // 255 - 23
         here = length if length <= most else least + (length - least) % (self._size - 4)
         here = here if here <= most else least

@@ -3,40 +3,49 @@
 import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 
 import yaml
 
-from onboard_common.bags.mcap_file import MAX_RECORD_BYTES, Row, open_mcap, zstd
+from onboard_common.bags.mcap_file import McapFile
+from onboard_common.bags.records import Row, Storage, unpacked, zstd
+from onboard_common.bags.ros1_file import Ros1File
 from onboard_common.bags.sqlite_file import SqliteFile
 from onboard_common.errors import InputError
+from onboard_common.images.file_tree import in_natural_order
 
 METADATA_NAME = "metadata.yaml"
-_STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3)(\.zstd)?")
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # a serialised message starts with 0
+_STORAGES: dict[str, Callable[[Path], Storage]] = {
+    ".mcap": McapFile,
+    ".db3": SqliteFile,
+    ".bag": Ros1File,
+}
+_WRAPPER = re.compile(r"\.(zstd?|active)$", re.IGNORECASE)  # compressed, or never closed
+
+
+def plain_name(path: Path) -> str:
+    return _WRAPPER.sub("", path.name)
 
 
 def is_storage_file(path: Path) -> bool:
-    return bool(_STORAGE_NAME.fullmatch(path.name))
+    is_named = Path(plain_name(path)).suffix.lower() in _STORAGES and path.name[0] != "."
+    return is_named and not path.is_dir()
 
 
 def storage_files(folder: Path) -> list[Path]:
-    """Those that the metadata lists; without it, as after a power cut, all in the folder."""
-    try:
-        listed = yaml.safe_load((folder / METADATA_NAME).read_bytes())
-        names = listed["rosbag2_bagfile_information"]["relative_file_paths"]
-        return [folder / Path(name).name for name in names]
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
-        files = set(filter(is_storage_file, folder.iterdir()))
-        # A file that was being compressed is still whole under its old name.
-        files -= {path.with_name(f"{path.name}.zstd") for path in files}
-        return sorted(files, key=_split_number)
-
-
-def _split_number(path: Path) -> tuple[int, str]:
-    name = path.name.removesuffix(".zstd")
-    return len(name), name  # _10 comes after _9
+    """Those that the metadata lists, packed or unpacked since. Failing that, all in the folder."""
+    # A file that was being compressed is still whole under its plain name.
+    files = sorted(filter(is_storage_file, folder.iterdir()), reverse=True)
+    found = {plain_name(path): path for path in files}
+    with suppress(OSError, yaml.YAMLError, KeyError, TypeError):
+        metadata = yaml.safe_load((folder / METADATA_NAME).read_bytes())
+        names = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
+        listed = [folder / Path(name).name for name in names]
+        if not found or found.keys() & map(plain_name, listed):
+            return [each if each.exists() else found.get(plain_name(each), each) for each in listed]
+    return [found[name] for name in in_natural_order(found)]
 
 
 def _one_line(error: Exception) -> str:
@@ -44,20 +53,19 @@ def _one_line(error: Exception) -> str:
 
 
 class StorageFile:
-    """One mcap or sqlite3 file, whole or not. `report` is told of any damage."""
+    """One file of any kind, whole or not. `report` is told of any damage."""
 
     def __init__(self, path: Path, stack: ExitStack, report: Callable[[str], None]) -> None:
-        self._name, self._report = path, report
+        self.path, self._report = path, report
         if not path.is_file():
             raise InputError(f"{path}: the file is missing")
-        if path.suffix == ".zstd":
+        if path.suffix.lower() in (".zstd", ".zst"):
             path = self._unpack(path, Path(stack.enter_context(tempfile.TemporaryDirectory())))
         try:
-            self._file = open_mcap(path) if path.suffix == ".mcap" else SqliteFile(path)
+            self.storage = _STORAGES[Path(plain_name(path)).suffix.lower()](path)
         except Exception as error:  # each storage and compression library has its own
-            raise InputError(f"{self._name}: cannot read the bag: {_one_line(error)}") from None
-        stack.callback(self._file.close)
-        self.types = self._file.types
+            raise InputError(f"{self.path}: cannot read the bag: {_one_line(error)}") from None
+        self.topics = self.storage.topics
 
     def _unpack(self, path: Path, scratch: Path) -> Path:
         with zstd.open(path) as packed, (scratch / path.stem).open("wb") as plain:
@@ -68,18 +76,21 @@ class StorageFile:
                 self._report(f"{path}: the compressed file is cut short")
         return scratch / path.stem
 
+    @cached_property
+    def start_time(self) -> int | None:
+        """When its first message was recorded, in nanoseconds."""
+        with suppress(Exception):  # `rows` reports it
+            return next(self.storage.rows(self.topics))[1]
+        return None
+
     def rows(self, topics: Collection[str]) -> Iterator[Row]:
         count = 0
         try:
-            for topic, time, data in self._file.rows(topics):
-                yield topic, time, _unpacked(data)
+            for topic, time, data in self.storage.rows(topics):
+                yield topic, time, unpacked(data)
                 count += 1
+        except OSError:  # the machine's fault, such as a full temporary folder, and not the file's
+            raise
         except Exception as error:
-            self._report(f"{self._name}: {_one_line(error)}; read the {count} messages before that")
-
-
-def _unpacked(data: bytes) -> bytes:
-    """A message past the limit is cut there, and so dropped as damaged."""
-    if data.startswith(_ZSTD_MAGIC):
-        return zstd.ZstdDecompressor().decompress(data, MAX_RECORD_BYTES)
-    return data
+            place = "before that" if "cut short" in str(error) else "that are whole"
+            self._report(f"{self.path}: {_one_line(error)}; read the {count} messages {place}")

@@ -1,7 +1,6 @@
 """Write bags without ROS."""
 
-import shutil
-import tempfile
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys.store import Typestore
 
 from onboard_common.arrays import Array
-from onboard_common.bags.reader import standard_types
-from onboard_common.errors import InputError
+from onboard_common.bags.records import standard_types
+from onboard_common.outputs import Draft
 
 
 def bgr_to_yuyv(bgr: Array) -> Array:
@@ -60,41 +59,33 @@ def make_camera_info(
     )
 
 
-class BagWriter:
-    """A new bag folder, or a bare file if the path ends in .mcap. Close it to finish the bag."""
+class BagWriter(Draft):
+    """A new bag folder, or a bare file if the path ends in .mcap."""
 
     def __init__(
         self,
-        path: Path,
+        output: Path,
         storage: StoragePlugin = StoragePlugin.MCAP,
         types: Typestore | None = None,
     ) -> None:
-        self.require_unused(path)
-        self._path = self._folder = path
-        if path.suffix == ".mcap":  # rosbags writes only folders
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._folder = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent)) / "bag"
-            storage = StoragePlugin.MCAP
+        self._is_bare = output.suffix.lower() == ".mcap"
+        super().__init__(output, self._is_bare)
+        self._storage = StoragePlugin.MCAP if self._is_bare else storage
         self._types = types or standard_types()
-        self._writer = Writer(self._folder, version=8, storage_plugin=storage)
-        self._writer.open()
         self._connections: dict[str, Connection] = {}
 
-    @staticmethod
-    def require_unused(path: Path) -> None:
-        if path.exists():
-            raise InputError(f"{path} exists: choose another output")
+    @cached_property
+    def _writer(self) -> Writer:
+        folder = self.path.with_suffix("") if self._is_bare else self.path
+        if self._is_bare:  # rosbags writes only folders
+            self.open_files.callback((folder / f"{folder.name}.mcap").rename, self.path)
+        return self.open_files.enter_context(
+            Writer(folder, version=8, storage_plugin=self._storage)
+        )
 
     def write(self, topic: str, message: Any, time: int) -> None:
         store, kind = self._types, message.__msgtype__
-        if topic not in self._connections:
-            self._connections[topic] = self._writer.add_connection(topic, kind, typestore=store)
-        self._writer.write(self._connections[topic], time, store.serialize_cdr(message, kind))
-
-    def close(self) -> None:
-        self._writer.close()
-        if self._folder != self._path:
-            if self._path.exists():
-                raise InputError(f"{self._path} exists; the new bag is kept in {self._folder}")
-            (self._folder / "bag.mcap").rename(self._path)
-            shutil.rmtree(self._folder.parent)
+        with self.writing():
+            if topic not in self._connections:
+                self._connections[topic] = self._writer.add_connection(topic, kind, typestore=store)
+            self._writer.write(self._connections[topic], time, store.serialize_cdr(message, kind))

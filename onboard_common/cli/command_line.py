@@ -1,6 +1,5 @@
 """What the two commands share: options, error handling and the closing summary."""
 
-import os
 import shlex
 import signal
 import statistics
@@ -23,7 +22,7 @@ Threshold = Annotated[
 Jsonl = Annotated[bool, typer.Option("--jsonl", help="Print one JSON object a line.")]
 Annotations = Annotated[
     Path | None,
-    typer.Option("--output", help="Write annotated frames to a folder, a picture or an .mp4."),
+    typer.Option("--output", help="Write annotated frames to a folder, a picture or a video."),
 ]
 Results = Annotated[
     Path | None,
@@ -51,7 +50,6 @@ def new_app(summary: str) -> typer.Typer:
 def run_app(app: typer.Typer) -> None:
     """Run a command, with the user's mistakes as one line and exit status 1."""
     cv2.setNumThreads(1)
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleaned up
     try:
         app()

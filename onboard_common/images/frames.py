@@ -1,22 +1,25 @@
-"""Camera frames in the encodings that drivers publish."""
+"""Camera frames, and the picture files that hold them."""
 
 import io
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
+from onboard_common.images.bit_depth import BitDepth
+from onboard_common.images.file_tree import FileTree, read_file
 
 MAX_PIXELS = 4096 * 4096
 MAX_SIDE = 8192
-MAX_FILE_BYTES = 256 * 2**20
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+IMAGE_SUFFIXES = frozenset(
+    {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
 
 
 class _Encoding(NamedTuple):
@@ -25,7 +28,7 @@ class _Encoding(NamedTuple):
 
 
 # OpenCV names a Bayer pattern by its second row, ROS by its first.
-_ENCODINGS = {
+ENCODINGS = {
     "bgr8": _Encoding(3, None),
     "rgb8": _Encoding(3, cv2.COLOR_RGB2BGR),
     "bgra8": _Encoding(4, cv2.COLOR_BGRA2BGR),
@@ -38,15 +41,6 @@ _ENCODINGS = {
     "bayer_gbrg8": _Encoding(1, cv2.COLOR_BayerGR2BGR),
     "bayer_grbg8": _Encoding(1, cv2.COLOR_BayerGB2BGR),
 }
-_ALIASES = {
-    "yuv422_yuy2": "yuyv",
-    "yuv422": "uyvy",
-    "8UC1": "mono8",
-    "8UC3": "bgr8",
-    "8UC4": "bgra8",
-}
-_SIXTEEN_BIT = {name[:-1] + "16": name for name in _ENCODINGS if name.endswith("8")}
-KNOWN_ENCODINGS = (*_ENCODINGS, *_ALIASES, *_SIXTEEN_BIT)
 
 
 @dataclass(frozen=True)
@@ -88,7 +82,7 @@ class Frame:
 
     def bgr(self) -> Array:
         """The picture in BGR. It may share memory with the message: copy it before drawing."""
-        code = _ENCODINGS[self.encoding].to_bgr
+        code = ENCODINGS[self.encoding].to_bgr
         return self.pixels if code is None else cv2.cvtColor(self.pixels, code)
 
 
@@ -102,52 +96,21 @@ def check_size(width: int, height: int) -> None:
         )
 
 
-def decode_message(message: Any, encoding: str = "") -> Frame:
-    """Decode an Image or CompressedImage, from rclpy or from a bag.
-
-    `encoding` overrides an Image's own, for drivers that mislabel theirs.
-    """
-    if hasattr(message, "format"):
-        frame = decode_compressed(bytes(message.data))
-        # image_transport compresses a Bayer mosaic as if it were a grey picture.
-        source = message.format.partition(";")[0]
-        source = _SIXTEEN_BIT.get(source, source)
-        is_mosaic = frame.encoding == "mono8" and source.startswith("bayer")
-        return Frame(frame.pixels, source) if is_mosaic and source in _ENCODINGS else frame
-    stated = encoding or message.encoding
-    name = _SIXTEEN_BIT.get(stated) or _ALIASES.get(stated, stated)
-    if name not in _ENCODINGS:
-        raise BadFrameError(f"unknown encoding {stated!r}")
-    width, height, step = message.width, message.height, message.step
-    check_size(width, height)
-    channels = _ENCODINGS[name].channels
-    depth = 2 if stated in _SIXTEEN_BIT else 1
-    if channels == 2 and width % 2:
-        raise BadFrameError(f"{stated} needs an even width, not {width}")
-    if step < width * channels * depth:
-        raise BadFrameError(f"a step of {step} bytes is too short for {width} {stated} pixels")
-    if len(message.data) < step * height:
-        raise BadFrameError(f"the buffer has {len(message.data)} of {step * height} bytes")
-    high_byte = int(depth == 2 and not message.is_bigendian)
-    strides = (step, channels * depth, depth)
-    return Frame(
-        np.ndarray((height, width, channels), np.uint8, message.data, high_byte, strides), name
-    )
-
-
-def decode_compressed(data: bytes) -> Frame:
-    # Pillow, because it gives the size before allocating and refuses a cut JPEG,
-    # which OpenCV 4.6 pads with grey.
+def decode_compressed(data: bytes, depth: BitDepth | None = None) -> Frame:
+    """A picture file's bytes as mono8, rgb8 or bgr8, turned upright."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            image = Image.open(
-                io.BytesIO(data), formats=("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
-            )
+            if data.startswith(tuple(TiffImagePlugin.PREFIXES)):
+                check_size(*_tiff_size(data))
+                return _decode_deep(data, depth)
+            # Pillow, because it gives the size before allocating and refuses a cut JPEG,
+            # which OpenCV 4.6 pads with grey.
+            image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "BMP", "PPM", "WEBP"))
             check_size(*image.size)
+            if image.format == "PPM" or (image.format == "PNG" and data[24] == 16):
+                return _decode_deep(data, depth)
             ImageOps.exif_transpose(image, in_place=True)
-            if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
-                return Frame((np.asarray(image) >> 8).astype(np.uint8)[..., None], "mono8")
             if image.mode == "L":
                 return Frame(np.asarray(image)[..., None], "mono8")
             return Frame(np.asarray(image.convert("RGB")), "rgb8")
@@ -157,26 +120,60 @@ def decode_compressed(data: bytes) -> Frame:
         raise BadFrameError(
             f"the image is far past the limit of {MAX_PIXELS} pixels", "too large"
         ) from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, KeyError, cv2.error) as error:
         raise BadFrameError(f"damaged image: {error}") from None
 
 
-def read_image(path: Path) -> Frame:
+def _tiff_size(data: bytes) -> tuple[int, int]:
+    """From the tags, since Pillow opens no TIFF of colour floats."""
+    file = io.BytesIO(data)
+    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if b"+" in data[2:4] else 8])
+    file.seek(tags.next)
+    tags.load(file)
+    return tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH]
+
+
+def _decode_deep(data: bytes, depth: BitDepth | None) -> Frame:
+    """By OpenCV, since Pillow keeps only the high byte of 16-bit colour."""
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise BadFrameError("damaged image")
+    pixels = np.atleast_3d(pixels)
+    colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+    return Frame(
+        (depth or BitDepth()).to_bytes(colours), "bgr8" if pixels.shape[2] > 2 else "mono8"
+    )
+
+
+def read_image(path: Path, depth: BitDepth | None = None) -> Frame:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadFrameError(f"larger than {MAX_FILE_BYTES >> 20} MB")
-        return decode_compressed(path.read_bytes())
-    except OSError as error:
-        raise BadFrameError(f"{path}: {error.strerror}") from None
+        return decode_compressed(read_file(path), depth)
     except BadFrameError as error:
         raise BadFrameError(f"{path}: {error}") from None
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A picture in a folder or a zip file."""
+
+    tree: FileTree
+    name: str
+
+    def __str__(self) -> str:
+        return str(self.tree.root / self.name)
+
+    def read(self, depth: BitDepth | None = None) -> Frame:
+        try:
+            return decode_compressed(self.tree.read(self.name), depth)
+        except BadFrameError as error:
+            raise BadFrameError(f"{self}: {error}") from None
+
+
+def pictures_in(tree: FileTree) -> list[Picture]:
+    names = (name for name in tree.names if PurePath(name).suffix.lower() in IMAGE_SUFFIXES)
+    return [Picture(tree, name) for name in names]
+
+
 def find_images(folder: Path) -> list[Path]:
-    """Every picture below a folder, sorted, without the hidden files that systems leave."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-    )
+    """Every picture below a folder, in natural order."""
+    return [folder / each.name for each in pictures_in(FileTree(folder))] if folder.is_dir() else []

@@ -18,7 +18,8 @@ from sensor_msgs.msg import CameraInfo, Image
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
 from onboard_common.geometry.camera import info_topic_beside
-from onboard_common.images.frames import KNOWN_ENCODINGS, Frame, decode_message
+from onboard_common.images.frames import Frame
+from onboard_common.images.image_messages import KNOWN_ENCODINGS, decode_message
 from onboard_common.nodes.diagnostics import Health, Meter
 from onboard_common.nodes.image_input import LOSS_REMEDY, ImageInput
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings

@@ -7,7 +7,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from std_srvs.srv import Trigger
 from support import Diagnostics, change_state
 
-from onboard_common.bags.reader import stamp_of
+from onboard_common.messages import stamp_of
 from scripts.harness import scripted_actions
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -4,18 +4,25 @@ import io
 import shutil
 import sqlite3
 import struct
+import tracemalloc
 from contextlib import closing
 
 import lz4.frame
 import numpy as np
 import pytest
+from mcap.writer import CompressionType, IndexType
+from mcap.writer import Writer as McapWriter
+from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
 from support import refusal, run
 
-from onboard_common.bags.mcap_file import zstd
-from onboard_common.bags.reader import Bag, stamp_of, standard_types
+from onboard_common.bags import records
+from onboard_common.bags.reader import Bag
+from onboard_common.bags.records import standard_types, zstd
 from onboard_common.bags.writer import BagWriter, make_image
 from onboard_common.errors import InputError
+from onboard_common.messages import stamp_of
 
 MCAP, SQLITE = StoragePlugin.MCAP, StoragePlugin.SQLITE3
 IMAGE = "sensor_msgs/msg/Image"
@@ -51,7 +58,7 @@ def read(path):
     """The stamps of the messages, each checked to be whole, and what was reported."""
     reports = []
     with closing(Bag(path, reports.append)) as bag:
-        found = [(stamp_of(each.message()), each.data) for each in bag.read(["/eye"])]
+        found = [(stamp_of(each.message()), each.cdr()) for each in bag.read(["/eye"])]
     assert all(data == serialised(stamp) for stamp, data in found)
     return [stamp for stamp, _ in found], reports
 
@@ -145,3 +152,91 @@ def test_a_bare_file_is_written_and_never_overwritten(tmp_path):
         BagWriter(tmp_path / "new.mcap")
     assert [path.name for path in tmp_path.iterdir()] == ["new.mcap"]
     assert read(tmp_path / "new.mcap") == ([7], [])
+
+
+def write_mcap(path, stamps, **options):
+    with path.open("wb") as file:
+        writer = McapWriter(file, **options)
+        writer.start("ros2")
+        channel = writer.register_channel("/eye", "cdr", writer.register_schema(IMAGE, "", b""))
+        for stamp in stamps:
+            writer.add_message(channel, stamp, serialised(stamp), stamp)
+        writer.finish()
+    return path
+
+
+MCAP_LAYOUTS = {
+    "unchunked": {"use_chunking": False},
+    "no message index": {"index_types": IndexType.CHUNK},
+    "no index": {"index_types": IndexType.NONE, "use_statistics": False},
+    "no summary": {"repeat_channels": False, "repeat_schemas": False},
+    "channels without schemas": {"repeat_schemas": False},
+    "lz4": {"compression": CompressionType.LZ4, "chunk_size": 200_000},
+    "plain": {"compression": CompressionType.NONE, "chunk_size": 1},
+}
+
+
+@pytest.mark.parametrize("layout", MCAP_LAYOUTS)
+def test_any_valid_mcap_is_read_whole_in_time_order(tmp_path, layout):
+    stamps = np.random.default_rng(0).permutation(50).tolist()
+    path = write_mcap(tmp_path / "odd.mcap", stamps, **MCAP_LAYOUTS[layout])
+    assert read(path) == (sorted(stamps), [])
+
+
+@pytest.mark.parametrize("layout", ["unchunked", "no index"])
+def test_a_shuffled_bag_is_not_held_in_memory(tmp_path, monkeypatch, layout):
+    monkeypatch.setattr(records, "MAX_WAITING_BYTES", 2**20)
+    stamps = np.random.default_rng(0).permutation(400).tolist()
+    path = write_mcap(tmp_path / "odd.mcap", stamps, **MCAP_LAYOUTS[layout])
+    tracemalloc.start()
+    with closing(Bag(path)) as bag:
+        found = [(each.time, each.data == serialised(each.time)) for each in bag.read(["/eye"])]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == [(stamp, True) for stamp in range(400)]
+    assert peak < path.stat().st_size / 4
+
+
+def test_a_damaged_chunk_costs_no_other(tmp_path):
+    path = write_mcap(tmp_path / "odd.mcap", range(5), **MCAP_LAYOUTS["plain"])
+    path.write_bytes(path.read_bytes().replace(serialised(2)[-99:], bytes(99)))
+    stamps, (report,) = read(path)
+    assert (stamps, "a chunk is damaged" in report) == ([0, 1, 3, 4], True)
+
+
+def test_overlapping_files_and_a_cut_sqlite_file_are_read_in_time_order(tmp_path):
+    file = record(tmp_path / "bag", [4, 0, 2, 9], SQLITE)
+    file.write_bytes(file.read_bytes()[:-20_000])
+    (file.parent / "metadata.yaml").unlink()
+    write_mcap(file.with_name("other.mcap"), [1, 3, 5])
+    assert read(file.parent)[0] == list(range(6))
+
+
+@pytest.mark.parametrize("storage", [MCAP, SQLITE])
+def test_files_may_be_unpacked_packed_or_renamed_by_hand(tmp_path, storage):
+    packed = record(tmp_path / "bag", range(3), storage, CompressionMode.FILE)
+    plain = packed.with_suffix("")
+    plain.write_bytes(zstd.decompress(data := packed.read_bytes()))
+    packed.unlink()
+    assert read(plain.parent) == ([0, 1, 2], [])
+    plain.unlink()
+    plain.with_name(f"dive{plain.suffix}.zst").write_bytes(data)
+    assert read(plain.parent) == ([0, 1, 2], [])
+
+
+@pytest.mark.parametrize("compression", [None, *rosbag1.Writer.CompressionFormat])
+def test_a_ros1_bag_is_read_whole_or_up_to_its_cut(tmp_path, compression):
+    path, store = tmp_path / "old.bag", get_typestore(Stores.ROS1_NOETIC)
+    writer = rosbag1.Writer(path)
+    writer.chunk_threshold = 150_000
+    if compression:
+        writer.set_compression(compression)
+    with writer:
+        connection = writer.add_connection("/eye", IMAGE, typestore=store)
+        for stamp in (1, 0, 5, 3, 4, 2, 6, 7, 8):
+            writer.write(connection, stamp, standard_types().cdr_to_ros1(serialised(stamp), IMAGE))
+    assert read(path) == (list(range(9)), [])
+    cut = path.with_suffix(".bag.active")
+    cut.write_bytes(path.read_bytes()[:-140_000])
+    stamps, (report,) = read(cut)
+    assert (stamps, "cut short" in report) == (list(range(6)), True)

@@ -11,7 +11,9 @@ from support import encodings_of, png_claiming, ros_image
 
 from nao_detector_ros.detection.sampling import OUTSIDE, Sampler
 from onboard_common.errors import BadFrameError
-from onboard_common.images.frames import KNOWN_ENCODINGS, Frame, decode_compressed, decode_message
+from onboard_common.images.bit_depth import BitDepth
+from onboard_common.images.frames import Frame, decode_compressed
+from onboard_common.images.image_messages import KNOWN_ENCODINGS, decode_message
 
 PICTURE = cv2.resize(np.random.default_rng(0).integers(30, 220, (3, 4, 3), np.uint8), (96, 64))
 ENCODED = encodings_of(PICTURE)
@@ -44,7 +46,7 @@ def test_big_endian_and_an_overridden_encoding():
 
 
 @given(
-    st.sampled_from([*KNOWN_ENCODINGS, "32FC1", ""]),
+    st.sampled_from([*KNOWN_ENCODINGS, "8UC2", ""]),
     *[st.integers(0, 9)] * 2,
     st.integers(0, 80),
     st.integers(0, 700),
@@ -55,11 +57,11 @@ def test_any_header_decodes_whole_or_is_refused(encoding, width, height, step, l
     )
     with contextlib.suppress(BadFrameError):
         frame = decode_message(message)
-        assert step * height <= length
+        assert width * height <= length
         assert frame.bgr().shape == (height, width, 3)
 
 
-@given(st.sampled_from([".jpg", ".png"]), st.floats(0, 0.9))
+@given(st.sampled_from([".jpg", ".png", ".tif", ".ppm"]), st.floats(0, 0.9))
 def test_a_cut_file_is_refused(suffix, share):
     whole = cv2.imencode(suffix, PICTURE)[1].tobytes()
     with pytest.raises(BadFrameError):
@@ -92,3 +94,88 @@ def test_a_window_past_the_edge_is_grey_there():
     patch = Sampler(Frame(PICTURE)).cut(np.float32([[-16, 0, 16, 32]]), 32, 32)[0]
     assert (patch[:, :, :16] == OUTSIDE).all()
     assert np.array_equal(patch[:, :, 16:], PICTURE[:32, :16].transpose(2, 0, 1))
+
+
+def deepened(picture, bits):
+    return np.round(picture * ((2**bits - 1) / 255)).astype(np.uint16)
+
+
+DEEP = {f"{bits} bits": deepened(PICTURE, bits) for bits in (8, 10, 12, 14, 16)} | {
+    "shifted": PICTURE.astype(np.uint16) << 4,
+    "floats to 1": PICTURE.astype(np.float32) / 255,
+    "floats to 255": PICTURE.astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP)
+def test_any_depth_gives_the_same_picture_in_messages_and_files(kind):
+    deep = DEEP[kind]
+    is_float = deep.dtype.kind == "f"
+    alpha = np.dstack([deep, np.full(deep.shape[:2], 65535, deep.dtype)])
+    for pixels, names in (
+        (deep, ("bgr16", "32FC3")),
+        (alpha, ("bgra16", "32FC4")),
+        (deep[..., :1], ("mono16", "32FC1")),
+        (deep[..., :1], ("16UC1", "32FC")),
+    ):
+        expected = PICTURE[..., : pixels.shape[2]]
+        frames = [decode_message(ros_image(pixels, names[is_float]))]
+        for suffix in [".tif"] + [".png"] * (not is_float):
+            plain = (cv2.IMWRITE_TIFF_COMPRESSION, 1) * (suffix == ".tif")
+            frames.append(decode_compressed(cv2.imencode(suffix, pixels, plain)[1].tobytes()))
+        assert all(np.array_equal(frame.pixels, expected) for frame in frames)
+
+
+def test_a_dark_frame_stays_dark_but_a_folder_may_mix_depths():
+    camera, folder = BitDepth(), BitDepth(one_camera=False)
+    for picture in (PICTURE, PICTURE // 5, PICTURE // 40):
+        assert np.array_equal(camera.to_bytes(deepened(picture, 12)), picture)
+    for bits in (14, 10, 12):
+        assert np.array_equal(folder.to_bytes(deepened(PICTURE, bits)), PICTURE)
+    assert np.array_equal(BitDepth().to_bytes(deepened(PICTURE // 8, 16)), PICTURE // 8)
+
+
+@pytest.mark.parametrize("encoding", ["nv12", "nv21", "nv24"])
+@pytest.mark.parametrize(("padding", "step_counts_chroma"), [(0, 0), (0, 1), (32, 0), (32, 1)])
+def test_semi_planar_yuv_gives_the_same_picture(encoding, padding, step_counts_chroma):
+    luma, chroma = np.moveaxis(ENCODED["yuyv"], 2, 0)
+    if encoding == "nv24":
+        chroma = chroma.reshape(64, 48, 2).repeat(2, 1).reshape(64, -1)
+    else:
+        chroma = chroma.reshape(64, 48, 2)[::2, :, :: 1 if encoding == "nv12" else -1]
+    chroma = chroma.reshape(len(chroma), -1)
+    planes = (np.pad(each, ((0, 0), (0, padding * each.shape[1] // 96))) for each in (luma, chroma))
+    data = b"".join(plane.tobytes() for plane in planes)
+    step = len(data) // 64 if step_counts_chroma else 96 + padding
+    image = SimpleNamespace(encoding=encoding, width=96, height=64, step=step, data=data)
+    assert np.abs(decode_message(image).bgr().astype(int) - PICTURE).mean() < 3
+    image.data = data[:-1]
+    with pytest.raises(BadFrameError, match="the buffer has"):
+        decode_message(image)
+
+
+@pytest.mark.parametrize(
+    ("form", "given", "expected"),
+    [
+        ("png", "bgr8", "bgr8"),
+        ("rgb8; png compressed bgr8", "bgr8", "bgr8"),
+        ("rgb8; png compressed rgb8", "rgb8", "bgr8"),
+        ("bgr8; png compressed rgb8", "rgb8", "bgr8"),
+        ("rgb16; png compressed rgb16", "rgb16", "bgr8"),
+        ("rgba8; png compressed ", "rgba8", "bgr8"),
+        ("bayer_grbg8; png compressed ", "bayer_grbg8", "bgr8"),
+        ("bayer_rggb16; png compressed bayer_rggb16", "bayer_rggb16", "bgr8"),
+        ("bayer_grbg8; png compressed mono8", "mono8", "mono8"),
+    ],
+)
+def test_the_format_says_what_the_encoder_was_given(form, given, expected):
+    pictures = ENCODED | {"mono8": PICTURE[..., :1]}
+    data = cv2.imencode(".png", np.ascontiguousarray(pictures[given]))[1]
+    frame = decode_message(SimpleNamespace(format=form, data=data))
+    assert np.abs(frame.bgr().astype(int) - pictures[expected]).mean() < 2
+
+
+@pytest.mark.parametrize("form", ["h264", "16UC1; compressedDepth png"])
+def test_a_format_that_holds_no_picture_is_named(form):
+    with pytest.raises(BadFrameError, match=form):
+        decode_message(SimpleNamespace(format=form, data=b"\0\0\0\1" * 9))

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from support import png_claiming, run
 
-from onboard_common.images.frames import MAX_FILE_BYTES, MAX_PIXELS, MAX_SIDE
+from onboard_common.images.file_tree import MAX_FILE_BYTES
+from onboard_common.images.frames import MAX_PIXELS, MAX_SIDE
 
 CAPS = ("prlimit", f"--data={2**30}", "--cpu=120", "env", "OPENBLAS_NUM_THREADS=1")
 LARGEST = ((4096, MAX_PIXELS // 4096), (MAX_SIDE, 2), (2, MAX_SIDE), (2, 2))

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from support import textured_pair
 
 from dare_ros.signs.action import Hand
-from dare_ros.stereo.files import FileTree, find_pairs
+from dare_ros.stereo.files import find_pairs
 from dare_ros.stereo.position import Position, locate
 from dare_ros.stereo.swap_check import SwapCheck, looks_swapped
 from onboard_common.bags.writer import make_camera_info
 from onboard_common.geometry.camera import Camera, fitting
+from onboard_common.images.file_tree import FileTree
 from onboard_common.images.frames import Frame
 
 FOCAL, BASELINE = 800.0, 0.12

@@ -10,8 +10,8 @@ from sensor_msgs.msg import Image
 from support import json_lines, ros_image
 
 from nao_detector_ros.detection.manifest import SHIPPED_MODELS
-from onboard_common.bags.reader import stamp_of
 from onboard_common.images.frames import find_images
+from onboard_common.messages import stamp_of
 from scripts.harness import write_camera_bag
 
 CARPET = np.full((48, 64, 3), (40, 130, 50), np.uint8)

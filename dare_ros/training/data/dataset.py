@@ -14,15 +14,15 @@ import cv2
 import numpy as np
 
 from dare_ros.signs.tree import NONE, POSES
-from dare_ros.stereo.files import FileTree
 from dare_ros.stereo.sources import BagOptions
-from dare_ros.training.data.layouts import read_bag, read_folder
+from dare_ros.training.data.layouts import read_folder, read_recording
 from dare_ros.training.data.samples import Sample, Spelling
 from onboard_common.arrays import Array
-from onboard_common.bags.reader import is_bag
 from onboard_common.errors import BadFrameError, InputError
+from onboard_common.images.file_tree import FileTree
 from onboard_common.images.scaling import resample
 from onboard_common.progress import note, track
+from onboard_common.sources import is_recording
 
 MAX_LOST_SHARE = 0.1
 MAX_CLASSES = 200
@@ -63,15 +63,15 @@ class Dataset:
 def open_dataset(
     sources: Sequence[Path], tables: Sequence[Path], options: BagOptions
 ) -> Iterator[Dataset]:
-    """`tables` holds one CSV of intervals for each bag among `sources`, in the same order."""
+    """`tables` holds one CSV of intervals for each recording among `sources`, in their order."""
     if missing := [source for source in sources if not source.exists()]:
         raise InputError(f"{missing[0]}: no such file or folder")
     if len({source.resolve() for source in sources}) < len(sources):
         raise InputError("the same data is named twice")
-    bags = [source for source in sources if is_bag(source)]
+    bags = [source for source in sources if is_recording(source)]
     if len(bags) != len(tables):
         raise InputError(
-            f"each bag needs one --intervals CSV of start,end,label: got {len(bags)} and "
+            f"each bag or video needs one --intervals CSV of start,end,label: got {len(bags)} and "
             f"{len(tables)}"
         )
     with tempfile.TemporaryDirectory(prefix="dare-") as scratch:
@@ -79,7 +79,7 @@ def open_dataset(
         for source in sources:
             if source in bags:
                 index = bags.index(source)
-                samples += read_bag(
+                samples += read_recording(
                     source, tables[index], options, Path(scratch, str(index), source.name)
                 )
             else:

@@ -1,20 +1,19 @@
-"""Samples from each way of storing them: the CADDY release, class folders and a labelled bag."""
+"""Samples from each way of storing them: the CADDY release, class folders and recordings."""
 
 import re
 from bisect import bisect_right
-from contextlib import closing
 from pathlib import Path, PurePosixPath
 
 from dare_ros.signs.tree import PAPER_TREE
-from dare_ros.stereo.files import FileTree, Picture, find_pairs
-from dare_ros.stereo.sources import BagOptions, bag_pairs
+from dare_ros.stereo.files import find_pairs
+from dare_ros.stereo.sources import BagOptions, read_pairs
 from dare_ros.training.data.intervals import read_intervals
 from dare_ros.training.data.samples import Sample, label_key
 from dare_ros.training.data.spreadsheets import read_rows
 from onboard_common.arrays import Box
-from onboard_common.bags.reader import Bag
 from onboard_common.errors import BadFrameError, InputError
-from onboard_common.images.frames import MAX_SIDE
+from onboard_common.images.file_tree import FileTree
+from onboard_common.images.frames import MAX_SIDE, Picture
 from onboard_common.images.recording import save_picture
 from onboard_common.sources import DropCounter
 
@@ -99,25 +98,22 @@ def _read_class_folders(tree: FileTree) -> list[Sample]:
     return samples
 
 
-def read_bag(path: Path, table: Path, options: BagOptions, scratch: Path) -> list[Sample]:
+def read_recording(path: Path, table: Path, options: BagOptions, scratch: Path) -> list[Sample]:
     """The labelled frames are unpacked into `scratch`. Frames in no interval are left out."""
     intervals = read_intervals(table)
     starts = [interval.start for interval in intervals]
     saved: list[tuple[int, str, str | None]] = []
     seconds = 0.0
-    with closing(Bag(path)) as bag:
-        origin = 0 if starts[0] > EPOCH_SECONDS else bag.start_time
-        for time, pair in bag_pairs(bag, DropCounter(), options):
-            seconds = (time - origin) / 1e9
-            index = bisect_right(starts, seconds) - 1
-            if index >= 0 and seconds < intervals[index].end:
-                left, right = (
-                    f"{seconds:.3f}s_{len(saved)}_{side}.jpg" for side in ("left", "right")
-                )
-                for name, shot in zip((left, right), pair, strict=True):
-                    if shot:
-                        save_picture(scratch / name, shot.frame.bgr())
-                saved.append((index, left, right if pair[1] else None))
+    for pair in read_pairs(path, DropCounter(), options):
+        clock_time, elapsed = (pair[0].recorded_at or 0) / 1e9, pair[0].elapsed or 0
+        seconds = clock_time if starts[0] > EPOCH_SECONDS else elapsed
+        index = bisect_right(starts, seconds) - 1
+        if index >= 0 and seconds < intervals[index].end:
+            left, right = (f"{seconds:.3f}s_{len(saved)}_{side}.jpg" for side in ("left", "right"))
+            for name, shot in zip((left, right), pair, strict=True):
+                if shot:
+                    save_picture(scratch / name, shot.frame.bgr())
+            saved.append((index, left, right if pair[1] else None))
     if empty := set(range(len(intervals))) - {index for index, _, _ in saved}:
         interval = intervals[min(empty)]
         raise InputError(

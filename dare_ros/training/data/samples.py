@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.signs.views import prepare_views
-from dare_ros.stereo.files import Picture
 from onboard_common.arrays import Array, Box
+from onboard_common.images.frames import Picture
 
 _OTHER_NAMES = {"true_neg": NONE, "no_gesture": NONE, "null": NONE, "tesselation": "mosaic"}
 

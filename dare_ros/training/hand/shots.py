@@ -12,9 +12,9 @@ from dare_ros.signs.crops import crop_window, union
 from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.simulation.scenes import HEIGHT, WIDTH, Scene, random_scene
 from dare_ros.simulation.signs import Random
-from dare_ros.stereo.files import Picture
 from dare_ros.training.data.samples import Sample
 from onboard_common.arrays import Array, Box
+from onboard_common.images.frames import Picture
 from onboard_common.images.scaling import resample
 
 TOUCHING = 0.15  # of a hand's length

@@ -1,0 +1,78 @@
+"""The files below a folder or inside a zip file."""
+
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+from onboard_common.errors import BadFrameError, InputError
+
+MAX_FILE_BYTES = 256 * 2**20
+_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX(/|$))")
+_SECONDS = re.compile(r"((?:^|/)\d+|\d{9})\.(\d+)")  # a name that is a time, such as 0.25.png
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """`frame_9` before `frame_10`, and `0.25` before `0.3`."""
+
+    def padded(name: str) -> str:
+        return _SECONDS.sub(lambda time: f"{time[1]}_{time[2]:0<18}", name)
+
+    return natsorted(sorted(names), key=padded, alg=ns.PATH)
+
+
+def _files_below(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
+    if (real := folder.resolve()) not in above:  # a link may lead back up
+        for entry in list(os.scandir(folder)):
+            if not entry.is_dir():
+                yield prefix + entry.name
+            elif not _HIDDEN.search(entry.name) and os.access(entry, os.R_OK):
+                yield from _files_below(Path(entry), f"{prefix}{entry.name}/", (*above, real))
+
+
+def read_file(path: Path) -> bytes:
+    """Raises BadFrameError, with the cause but not the path."""
+    try:
+        _check_bytes(path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise BadFrameError("missing" if not path.exists() else str(error.strerror)) from None
+
+
+def _check_bytes(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise BadFrameError(f"larger than {MAX_FILE_BYTES >> 20} MB")
+
+
+class FileTree:
+    """`names` are relative and in natural order, without the hidden files that systems leave."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._zip: zipfile.ZipFile | None = None
+        if root.is_dir():
+            names = list(_files_below(root))
+        elif not root.exists():
+            raise InputError(f"{root}: no such file or folder")
+        else:
+            try:
+                self._zip = zipfile.ZipFile(root)
+            except zipfile.BadZipFile:
+                raise InputError(f"{root}: not a folder, a bag or a whole zip file") from None
+            names = [name for name in self._zip.namelist() if not name.endswith("/")]
+        self.names = in_natural_order(name for name in names if not _HIDDEN.search(name))
+
+    def read(self, name: str) -> bytes:
+        if self._zip is None:
+            return read_file(self.root / name)
+        try:
+            _check_bytes(self._zip.getinfo(name).file_size)
+            return self._zip.read(name)
+        except KeyError:
+            raise BadFrameError("missing") from None
+        except (OSError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            raise BadFrameError(f"unreadable: {error}") from None

@@ -1,0 +1,126 @@
+"""Read and write video files, through FFmpeg."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, Any
+
+import av
+import cv2
+import numpy as np
+
+from onboard_common.arrays import Array
+from onboard_common.errors import BadFrameError, InputError
+from onboard_common.images.bit_depth import BitDepth
+from onboard_common.images.frames import MAX_PIXELS, Frame, check_size
+from onboard_common.progress import warn
+
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
+    | {".ogv", ".ts", ".webm", ".wmv", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".y4m"}
+)
+_H264 = ("libx264", "yuv420p", {"preset": "superfast", "crf": "21"})
+# The container, the codec, its pixel format and its options.
+VIDEO_FORMATS = {
+    ".mp4": ("mp4", *_H264),
+    ".m4v": ("mp4", *_H264),
+    ".mov": ("mov", *_H264),
+    ".mkv": ("matroska", *_H264),
+    ".avi": ("avi", "mjpeg", "yuvj420p", {"qmax": "4"}),
+    ".webm": ("webm", "libvpx", "yuv420p", {"deadline": "realtime", "b": "4M"}),
+}
+_UNKNOWN_RATE = 30
+
+
+def read_video(path: Path) -> Iterator[tuple[int, Frame]]:
+    """Upright frames, each with the container's stamp in nanoseconds from the first.
+
+    What lies before a cut is read, and the cut is reported.
+    """
+    try:
+        # A playlist under a video's name must not open the network.
+        options = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
+        container = av.open(str(path.absolute()), options=options, metadata_errors="ignore")
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path}: not a readable video, or cut short before its index ({error.strerror})"
+        ) from None
+    with container:
+        stream: Any = container.streams.best("video")
+        if stream is None or stream.codec_context is None:
+            raise InputError(f"{path}: the file holds no video that can be decoded")
+        try:
+            check_size(stream.width, stream.height)
+        except BadFrameError as error:
+            raise InputError(f"{path}: {error}") from None
+        stream.codec_context.thread_count = 1
+        period, depth = 1 / (stream.guessed_rate or Fraction(_UNKNOWN_RATE)), BitDepth()
+        first, time = None, -period
+        for frame in _decode(container, stream, path):
+            time = time + period if frame.pts is None else frame.pts * stream.time_base
+            first = time if first is None else first
+            yield round((time - first) * 10**9), _upright(frame, depth)
+
+
+def _decode(container: Any, stream: Any, path: Path) -> Iterator[Any]:
+    packets, frames, ticks, size = container.demux(stream), 0, 0, path.stat().st_size
+    damaged = any(entry.pos + entry.size > size for entry in stream.index_entries)
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    while True:
+        decoded: list[Any] = []
+        packet = None
+        # Some demuxers tell of a cut only in FFmpeg's log.
+        with av.logging.Capture() as log:
+            try:
+                packet = next(packets, None)
+                damaged |= any(name == container.format.name for _, name, _ in log)
+                if packet is not None:
+                    damaged |= packet.is_corrupt
+                    decoded = [] if packet.is_corrupt else packet.decode()
+            except av.FFmpegError:
+                damaged = True
+        if packet is None:
+            break
+        ticks = max(ticks, (packet.dts or 0) + 1)
+        frames += len(decoded)
+        damaged |= any(frame.is_corrupt for frame in decoded)
+        yield from decoded
+    # An AVI's index is at its end, so a cut one has only the length in its header to go by.
+    is_short = container.format.name == "avi" and ticks < stream.frames
+    if damaged or is_short:
+        warn(f"{path}: cut short or damaged; read {frames} frames")
+
+
+def _upright(frame: Any, depth: BitDepth) -> Frame:
+    if frame.format.name.startswith("gray16"):
+        pixels, encoding = depth.to_bytes(frame.to_ndarray()[..., None]), "mono8"
+    else:
+        pixels, encoding = frame.to_ndarray(format="bgr24"), "bgr8"
+    return Frame(np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90))), encoding)
+
+
+class VideoWriter:
+    """Every picture is brought to the first one's size. Failed writes raise OSError."""
+
+    def __init__(self, file: IO[bytes], suffix: str, frames_a_second: float) -> None:
+        container, codec, pixel_format, options = VIDEO_FORMATS[suffix]
+        self._container: Any = av.open(file, "w", container)
+        rate = Fraction(frames_a_second).limit_denominator(1001)
+        self._stream: Any = self._container.add_stream(codec, rate, options)
+        self._stream.pix_fmt, self._stream.codec_context.thread_count = pixel_format, 1
+        self._count = 0
+
+    def add(self, picture: Array) -> None:
+        stream = self._stream
+        if not self._count:  # chroma comes in blocks of 2x2
+            stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
+        resized = cv2.resize(picture, (stream.width, stream.height))
+        frame = av.VideoFrame.from_ndarray(np.asarray(resized, np.uint8), "bgr24")
+        frame.pts = self._count
+        self._container.mux(stream.encode(frame))
+        self._count += 1
+
+    def close(self) -> None:
+        with self._container:
+            self._container.mux(self._stream.encode(None))

@@ -1,0 +1,178 @@
+"""Folders and videos as both commands read them, and outputs that are whole or absent."""
+
+import json
+import shutil
+import signal
+import subprocess
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+from support import refusal, run, textured_pair, write_stereo_bag
+
+from dare_ros.stereo.sources import BagOptions, read_pairs
+from onboard_common.bags.writer import BagWriter, make_header
+from onboard_common.errors import InputError
+from onboard_common.images.recording import Recorder, save_picture
+from onboard_common.images.video import VIDEO_FORMATS
+from onboard_common.sources import DropCounter, read_shots
+
+PICTURES = [textured_pair(seed, (128, 96))[0] for seed in range(12)]
+UNEVEN = (0, 100, 200, 1200, 1300, 2000, 2040, 2080, 2500, 2600, 2700, 5000)  # milliseconds
+CODECS = {".mp4": "libx264", ".mov": "libx264", ".mkv": "libx264", ".webm": "libvpx"}
+CODECS |= {".avi": "mpeg4", ".ts": "libx264"}
+
+
+def both_readers(path):
+    """The shots that the detector gets, which the classifier must get too."""
+    shots = list(read_shots(path, DropCounter()))
+    pairs = read_pairs(path, DropCounter(), BagOptions())
+    assert [(left.name, left.stamp) for left, _ in pairs] == [(s.name, s.stamp) for s in shots]
+    return shots
+
+
+def write_video(path, times, seconds_of_sound=0):
+    options = {"movflags": "faststart"} if path.suffix in (".mp4", ".mov") else {}
+    with av.open(str(path), "w", options=options) as video:
+        stream = video.add_stream(CODECS[path.suffix], 50, width=128, height=96)
+        stream.codec_context.time_base = Fraction(1, 50)
+        if seconds_of_sound:
+            sound = video.add_stream("aac", 8000, layout="mono")
+            silence = av.AudioFrame.from_ndarray(
+                np.zeros((1, 8000 * seconds_of_sound), np.float32), "fltp", "mono"
+            )
+            silence.sample_rate, silence.pts = 8000, 0
+            video.mux(sound.encode(silence) + sound.encode(None))
+        for picture, time in zip(PICTURES, times, strict=False):
+            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            frame.pts = time // 20
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode(None))
+    return path
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    for number, picture in enumerate(PICTURES):
+        save_picture(tmp_path / "pictures" / f"frame_{number}.png", picture)
+    return tmp_path / "pictures"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["frame_2", "frame_10", "frame_100"],
+        ["run 2/9", "run 2/10", "run 10/1"],
+        ["1700000000.25", "1700000000.3", "1700000001.05"],
+    ],
+)
+def test_pictures_come_in_the_order_of_their_numbers(tmp_path, names):
+    for name in names:
+        save_picture(tmp_path / "in" / f"{name}.jpg", PICTURES[0])
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
+    packed = shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "in")
+    for root in (tmp_path / "in", tmp_path / packed):
+        assert [shot.name for shot in both_readers(root)] == [f"{root}/{n}.jpg" for n in names]
+
+
+def test_a_folder_is_a_bag_only_if_its_bag_has_images(pictures, tmp_path):
+    with BagWriter(pictures / "results.mcap") as bag:
+        bag.write("/robot_boxes", make_header(1), 1)
+    (pictures / "metadata.yaml").write_text("camera: top")
+    assert len(both_readers(pictures)) == len(PICTURES)
+    bag = write_stereo_bag(tmp_path / "bag", [textured_pair()] * 2)
+    save_picture(bag / "thumbnail.jpg", PICTURES[0])
+    assert len(list(read_pairs(bag, DropCounter(), BagOptions()))) == 2
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+def test_a_video_has_its_containers_stamps_and_only_a_cut_is_reported(tmp_path, suffix, capfd):
+    path = write_video(tmp_path / f"clip{suffix}", UNEVEN)
+    shots = both_readers(path)
+    assert [shot.stamp for shot in shots] == [time * 10**6 for time in UNEVEN]
+    assert np.abs(shots[0].frame.bgr().astype(int) - PICTURES[0]).mean() < 30
+    assert not capfd.readouterr().err
+    whole = path.read_bytes()
+    with av.open(str(path)) as video:
+        between_frames = [packet.pos for packet in video.demux()][7]
+    # A transport stream has no end, so one that stops between two frames is whole.
+    for length in [len(whole) * 6 // 10] + [between_frames] * (suffix != ".ts"):
+        path.write_bytes(whole[:length])
+        assert 3 <= len(list(read_shots(path, DropCounter()))) < len(UNEVEN)
+        assert capfd.readouterr().err.startswith(f"warning: {path}: cut short")
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_sound_that_outlasts_the_pictures_is_no_cut(tmp_path, suffix, capfd):
+    path = write_video(tmp_path / f"clip{suffix}", range(0, 200, 20), seconds_of_sound=2)
+    assert len(both_readers(path)) == 10
+    assert not capfd.readouterr().err
+
+
+def test_a_phones_video_is_turned_upright(tmp_path):
+    path = write_video(tmp_path / "clip.mp4", [0])
+    level, turned = (
+        np.array([a, b, 0, c, d, 0, 0, 0, 2**14], ">i4").__mul__(2**16).astype(">i4").tobytes()
+        for a, b, c, d in ((1, 0, 0, 1), (0, 1, -1, 0))
+    )
+    before, _, after = path.read_bytes().rpartition(level)  # the track's matrix
+    path.write_bytes(before + turned + after)
+    expected = cv2.rotate(PICTURES[0], cv2.ROTATE_90_CLOCKWISE)
+    assert np.abs(both_readers(path)[0].frame.bgr().astype(int) - expected).mean() < 30
+
+
+@pytest.mark.parametrize("suffix", [*VIDEO_FORMATS, ".MKV"])
+def test_each_video_suffix_gives_a_video(tmp_path, suffix, capfd):
+    with Recorder(tmp_path / f"out{suffix}", 29.97) as recorder:
+        for picture in PICTURES:
+            recorder.add(picture[:95, :127], "")
+    shots = both_readers(tmp_path / f"out{suffix}")
+    assert shots[-1].elapsed == pytest.approx((len(PICTURES) - 1) / 29.97, abs=0.002)
+    assert (len(list(tmp_path.iterdir())), capfd.readouterr().err) == (1, "")
+
+
+@pytest.mark.parametrize("name", ["out.gif", "out.wmv", "out.json", "out.mcap"])
+def test_a_files_name_never_becomes_a_folder(tmp_path, name):
+    with pytest.raises(InputError, match=name):
+        Recorder(tmp_path / name, 30)
+
+
+def test_an_empty_folder_is_filled(tmp_path):
+    with Recorder(tmp_path, 30) as recorder:
+        recorder.add(PICTURES[0], "a.png")
+    assert [path.name for path in tmp_path.iterdir()] == ["000000_a.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("option", "name"), [("--output", "x.mp4"), ("--output", "x"), ("--results", "x.mcap")]
+)
+def test_a_full_disk_is_an_error_and_leaves_nothing(pictures, tmp_path, option, name):
+    output = tmp_path / "out" / name
+    line = refusal("prlimit", "--fsize=2000", "dare", "classify", pictures, option, output)
+    assert line == f"error: {output}: cannot be written: File too large"
+    assert not list(output.parent.iterdir())
+
+
+def test_ctrl_c_leaves_nothing(pictures, tmp_path):
+    for number in range(3000):
+        (pictures / f"more_{number}.png").symlink_to(pictures / "frame_0.png")
+    outputs = ("--output", tmp_path / "out/x.mkv", "--results", tmp_path / "out/bag")
+    command = ["dare", "classify", pictures, "--jsonl", *outputs]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_the_classifier_reads_a_side_by_side_video_with_the_shipped_model_by_name(tmp_path):
+    path = write_video(tmp_path / "clip.mkv", UNEVEN)
+    done = run("dare", "classify", path, "--side-by-side", "--model", "default", "--jsonl")
+    lines = list(map(json.loads, done.stdout.splitlines()))
+    assert [(line["stamp"] // 10**6, bool(line["right"])) for line in lines] == [
+        (time, True) for time in UNEVEN
+    ]
+    assert "commands: 0" in done.stderr
