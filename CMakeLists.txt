@@ -14,8 +14,13 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/DiverOrder.msg
   msg/DiverSign.msg
   msg/DiverStatus.msg
+  msg/GroundPosition.msg
+  msg/GroundView.msg
+  msg/ObjectBox.msg
   msg/RobotBox.msg
   msg/RobotBoxArray.msg
+  msg/RobotTrack.msg
+  msg/RobotTrackArray.msg
   srv/ConfirmMessage.srv
   DEPENDENCIES builtin_interfaces std_msgs
 )
@@ -36,6 +41,7 @@ install_entry_point(node bag_player onboard_common.nodes.bag_player)
 install_entry_point(node caddian_node dare_ros.nodes.caddian_node)
 install_entry_point(node dare_node dare_ros.nodes.dare_node)
 install_entry_point(node nao_detector_node nao_detector_ros.nodes.detector_node)
+install_entry_point(node nao_field_node nao_detector_ros.nodes.field_node)
 install_entry_point(entry_point dare dare_ros.cli.main bin)
 install_entry_point(entry_point nao-detector nao_detector_ros.cli.main bin)
 

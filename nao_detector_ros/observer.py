@@ -1,29 +1,160 @@
 """All that is done with one frame, by the node and by the command alike."""
 
-from nao_detector_ros.detection.classes import ROBOT
+import math
+from dataclasses import dataclass
+
+from nao_detector_ros.detection.classes import (
+    BALL,
+    CLASS_NAMES,
+    GOAL_POST,
+    JERSEYS,
+    ROBOT,
+    UNKNOWN,
+)
 from nao_detector_ros.detection.detector import Detector
-from nao_detector_ros.tracking import Robot, Sighting, Tracker
+from nao_detector_ros.field.ground import (
+    Gaussian,
+    GroundPosition,
+    GroundProjection,
+    GroundView,
+    range_by_size,
+    shape_of,
+)
+from nao_detector_ros.field.outline import Box, Outline, cut_sides
+from nao_detector_ros.field.teams import Team, Teams
+from onboard_common.detection.detections import Detections
+from onboard_common.detection.tracker import BoxTracker
 from onboard_common.errors import BadFrameError
-from onboard_common.geometry.camera import Camera
+from onboard_common.geometry.camera import Camera, fitting
 from onboard_common.images.frames import Frame
+
+
+@dataclass
+class Sighting:
+    """One thing in one frame. None is unknown; a ball or a post has no id, jersey or posture."""
+
+    class_id: int
+    box: Box
+    score: float
+    jersey: str | None
+    team: Team | None
+    fallen: bool | None
+    feet_cut_off: bool
+    track_id: int | None = None
+    bearing: float | None = None  # radians from the optical axis, positive to the left
+    range: Gaussian | None = None  # metres along the ground from the camera
+    position: GroundPosition | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Each list is best first, and None if the model does not look for that class."""
+
+    robots: list[Sighting]
+    balls: list[Sighting] | None
+    goal_posts: list[Sighting] | None
+    view: GroundView | None  # None without the camera's pose
+    off_field: int  # boxes that were dropped because nothing could stand there
+
+    @property
+    def sightings(self) -> list[Sighting]:
+        return [*self.robots, *(self.balls or ()), *(self.goal_posts or ())]
 
 
 class Observer:
     """Follows one camera."""
 
-    def __init__(self, detector: Detector) -> None:
+    def __init__(self, detector: Detector, teams: Teams | None = None) -> None:
         self.detector = detector
-        self._tracker = Tracker()
+        self.teams = teams or Teams()
+        self._tracker = BoxTracker()
 
     def observe(
-        self, frame: Frame, stamp: int | None, camera: Camera | None, threshold: float | None
-    ) -> list[Sighting]:
+        self,
+        frame: Frame,
+        stamp: int | None,
+        camera: Camera | None,
+        threshold: float | None,
+        ground: GroundProjection | None = None,
+    ) -> Observation:
         """Raises BadFrameError if the model could not see a robot in such a frame."""
         if self.detector.manifest.proposer.file is None and frame.is_grey():
             raise BadFrameError(
                 "the image is grey, and scanlines need the field's colour: use the default model",
                 "grey",
             )
-        found = self.detector.detect(frame, threshold).of_class(ROBOT)
-        robots = list(map(Robot, map(tuple, found.xyxy.tolist()), found.score.tolist()))
-        return self._tracker.update(robots, frame.size, stamp, camera)
+        detections = self.detector.detect(frame, threshold)
+        return self.interpret(detections, frame.size, stamp, camera, ground)
+
+    def interpret(
+        self,
+        detections: Detections,
+        size: tuple[int, int],
+        stamp: int | None,
+        camera: Camera | None,
+        ground: GroundProjection | None = None,
+    ) -> Observation:
+        """Place and track a frame's detections. `stamp` is in ns, and None for a still picture."""
+        sightings, rows = self._describe(detections, size), list(range(len(detections)))
+        if camera := fitting(camera, size):
+            outlines = Outline.of_boxes([each.box for each in sightings], camera)
+            centres = camera.rays([_centre(each.box) for each in sightings])
+            for each, (right, _) in zip(sightings, centres, strict=True):
+                each.bearing = -math.atan(right)
+            rows = [row for row in rows if _place(sightings[row], outlines[row], ground)]
+        robots, balls, posts = (
+            [row for row in rows if sightings[row].class_id == wanted]
+            for wanted in (ROBOT, BALL, GOAL_POST)
+        )
+        if stamp is not None:
+            tracked = detections if len(robots) == len(detections) else detections[robots]
+            for row, track_id in zip(
+                robots, self._tracker.update(tracked, size, stamp), strict=True
+            ):
+                sightings[row].track_id = track_id
+
+        def if_looked_for(class_id: int, found: list[int]) -> list[Sighting] | None:
+            is_known = found or CLASS_NAMES[class_id] in self.detector.manifest.labels
+            return [sightings[row] for row in found] if is_known else None
+
+        return Observation(
+            [sightings[row] for row in robots],
+            if_looked_for(BALL, balls),
+            if_looked_for(GOAL_POST, posts),
+            ground.view if camera and ground else None,
+            len(sightings) - len(rows),
+        )
+
+    def _describe(self, detections: Detections, size: tuple[int, int]) -> list[Sighting]:
+        sightings = []
+        for class_id, box, score, colour, fallen in zip(
+            detections.class_id.tolist(),
+            map(tuple, detections.xyxy.tolist()),
+            detections.score.tolist(),
+            detections.data["jersey"].tolist(),
+            detections.data["fallen"].tolist(),
+            strict=True,
+        ):
+            jersey = None if colour == UNKNOWN else JERSEYS[colour]
+            is_fallen = None if fallen == UNKNOWN else bool(fallen)
+            is_cut = cut_sides(box, size)[3]
+            sightings.append(
+                Sighting(class_id, box, score, jersey, self.teams.of(jersey), is_fallen, is_cut)
+            )
+        return sightings
+
+
+def _centre(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def _place(sighting: Sighting, outline: Outline, ground: GroundProjection | None) -> bool:
+    """Fill in the range and the position. False if it cannot be on the field."""
+    shape = shape_of(sighting.class_id, sighting.fallen, outline)
+    if ground is None:
+        sighting.range = range_by_size(outline, shape)
+    elif not ground.can_stand(outline, shape):
+        return False
+    elif located := ground.locate(outline, shape):
+        sighting.position, sighting.range = located
+    return True

@@ -10,18 +10,26 @@ from typing import Any
 
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Path as GoalPath
-from onboard_vision.msg import DiverAction, DiverCommand, DiverOrder, DiverStatus, RobotBoxArray
+from onboard_vision.msg import (
+    DiverAction,
+    DiverCommand,
+    DiverOrder,
+    DiverStatus,
+    RobotBoxArray,
+    RobotTrackArray,
+)
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 
 from dare_ros.simulation.dive import Dive
-from nao_detector_ros.simulation import match
-from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_camera_info, make_image
+from nao_detector_ros.simulation.match import CAMERAS, Match
+from nao_detector_ros.simulation.recording import record
+from onboard_common.bags.writer import BagWriter
 from onboard_common.images.drawing import draw_text
 from onboard_common.images.image_messages import decode_message
 from onboard_common.images.recording import Recorder
 from onboard_common.messages import stamp_of
-from onboard_common.progress import track
+from scripts.demo_field import beside_the_field
 from scripts.harness import Harness, private_ros
 
 SENTENCE = "start_comm up two num_delimiter start_comm photo end_comm"
@@ -71,30 +79,39 @@ def play(ros: Harness, bag: Path, feed: str, example: str, topics: list[str]) ->
     ros.spin(1)
 
 
-def _boxes(message: Any) -> str:
+def _robots(tracks: Any) -> str:
+    """Twice a second."""
+    if stamp_of(tracks) % (10**9 // 2):
+        return ""
     robots = (
-        f"#{each.track_id} [{each.x_min:.0f} {each.y_min:.0f} {each.x_max:.0f} {each.y_max:.0f}]"
-        for each in message.robots
+        f"#{each.track_id} ({each.position.x:.1f}, {each.position.y:.1f})" for each in tracks.robots
     )
-    return f"{stamp_of(message) / 1e9:.1f} s: {', '.join(robots) or 'no robots'}"
+    return f"{stamp_of(tracks) / 1e9:.1f} s: {', '.join(robots) or 'no robots'}"
 
 
 def find_robots(ros: Harness, output: Path) -> None:
-    print("\nnao_detector_node and the example avoider, on a rendered match:", flush=True)
-    with closing(BagWriter(ros.scratch / "match.mcap")) as bag:
-        for index in track(range(RATE * MATCH_SECONDS), "rendering"):
-            picture, stamp = match.match_frame(index / RATE)[0], round((1 + index / RATE) * 1e9)
-            info = make_camera_info(match.WIDTH, match.HEIGHT, match.FOCAL, 0, stamp)
-            bag.write("/camera/camera_info", info, stamp)
-            image = make_image(bgr_to_yuyv(picture), "yuv422_yuy2", stamp)
-            bag.write("/camera/image_raw", image, stamp)
-    show(ros, RobotBoxArray, "robot_boxes", _boxes)
+    print(
+        "\nTwo detectors, nao_field_node and the example avoider, on a rendered match:", flush=True
+    )
+    match, path, video = Match(), ros.scratch / "match.mcap", output / "match.mp4"
+    with BagWriter(path) as bag:
+        record(match, bag, MATCH_SECONDS, RATE, ros.namespace)
+    show(ros, RobotTrackArray, "robots", _robots)
     show(
         ros, Twist, "cmd_vel", lambda go: f"{go.linear.x:.1f} m/s, turning {go.angular.z:.1f} rad/s"
     )
-    ros.start("nao_detector_node", queue_depth=RATE)
-    with filming(ros, "debug_image", output / "match.mp4", str):
-        play(ros, ros.scratch / "match.mcap", "camera", "avoider", ["robot_boxes", "cmd_vel"])
+    for camera in CAMERAS:
+        ros.start("nao_detector_node", f"/camera/{camera}", queue_depth=RATE)
+    ros.start("nao_field_node")
+    topics = [f"camera/{camera}/robot_boxes" for camera in CAMERAS]
+    boxes = [ros.listen(RobotBoxArray, topic) for topic in topics]
+    tracks = ros.listen(RobotTrackArray, "robots")
+    images = ros.listen(Image, "camera/top/debug_image", RATE)
+    play(ros, path, "all", "avoider", [*topics, "robots", "cmd_vel"])
+    with Recorder(video, RATE) as recorder:
+        for picture in beside_the_field(match, images, boxes, tracks):
+            recorder.add(picture, "")
+    print(f"  The upper camera and the field from above are in {video}")
 
 
 def _orders(command: Any) -> str:

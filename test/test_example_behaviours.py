@@ -7,9 +7,17 @@ from geometry_msgs.msg import PoseStamped, Twist
 from hypothesis import given
 from hypothesis import strategies as st
 from nav_msgs import msg as nav_msgs
-from onboard_vision.msg import DiverCommand, DiverOrder, RobotBox, RobotBoxArray
+from onboard_vision.msg import (
+    DiverCommand,
+    DiverOrder,
+    GroundPosition,
+    RobotBox,
+    RobotBoxArray,
+    RobotTrack,
+    RobotTrackArray,
+)
 
-from examples.avoider import AvoiderSettings, steer
+from examples.avoider import AvoiderSettings, steer, steer_on_field
 from examples.goal_planner import Goal, PlannerSettings, plan
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +41,12 @@ def box(x_min, x_max, bearing=None):
         bearing_known=known,
         bearing=bearing if known else math.nan,
     )
+
+
+def tracked(x, y, velocity_y=0.0):
+    position = GroundPosition(known=True, x=float(x), y=float(y))
+    robot = RobotTrack(position=position, velocity_known=True, velocity_y=velocity_y)
+    return RobotTrackArray(robots=[robot])
 
 
 def start_example(ros, name, *arguments):
@@ -142,6 +156,19 @@ def test_the_avoider_walks_only_while_the_way_is_open():
     assert steer([box(math.nan, 100)], settings) == Twist()
 
 
+def test_the_avoider_heeds_robots_in_its_lane_and_those_about_to_enter_it():
+    settings = AvoiderSettings()
+    for harmless in (tracked(-0.5, 0), tracked(1, 0.8), tracked(1, 0.8, 0.2)):
+        assert steer_on_field(harmless, settings) == steer([], settings)
+    crossing, blocked = (
+        steer_on_field(each, settings) for each in (tracked(1, 0.8, -0.3), tracked(0.4, -0.1))
+    )
+    assert 0 < crossing.linear.x < settings.speed
+    assert crossing.angular.z < 0
+    assert (blocked.linear.x, blocked.angular.z) == (0, settings.turn_rate)
+    assert steer_on_field(tracked(math.nan, 0), settings) == Twist()
+
+
 def test_the_avoider_stops_before_its_first_input_when_it_goes_stale_and_on_exit(ros, monkeypatch):
     monkeypatch.chdir(ROOT)
     velocities = ros.listen(Twist, "cmd_vel")
@@ -157,6 +184,14 @@ def test_the_avoider_stops_before_its_first_input_when_it_goes_stale_and_on_exit
     assert velocities[0] == Twist()
     ros.wait(moves)
     ros.wait(lambda: velocities[-1] == Twist())
+    field = ros.advertise(RobotTrackArray, "robots")
     ros.wait(moves)
+
+    def follows_the_field():
+        field.publish(tracked(1, -0.2))
+        moves()
+        return all(each.angular.z > 0 for each in velocities[-5:])
+
+    ros.wait(follows_the_field)
     assert avoider.stop() == 0
     ros.wait(lambda: velocities[-1] == Twist())

@@ -17,7 +17,7 @@ from scripts.harness import LARGE_IMAGE_PROFILE, PROFILE_VARIABLES, private_ros
 
 ROOT = Path(__file__).parents[1]
 LAUNCH_FILES = sorted((ROOT / "launch").iterdir())
-NODES = ("nao_detector_node", "dare_node", "caddian_node")
+NODES = ("nao_detector_node", "dare_node", "caddian_node", "nao_field_node")
 
 
 @pytest.fixture(scope="module")
@@ -118,14 +118,14 @@ def test_the_soak_benchmark_runs_all_three_nodes(shape_model, tmp_path, monkeypa
     dive = write_stereo_bag(tmp_path / "dive", [textured_pair()] * 2)
     options = ("--seconds", 10, "--rate", 5, "--dive", dive, "--dare-model", shape_model)
     table = run("python", "-m", "benchmarks.soak", *options).stdout
-    assert all(re.search(rf"\| {name} +\| [1-9]\d* of .*\| 0 +\|", table) for name in NODES)
+    assert all(re.search(rf"\| {name} +\| [1-9]\d* of .*\| 0 +\|", table) for name in NODES[:3])
     assert "5 broken frames" in table
 
 
 def test_the_demo(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     said = run("python", "-m", "scripts.demo", "--output", tmp_path).stdout
-    assert re.search(r"robot_boxes .*: #\d+ \[\d+ ", said)
+    assert re.search(r"robots .*: #\d+ \(\d\.\d, .*#\d+ .*#\d+ ", said)
     assert re.search(r"cmd_vel +0\.[1-9] m/s", said)
     assert "diver/command  id 1: UP 2, PHOTO" in said
     assert re.search(r"goal_path .* z -3.0", said)

@@ -16,7 +16,7 @@ from dare_ros.training.data.layouts import _boxes
 from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.detection.manifest import find_model
-from nao_detector_ros.simulation.match import match_frame
+from nao_detector_ros.simulation.match import Match
 from onboard_common.bags.reader import Bag
 from onboard_common.images.frames import Frame
 from onboard_common.simulation.raycast import Light, draw
@@ -119,7 +119,7 @@ def test_simulate_writes_a_stereo_bag_with_calibration(tmp_path):
 
 
 def test_the_shipped_nao_model_finds_the_rendered_robots():
-    picture, truth = match_frame(1)
+    picture, truth = Match().picture(3.5), Match().boxes(3.5)[[1, 3]]
     found = sorted(
         Detector(find_model("default")).detect(Frame(picture)).of_class(ROBOT).xyxy.tolist()
     )

@@ -7,9 +7,8 @@ from contextlib import ExitStack
 from nao_detector_ros.cli.options import Model, Source, Topic
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.drawing import annotate
-from nao_detector_ros.observer import Observer
-from nao_detector_ros.results import box_fields
-from nao_detector_ros.tracking import Sighting
+from nao_detector_ros.observer import Observation, Observer
+from nao_detector_ros.results import box_array_fields, json_fields
 from onboard_common.bags.own_messages import make_message
 from onboard_common.bags.result_bag import ResultBag
 from onboard_common.cli.command_line import (
@@ -26,24 +25,14 @@ from onboard_common.images.recording import Recorder
 from onboard_common.sources import DropCounter, Shot, read_shots
 
 
-def _as_json(shot: Shot, sightings: list[Sighting], ms: float) -> str:
-    robots = [
-        {
-            "box": each.robot.box,
-            "score": each.robot.score,
-            "track_id": each.track_id,
-            "bearing": each.bearing,
-        }
-        for each in sightings
-    ]
-    return json.dumps(
-        {"image": shot.name, "stamp": shot.stamp, "robots": robots, "ms": round(ms, 3)}
-    )
+def _as_json(shot: Shot, observation: Observation, ms: float) -> str:
+    found = json_fields(observation)
+    return json.dumps({"image": shot.name, "stamp": shot.stamp, **found, "ms": round(ms, 3)})
 
 
-def _as_text(shot: Shot, sightings: list[Sighting]) -> str:
+def _as_text(shot: Shot, observation: Observation) -> str:
     robots = [
-        f"{[round(side) for side in each.robot.box]} {each.robot.score:.2f}" for each in sightings
+        f"{[round(side) for side in each.box]} {each.score:.2f}" for each in observation.robots
     ]
     return f"{shot.name}: {', '.join(robots) or 'no robots'}"
 
@@ -68,16 +57,16 @@ def detect(
         for shot in read_shots(source, drops, topic, encoding):
             frame, started = shot.frame, time.perf_counter()
             try:
-                sightings = observer.observe(frame, shot.stamp, shot.camera, threshold)
+                observation = observer.observe(frame, shot.stamp, shot.camera, threshold)
             except BadFrameError as error:
                 drops.add(f"{shot.name}: {error}")
                 continue
             times.append((time.perf_counter() - started) * 1e3)
-            print(_as_json(shot, sightings, times[-1]) if jsonl else _as_text(shot, sightings))
+            print(_as_json(shot, observation, times[-1]) if jsonl else _as_text(shot, observation))
             if bag:
-                robots = [make_message("RobotBox", **box_fields(each)) for each in sightings]
+                fields = box_array_fields(observation, "", make_message)
                 bag.begin_frame(shot)
-                bag.write("/robot_boxes", "RobotBoxArray", robots=robots)
+                bag.write("/robot_boxes", "RobotBoxArray", **fields)
             if recorder:
-                recorder.add(annotate(frame, sightings), shot.name)
+                recorder.add(annotate(frame, observation), shot.name)
     report_run(source, "frames", times, drops.count)

@@ -3,15 +3,20 @@
 from functools import partial
 from typing import Any
 
-from onboard_vision.msg import RobotBox, RobotBoxArray
-from pydantic import Field
+from onboard_vision.msg import RobotBoxArray
+from pydantic import Field, model_validator
 
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.drawing import annotate
-from nao_detector_ros.nodes.standard_outputs import to_detections, to_soccer_robots
+from nao_detector_ros.field.ground import GROUND_FRAME, TILT_STDDEV, GroundProjection
+from nao_detector_ros.field.teams import Teams
+from nao_detector_ros.nodes import standard_outputs
+from nao_detector_ros.nodes.own_messages import make_ros_message
+from nao_detector_ros.nodes.transform_listener import TransformListener
 from nao_detector_ros.observer import Observer
-from nao_detector_ros.results import box_fields
+from nao_detector_ros.results import box_array_fields
 from onboard_common.geometry.camera import Camera, fitting
+from onboard_common.geometry.transforms import TransformError, UnconnectedError
 from onboard_common.images.frames import Frame
 from onboard_common.messages import stamp_of
 from onboard_common.nodes.camera_node import OUTPUT_DEPTH, CameraNode, CameraSettings
@@ -27,47 +32,97 @@ class DetectorSettings(CameraSettings):
     publish_soccer_msgs: bool = Field(
         False, description="Also publish soccer_vision_2d_msgs, which must be installed."
     )
+    own_jerseys: str = Field("", description="Our team's jersey colours, separated by commas.")
+    opponent_jerseys: str = Field("", description="The other team's.")
+    ground_frame: str = Field(
+        GROUND_FRAME, description="The frame of positions, level on the ground. Empty: no /tf."
+    )
+    camera_frame: str = Field("", description="The optical frame in /tf. Empty: the image's own.")
+    tilt_stddev: float = Field(
+        TILT_STDDEV, ge=0, le=0.2, description="Radians of error in the camera's pitch and roll."
+    )
+    tf_timeout: float = Field(
+        0.1, ge=0, le=1, description="Seconds that a frame may wait for its transforms."
+    )
+
+    @model_validator(mode="after")
+    def _teams_are_sound(self) -> "DetectorSettings":
+        Teams.parse(self.own_jerseys, self.opponent_jerseys)
+        return self
 
 
 class DetectorNode(CameraNode[DetectorSettings]):
+    LIVE_PARAMETERS = CameraNode.LIVE_PARAMETERS | {"own_jerseys", "opponent_jerseys"}
+
     def __init__(self) -> None:
         super().__init__("nao_detector_node", DetectorSettings(), "debug_image")
         self._boxes = self.create_lifecycle_publisher(RobotBoxArray, "robot_boxes", OUTPUT_DEPTH)
         self._camera: Camera | None = None
+        self._transforms: TransformListener | None = None
+        self._pose_state, self._off_field = "no frame yet", 0
 
     def load(self) -> None:
-        if self.settings.publish_vision_msgs:
-            vision = require_messages("vision_msgs", "publish_vision_msgs")
-            self.add_standard_output(
-                vision.Detection2DArray, "detections", partial(to_detections, vision)
-            )
-        if self.settings.publish_soccer_msgs:
-            soccer = require_messages("soccer_vision_2d_msgs", "publish_soccer_msgs")
-            self.add_standard_output(
-                soccer.RobotArray, "robots_in_image", partial(to_soccer_robots, soccer)
-            )
+        for parameter, package, outputs in standard_outputs.OUTPUTS:
+            if getattr(self.settings, parameter):
+                messages = require_messages(package, parameter)
+                for topic, kind, make in outputs:
+                    self.add_standard_output(
+                        getattr(messages, kind), topic, partial(make, messages)
+                    )
         self._observer = Observer(Detector(self.settings.model or "default"))
 
     def start(self) -> None:
+        if self.settings.ground_frame:
+            self._transforms = TransformListener(self)
         # First, so that a calibration which arrives together with a frame is read before it.
         self.subscribe_info("camera_info", "image_raw", self._on_info)
         self.subscribe("image_raw", self._on_frame)
+
+    def stop(self) -> None:
+        super().stop()
+        if self._transforms:
+            self._transforms.close()
+            self._transforms = None
 
     def _on_info(self, info: Any) -> None:
         self._camera = Camera.from_info(info)
 
     def _on_frame(self, image: Any, frame: Frame) -> None:
-        self.is_calibrated = fitting(self._camera, frame.size) is not None
-        sightings = self._observer.observe(frame, stamp_of(image), self._camera, self.threshold)
-        robots = [RobotBox(**box_fields(each)) for each in sightings]
-        self._boxes.publish(RobotBoxArray(header=image.header, robots=robots))
-        self.finish_frame(image.header, sightings, partial(annotate, frame, sightings))
+        settings, stamp, camera = self.settings, stamp_of(image), fitting(self._camera, frame.size)
+        self.is_calibrated = camera is not None
+        ground = self._find_ground(camera, settings.camera_frame or image.header.frame_id, stamp)
+        self._observer.teams = Teams.parse(settings.own_jerseys, settings.opponent_jerseys)
+        observation = self._observer.observe(frame, stamp, camera, self.threshold, ground)
+        fields = box_array_fields(observation, settings.ground_frame, make_ros_message)
+        self._boxes.publish(RobotBoxArray(header=image.header, **fields))
+        self._off_field += observation.off_field
+        self.finish_frame(image.header, observation, partial(annotate, frame, observation))
+
+    def _find_ground(
+        self, camera: Camera | None, frame: str, stamp: int
+    ) -> GroundProjection | None:
+        settings = self.settings
+        if not (camera and self._transforms):
+            self._pose_state = "no calibration" if self._transforms else "ground_frame is empty"
+            return None
+        try:
+            pose = self._transforms.lookup(settings.ground_frame, frame, stamp, settings.tf_timeout)
+            self._pose_state = "known"
+            return GroundProjection(camera, pose, settings.tilt_stddev)
+        except TransformError as error:
+            self._pose_state = str(error)
+            if not isinstance(error, UnconnectedError):  # a robot need not publish a pose at all
+                self.warn("pose", f"no ground positions: {error}")
+            return None
 
     def check_health(self) -> Health:
+        if self._transforms:
+            self._transforms.poll()  # so that no backlog awaits the first frame
         health = super().check_health()
         if self.is_active:
             detector = self._observer.detector
             health.values |= self.model_values(detector.folder, detector.manifest.threshold)
+            health.values |= {"camera pose": self._pose_state, "off the field": self._off_field}
         return health
 
 

@@ -1,23 +1,186 @@
-"""Three robots on a field, seen from a fourth. No model is trained on it."""
+"""A match as a walking NAO's two cameras see it, with the truth. No model is trained on it.
+
+The field frame has x along the field and z up, and is also the observer's odometry frame.
+"""
 
 import math
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
 from onboard_common.arrays import Array
-from onboard_common.simulation.raycast import Floor, Light, draw
-from onboard_common.simulation.shapes import RING, Body, Builder, join, turn, unit
+from onboard_common.geometry.camera import Camera
+from onboard_common.geometry.pose import OPTICAL_IN_BODY, Pose
+from onboard_common.simulation.raycast import Light, draw
+from onboard_common.simulation.shapes import (
+    END,
+    RADIUS,
+    RING,
+    START,
+    Body,
+    Builder,
+    join,
+    turn,
+    unit,
+)
 
-WIDTH, HEIGHT, FOCAL = 640, 480, 560.0
-EYE_HEIGHT, EYE_PITCH = 0.47, 14
-TEXELS = 100  # a metre
+WIDTH, HEIGHT, FOCAL = 640, 480, 590.0
+CENTRE = (WIDTH / 2, HEIGHT / 2)
+CAMERA = Camera(
+    np.array([[FOCAL, 0, CENTRE[0] - 0.5], [0, FOCAL, CENTRE[1] - 0.5], [0, 0, 1]]),
+    np.zeros(5),
+    False,
+    WIDTH,
+    HEIGHT,
+)
+# The cameras' optical frames in the head, whose origin is the neck.
+CAMERAS = {
+    "top": Pose.from_angles((0.059, 0, 0.064), pitch=math.radians(1.2)) @ OPTICAL_IN_BODY,
+    "bottom": Pose.from_angles((0.051, 0, 0.018), pitch=math.radians(39.7)) @ OPTICAL_IN_BODY,
+}
+NECK_HEIGHT = 0.435
+TEXELS, FLOOR_SIDE = 100, 14  # texels a metre, and metres
 WHITE, GREY, DARK = (0.95, 0.95, 0.95), (0.5, 0.5, 0.5), (0.1, 0.1, 0.1)
-RED, BLUE = (0.12, 0.12, 0.75), (0.7, 0.3, 0.1)
-# Each robot circles a point: its x and distance, the circle's radius, the phase and the jersey.
-_WALKS = ((-0.55, 1.7, 0.15, 0.0, RED), (0.75, 2.3, 0.25, 2.0, BLUE), (0.0, 2.9, 0.2, 4.0, RED))
-_LIGHT = Light(np.full(3, 250.0), unit((-0.3, -1, -0.8)), 0.5, np.zeros(3), 0)
+JERSEYS = {"red": (0.12, 0.12, 0.75), "blue": (0.7, 0.3, 0.1)}
+_ROBOT_AXES = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])  # from y up and facing z
+
+
+@dataclass(frozen=True)
+class Player:
+    """Walks round a circle about (x, y) at `speed` metres a second, or lies there."""
+
+    x: float
+    y: float
+    jersey: str
+    radius: float = 0.3
+    phase: float = 0.0
+    speed: float = 0.1
+    size: float = 0.97  # of a NAO with straight knees
+    fallen: bool = False
+
+    def pose(self, time: float) -> Pose:
+        angle = self.phase + self.speed * time / self.radius
+        place = self.x + self.radius * math.cos(angle), self.y + self.radius * math.sin(angle), 0
+        return Pose.from_angles(place, yaw=angle + math.copysign(math.pi / 2, self.speed))
+
+    def body(self, time: float) -> Body:
+        stride = math.sin(6 * time + self.phase) if self.speed else 0
+        body = _robot(JERSEYS[self.jersey], stride).moved(_ROBOT_AXES * self.size)
+        if self.fallen:
+            body = body.moved(turn(y=-90), (0.29 * self.size, 0, 0.06))
+        return _moved(body, self.pose(time))
+
+
+DEMO_PLAYERS = (
+    Player(1.6, 0.6, "red", 0.2, 1.0),
+    Player(2.3, -0.9, "blue", 0.4, 2.0, 0.2),
+    Player(2.9, 0.0, "red", 0.3, 4.5, -0.15),
+    Player(1.3, -1.5, "blue", 0.2, 0.5, 0.0),
+)
+
+
+@dataclass(frozen=True)
+class Match:
+    """The observer walks an arc from the origin, and sweeps its head from side to side."""
+
+    players: tuple[Player, ...] = DEMO_PLAYERS
+    speed: float = 0.15
+    turn_rate: float = -0.05
+    sweep: float = 0.6  # radians to either side
+    sweep_seconds: float = 5.0
+    ball: tuple[float, float] = (1.4, -0.3)
+
+    @classmethod
+    def random(cls, seed: int, seconds: float, count: int = 6) -> "Match":
+        """Players from 0.5 to 5 m ahead, a sixth of them fallen, who do not collide."""
+        random = np.random.default_rng(seed)
+        own = cls((), random.uniform(0, 0.2), random.uniform(-0.15, 0.15), random.uniform(0.4, 1))
+        times = np.arange(0, seconds, 0.25).tolist()
+        paths = [[own.footprint(time)[:2] for time in times]]
+        players: list[Player] = []
+        while len(players) < count:
+            distance, angle = random.uniform(0.5, 5), random.uniform(-1, 1)
+            fallen, walks = random.uniform(size=2) < (1 / 6, 0.75)
+            player = Player(
+                distance * math.cos(angle),
+                distance * math.sin(angle),
+                str(random.choice(list(JERSEYS))),
+                random.uniform(0.3, 1),
+                random.uniform(0, math.tau),
+                random.uniform(-0.25, 0.25) if walks and not fallen else 0.0,
+                random.uniform(0.92, 1),
+                bool(fallen),
+            )
+            path = [player.pose(time)[:2] for time in times]
+            if np.linalg.norm(np.subtract(paths, path), axis=2).min() > 0.5:
+                paths.append(path)
+                players.append(player)
+        return replace(own, players=tuple(players))
+
+    def footprint(self, time: float) -> Pose:
+        """The observer's ground frame in the field."""
+        yaw = self.turn_rate * time
+        chord = self.speed * time * float(np.sinc(yaw / math.tau))
+        return Pose.from_angles((chord * math.cos(yaw / 2), chord * math.sin(yaw / 2), 0), yaw=yaw)
+
+    def head(self, time: float) -> Pose:
+        """The head in the ground frame, swaying with each step."""
+        return Pose.from_angles(
+            (0, 0.01 * math.sin(6 * time), NECK_HEIGHT),
+            math.radians(1.5 * math.sin(6 * time)),
+            math.radians(10 + 0.7 * math.sin(12 * time)),
+            self.sweep * math.sin(math.tau * time / self.sweep_seconds),
+        )
+
+    def positions(self, time: float) -> Array:
+        """(players, 2): the point under each, in the observer's ground frame."""
+        from_field = self.footprint(time).inverse()
+        return np.array([from_field.apply(*each.pose(time)[:3])[:2] for each in self.players])
+
+    def boxes(self, time: float, camera: str = "top") -> Array:
+        """(players, 4): the box of each one's parts in the image, hidden or not; else zeros."""
+        from_field = self._camera(time, camera).inverse()
+        return np.array([_box(_moved(each.body(time), from_field)) for each in self.players])
+
+    def picture(self, time: float, camera: str = "top") -> Array:
+        """BGR bytes."""
+        pose = self._camera(time, camera)
+        scene = join([*(each.body(time) for each in self.players), _surroundings(self.ball)])
+        toward_light = np.array(pose.inverse().rotate(*unit((-0.8, 0.3, 1))))
+        light = Light(np.full(3, 250.0), toward_light, 0.5, np.zeros(3), 0)
+        # Drawn at twice the size, for smooth edges.
+        picture = _floor(pose).astype(np.float32)
+        draw(picture, _moved(scene, pose.inverse()), light, None, 2 * FOCAL, (WIDTH, HEIGHT))
+        small = cv2.resize(picture, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+        return cv2.convertScaleAbs(cv2.GaussianBlur(small, (0, 0), 0.5))
+
+    def _camera(self, time: float, camera: str) -> Pose:
+        return self.footprint(time) @ self.head(time) @ CAMERAS[camera]
+
+
+def _rotation(pose: Pose) -> Array:
+    return np.array([pose.rotate(*axis) for axis in np.eye(3)]).T
+
+
+def _moved(body: Body, pose: Pose) -> Body:
+    return body.moved(_rotation(pose), pose[:3])
+
+
+def _box(body: Body) -> Array:
+    starts, ends = (body.capsules[:, at : at + 3] for at in (START, END))
+    centres = np.linspace(starts, ends, 6).reshape(-1, 3)
+    radii = np.tile(body.capsules[:, RADIUS], 6)[:, None]
+    scale = FOCAL / np.maximum(centres[:, 2:], 0.05)
+    low, high = (
+        np.clip((centres[:, :2] + side * radii) * scale + CENTRE, 0, (WIDTH, HEIGHT))
+        for side in (-1, 1)
+    )
+    shown = (high > low).all(1) & (centres[:, 2] > 0.05)
+    box = [*low[shown].min(0), *high[shown].max(0)] if shown.any() else [0] * 4
+    return np.array(box, np.float32)
 
 
 def _robot(jersey: tuple[float, float, float], stride: float) -> Body:
@@ -53,38 +216,52 @@ def _robot(jersey: tuple[float, float, float], stride: float) -> Body:
 
 
 @cache
+def _surroundings(ball: tuple[float, float]) -> Body:
+    """A barrier round the field, a goal and the ball."""
+    parts = Builder()
+    corners = [(6.5, 4.5), (6.5, -4.5), (-4.5, -4.5), (-4.5, 4.5), (6.5, 4.5)]
+    for (x, y), (next_x, next_y) in pairwise(corners):
+        posts = np.linspace((x, y, 0.3), (next_x, next_y, 0.3), 12)
+        parts.chain(posts, 0.35, (0.45, 0.3, 0.2))
+    parts.chain([(5.5, 0.8, 0), (5.5, 0.8, 0.85), (5.5, -0.8, 0.85), (5.5, -0.8, 0)], 0.05, WHITE)
+    centre = np.array([*ball, 0.05])
+    for facing in np.vstack([np.eye(3), -np.eye(3)]) @ turn(20, 30, 40):
+        across = unit(np.cross(facing, (0.1, 0.2, 1))) * 0.02
+        parts.mark(RING, centre, across, np.cross(facing, across), facing, DARK)
+    parts.chain([centre], 0.05, WHITE, 0.2, marked=True)
+    return parts.body()
+
+
+@cache
 def _carpet() -> Array:
-    carpet = np.full((12 * TEXELS, 12 * TEXELS, 3), (95, 95, 100), np.uint8)
-    carpet[:560, 230:970] = (55, 135, 50)
+    """From above, with the field frame's origin in the middle: columns are x and rows y."""
+
+    def texel(x: float, y: float) -> tuple[int, int]:
+        return round((x + FLOOR_SIDE / 2) * TEXELS), round((y + FLOOR_SIDE / 2) * TEXELS)
+
+    carpet = np.full((FLOOR_SIDE * TEXELS, FLOOR_SIDE * TEXELS, 3), (95, 95, 100), np.uint8)
     paint = (235, 235, 235)
-    cv2.rectangle(carpet, (300, -10), (900, 490), paint, 5)
-    cv2.line(carpet, (300, 200), (900, 200), paint, 5)
-    cv2.circle(carpet, (600, 200), 75, paint, 5)
+    cv2.rectangle(carpet, texel(-4.2, -3.7), texel(6.2, 3.7), (55, 135, 50), cv2.FILLED)
+    cv2.rectangle(carpet, texel(-3.5, -3), texel(5.5, 3), paint, 5)
+    cv2.rectangle(carpet, texel(4.9, -1.1), texel(5.5, 1.1), paint, 5)
+    cv2.line(carpet, texel(1, -3), texel(1, 3), paint, 5)
+    cv2.circle(carpet, texel(1, 0), 75, paint, 5, cv2.LINE_AA)
     pile = np.random.default_rng(0).normal(1, 0.03, (*carpet.shape[:2], 1))
-    return np.asarray(carpet * pile, np.float32)
+    return cv2.convertScaleAbs(carpet * pile)
 
 
-def match_frame(time: float) -> tuple[Array, Array]:
-    """BGR bytes, and the robots' true boxes."""
-    pitch = turn(x=EYE_PITCH + 0.5 * math.sin(4 * time))
-    robots = []
-    for x, z, radius, phase, jersey in _WALKS:
-        angle = phase + 0.3 * time
-        place = (x + radius * math.sin(angle), EYE_HEIGHT, z + radius * math.cos(angle))
-        matrix = pitch @ np.diag([1, -1, -1]) @ turn(y=40 * math.sin(angle))
-        robots.append(_robot(jersey, math.sin(6 * time + phase)).moved(matrix, pitch @ place))
-    picture: Array = np.full((2 * HEIGHT, 2 * WIDTH, 3), 150, np.float32)
-    floor = Floor(pitch[:, 1], EYE_HEIGHT, _carpet(), TEXELS, (6.0 * TEXELS, 0.0))
-    barrier = Builder()
-    barrier.chain([(-9, 0.3, 6.2), (9, 0.3, 6.2)], 0.35, (0.45, 0.3, 0.2))
-    draw(
-        picture,
-        join([*robots, barrier.body().moved(pitch)]),
-        _LIGHT,
-        floor,
-        2 * FOCAL,
-        (WIDTH, HEIGHT),
-    )
-    picture = cv2.resize(cv2.GaussianBlur(picture, (0, 0), 1.2), (WIDTH, HEIGHT))
-    boxes = [robot.box(FOCAL, (WIDTH / 2, HEIGHT / 2)) for robot in robots]
-    return cv2.convertScaleAbs(picture), np.array(boxes)
+def _floor(camera: Pose) -> Array:
+    """The carpet and a grey wall behind it, at twice the image's size."""
+    rays = _rotation(camera) @ [[1, 0, 0.5 - WIDTH], [0, 1, 0.5 - HEIGHT], [0, 0, 2 * FOCAL]]
+    x, y = (TEXELS * (each + FLOOR_SIDE / 2) for each in camera[:2])
+    scale = TEXELS * camera.z
+    to_texels = np.array([[scale, 0, -x], [0, scale, -y], [0, 0, -1]]) @ rays
+    flags, wall = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (150, 150, 150)
+    size = (2 * WIDTH, 2 * HEIGHT)
+    picture = cv2.warpPerspective(_carpet(), to_texels, size, flags=flags, borderValue=wall)
+    # Above the horizon the homography would show the carpet behind the camera.
+    left, right = (-(rays[2, 0] * column + rays[2, 2]) / rays[2, 1] for column in (0, size[0]))
+    if max(left, right) > 0:
+        sky = np.array([(0, -size[1]), (0, left), (size[0], right), (size[0], -size[1])])
+        cv2.fillConvexPoly(picture, sky.astype(np.int32), wall)
+    return picture

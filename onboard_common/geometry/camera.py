@@ -49,14 +49,17 @@ class Camera:
         matrix = _as_published(projection[:, :3], info)
         return cls(matrix, np.zeros(5), False, *_published_size(info), offset)
 
+    def rays(self, points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+        """How far right and down each point of the image lies, for each metre ahead."""
+        if not points:
+            return []
+        pixels = np.array([points]) - 0.5  # CameraInfo counts from a pixel's centre
+        undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
+        rays = undistort(pixels, self.matrix, self.distortion)
+        return [(right, down) for right, down in rays.reshape(-1, 2).tolist()]
+
     def ray(self, x: float, y: float) -> tuple[float, float]:
-        """How far right and down a point of the image lies, for each metre ahead."""
-        point = np.array([[[x - 0.5, y - 0.5]]])  # CameraInfo counts from a pixel's centre
-        if self.fisheye:
-            ray = cv2.fisheye.undistortPoints(point, self.matrix, self.distortion)
-        else:
-            ray = cv2.undistortPoints(point, self.matrix, self.distortion)
-        return float(ray[0, 0, 0]), float(ray[0, 0, 1])
+        return self.rays([(x, y)])[0]
 
     def bearing(self, x: float, y: float) -> float:
         """Radians from the optical axis to a point of the image, positive to the left."""

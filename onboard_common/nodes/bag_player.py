@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import Field
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.utilities import remove_ros_args
 
 from onboard_common.bags.reader import Bag
@@ -20,6 +21,7 @@ from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import StopRequest, run_with_ros
 
 QUEUE_DEPTH = 100
+LATCHED = QoSProfile(depth=QUEUE_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SETTLE_SECONDS = 1.0  # a subscriber discovers us a little after we discover it
 USAGE = "usage: bag_player BAG [--ros-args -p rate:=2 -p loop:=true -p feed:=camera]"
 
@@ -99,7 +101,8 @@ class BagPlayer(Node):  # type: ignore[misc]
             except (ImportError, AttributeError):
                 self.get_logger().warning(f"skipping {topic}: {bag.types[topic]} is not installed")
                 continue
-            outputs[topic] = self.create_publisher(message_type, name, QUEUE_DEPTH)
+            qos = LATCHED if name.endswith("/tf_static") else QUEUE_DEPTH
+            outputs[topic] = self.create_publisher(message_type, name, qos)
         if not outputs:
             raise InputError(f"{bag.path}: nothing in the bag can be played")
         return outputs

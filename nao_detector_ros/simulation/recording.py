@@ -1,0 +1,65 @@
+"""A rendered match as the bag that its observer would have recorded."""
+
+from typing import Any
+
+from nao_detector_ros.simulation.match import CAMERAS, FOCAL, HEIGHT, WIDTH, Match
+from onboard_common.bags.records import standard_types
+from onboard_common.bags.writer import (
+    BagWriter,
+    bgr_to_yuyv,
+    make_camera_info,
+    make_header,
+    make_image,
+)
+from onboard_common.geometry.pose import Pose
+from onboard_common.geometry.transforms import TF_TYPE
+from onboard_common.progress import track
+
+START = 10**9
+TRANSFORM_PERIOD = 12 * 10**6  # a NAO's joints are read at 83 Hz
+CAMERA_DELAY = 20 * 10**6
+
+
+def record(match: Match, bag: BagWriter, seconds: float, rate: float, namespace: str = "") -> None:
+    """Both cameras in YUYV under camera/top and camera/bottom, /tf and /tf_static."""
+    frames = {name: f"{name}_optical_frame" for name in CAMERAS}
+    mounts = [("head", frames[name], pose) for name, pose in CAMERAS.items()]
+    bag.write("/tf_static", make_transforms(START, mounts), START)
+    joints_at = START
+    for index in track(range(round(seconds * rate)), "rendering"):
+        stamp = START + round(index * 1e9 / rate)
+        while joints_at <= stamp + CAMERA_DELAY:
+            bag.write("/tf", _moving_frames(match, joints_at), joints_at)
+            joints_at += TRANSFORM_PERIOD
+        for name, frame_id in frames.items():
+            pixels = bgr_to_yuyv(match.picture(index / rate, name))
+            for topic, message in (
+                ("camera_info", make_camera_info(WIDTH, HEIGHT, FOCAL, 0, stamp, frame_id)),
+                ("image_raw", make_image(pixels, "yuv422_yuy2", stamp, frame_id)),
+            ):
+                bag.write(f"{namespace}/camera/{name}/{topic}", message, stamp + CAMERA_DELAY)
+
+
+def make_transforms(stamp: int, links: list[tuple[str, str, Pose]]) -> Any:
+    """A TFMessage for a bag. Each link is a parent, a child, and the child's pose."""
+    types: dict[str, Any] = standard_types().types
+    stamped, transform, vector, quaternion = (
+        types[f"geometry_msgs/msg/{name}"]
+        for name in ("TransformStamped", "Transform", "Vector3", "Quaternion")
+    )
+    transforms = [
+        stamped(make_header(stamp, parent), child, transform(vector(*at[:3]), quaternion(*at[3:])))
+        for parent, child, at in links
+    ]
+    return types[TF_TYPE](transforms)
+
+
+def _moving_frames(match: Match, stamp: int) -> Any:
+    time = (stamp - START) / 1e9
+    return make_transforms(
+        stamp,
+        [
+            ("odom", "base_footprint", match.footprint(time)),
+            ("base_footprint", "head", match.head(time)),
+        ],
+    )

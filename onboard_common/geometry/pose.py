@@ -1,0 +1,87 @@
+"""Rigid transforms, in plain floats: a NumPy call costs more than the arithmetic of one."""
+
+import math
+from typing import NamedTuple
+
+Vector = tuple[float, float, float]
+
+
+class Pose(NamedTuple):
+    """A child frame in its parent, as in geometry_msgs/Transform: metres and a unit quaternion."""
+
+    x: float = 0.0
+    y: float = 0.0
+    z: float = 0.0
+    qx: float = 0.0
+    qy: float = 0.0
+    qz: float = 0.0
+    qw: float = 1.0
+
+    @classmethod
+    def from_angles(
+        cls, position: Vector = (0, 0, 0), roll: float = 0, pitch: float = 0, yaw: float = 0
+    ) -> "Pose":
+        """Radians about the fixed x, y and z axes, in that order (REP 103)."""
+        about_z = cls(*position, qz=math.sin(yaw / 2), qw=math.cos(yaw / 2))
+        about_y = cls(qy=math.sin(pitch / 2), qw=math.cos(pitch / 2))
+        return about_z @ about_y @ cls(qx=math.sin(roll / 2), qw=math.cos(roll / 2))
+
+    @property
+    def yaw(self) -> float:
+        """The heading of the child's x axis in the parent's xy plane."""
+        x, y, _ = self.rotate(1, 0, 0)
+        return math.atan2(y, x)
+
+    def rotate(self, x: float, y: float, z: float) -> Vector:
+        """A direction of the child frame, in the parent."""
+        _, _, _, qx, qy, qz, qw = self
+        tx, ty, tz = 2 * (qy * z - qz * y), 2 * (qz * x - qx * z), 2 * (qx * y - qy * x)
+        return (
+            x + qw * tx + qy * tz - qz * ty,
+            y + qw * ty + qz * tx - qx * tz,
+            z + qw * tz + qx * ty - qy * tx,
+        )
+
+    def apply(self, x: float, y: float, z: float) -> Vector:
+        """A point of the child frame, in the parent."""
+        x, y, z = self.rotate(x, y, z)
+        return self.x + x, self.y + y, self.z + z
+
+    def __matmul__(self, child: "Pose") -> "Pose":
+        _, _, _, ax, ay, az, aw = self
+        x, y, z, bx, by, bz, bw = child
+        return Pose(
+            *self.apply(x, y, z),
+            aw * bx + ax * bw + ay * bz - az * by,
+            aw * by + ay * bw + az * bx - ax * bz,
+            aw * bz + az * bw + ax * by - ay * bx,
+            aw * bw - ax * bx - ay * by - az * bz,
+        )
+
+    def inverse(self) -> "Pose":
+        turn = Pose(0, 0, 0, -self.qx, -self.qy, -self.qz, self.qw)
+        return Pose(*turn.rotate(-self.x, -self.y, -self.z), *turn[3:])
+
+    def distance(self, other: "Pose") -> float:
+        """The larger of the metres and the radians between two poses."""
+        cosine = min(abs(self._cosine(other)), 1.0)
+        return max(math.dist(self[:3], other[:3]), 2 * math.acos(cosine))
+
+    def interpolate(self, other: "Pose", share: float) -> "Pose":
+        """`share` of the way to `other`, along a straight line and the shorter arc."""
+        cosine = self._cosine(other)
+        angle, own, others = math.acos(min(abs(cosine), 1.0)), 1 - share, share
+        if angle > 1e-6:
+            own, others = (math.sin(part * angle) / math.sin(angle) for part in (own, others))
+        others = math.copysign(others, cosine)
+        return Pose(
+            *[a + share * (b - a) for a, b in zip(self[:3], other[:3], strict=True)],
+            *[own * a + others * b for a, b in zip(self[3:], other[3:], strict=True)],
+        )
+
+    def _cosine(self, other: "Pose") -> float:
+        return self.qx * other.qx + self.qy * other.qy + self.qz * other.qz + self.qw * other.qw
+
+
+# An optical frame (z forward, x right, y down) in its camera's body frame (x forward, z up).
+OPTICAL_IN_BODY = Pose(qx=-0.5, qy=0.5, qz=-0.5, qw=0.5)

@@ -1,0 +1,12 @@
+# The ROS wheels lack tf2_msgs, so scripts/build makes its one message. A robot has the real package.
+cmake_minimum_required(VERSION 3.15)
+project(tf2_msgs)
+
+find_package(ament_cmake REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME} msg/TFMessage.msg DEPENDENCIES geometry_msgs)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()
