@@ -17,7 +17,8 @@ from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.drawing import ELLIPSE_90
 from nao_detector_ros.field.ground import GroundPosition, GroundProjection
 from nao_detector_ros.field.tracker import FieldTracker, TrackedRobot
-from nao_detector_ros.observer import Observer, Sighting
+from nao_detector_ros.observation import Sighting
+from nao_detector_ros.observer import Observer
 from nao_detector_ros.results import box_array_fields, read_box_array
 from nao_detector_ros.simulation.match import CAMERA, CAMERAS, HEIGHT, WIDTH, Match
 from onboard_common.arrays import Array

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from nao_detector_ros.detection.classes import CLASS_NAMES, ROBOT
-from nao_detector_ros.observer import Observation, Sighting
+from nao_detector_ros.observation import Observation, Sighting
 from onboard_common.arrays import Array
 from onboard_common.images.drawing import AMBER, GREEN, Colour, draw_box
 from onboard_common.images.frames import Frame

@@ -12,7 +12,7 @@ import numpy as np
 from nao_detector_ros.detection.classes import JERSEYS
 from nao_detector_ros.field.ground import GroundPosition, GroundView
 from nao_detector_ros.field.tracker import Measurement, TrackedRobot
-from nao_detector_ros.observer import Observation, Sighting
+from nao_detector_ros.observation import Observation, Sighting
 from onboard_common.messages import or_nan
 
 Make = Callable[..., Any]

@@ -133,6 +133,8 @@ class GroundProjection:
         if distance is None:
             return None
         across = math.hypot(distance.mean * math.hypot(YAW_STDDEV, 0.1 * width), 0.01)
+        if outline.cut_top or outline.cut_bottom:  # the part in view may lie to one side
+            across = math.hypot(across, shape.depth.stddev)
         if shape.width and outline.cut_left != outline.cut_right:
             hidden = max(shape.width.mean - distance.mean * width, 0) / 2
             azimuth += hidden / distance.mean * (1 if outline.cut_left else -1)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nao_detector_ros.detection.classes import CLASS_NAMES
-from nao_detector_ros.observer import Observation, Sighting
+from nao_detector_ros.observation import Observation, Sighting
 from onboard_common.nodes.standard_messages import fill_bounding_box, make_detection
 
 _TEAMS = {None: "TEAM_UNKNOWN", "own": "TEAM_OWN", "opponent": "TEAM_OPPONENT"}

@@ -34,7 +34,7 @@ class _Unscheduled(CallbackGroup):  # type: ignore[misc]
 class TransformListener:
     """Messages wait in DDS until `lookup` or `poll` takes them.
 
-    Waking rclpy's executor for each would cost more than detection does, and it takes one message
+    Waking rclpy's executor for each would cost as much as detection does, and it takes one message
     a topic in turn, so a frame could overtake the transforms that came before it.
     """
 

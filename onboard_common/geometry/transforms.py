@@ -1,7 +1,7 @@
 """The recent history of /tf and /tf_static, for a node and for a bag alike.
 
 tf2_ros needs a ROS installation, and decoding a humanoid's every joint into Python objects would
-take longer than detection. So transforms stay serialised until a lookup needs one.
+cost a good part of what detection does. So transforms stay serialised until a lookup needs one.
 """
 
 import math
