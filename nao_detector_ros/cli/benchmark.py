@@ -7,9 +7,9 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from nao_detector_ros.benchmark import STAGES, time_stages
 from nao_detector_ros.cli.options import Model, Topic
 from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.training.evaluation.timing import time_stages, with_made_up_proposals
 from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame
 from onboard_common.sources import DropCounter, read_shots
@@ -35,7 +35,7 @@ def benchmark(
 ) -> None:
     """Time each stage on one thread of this CPU."""
     if xnor:
-        from nao_detector_ros.training.xnor_speed import layer_speed_table
+        from nao_detector_ros.training.paper.xnor_speed import layer_speed_table
 
         print(layer_speed_table())
         return
@@ -53,12 +53,12 @@ def benchmark(
             f"a plain 640x480 yuyv frame with {USUAL_PROPOSALS} made-up proposals; give INPUT to "
             "time your own"
         )
-    times = time_stages(detector, frames, runs, None if source else USUAL_PROPOSALS)
+    usual = detector if source else with_made_up_proposals(detector, USUAL_PROPOSALS)
+    rows = time_stages(usual, frames, runs)
+    rows["total"] = np.sum(list(rows.values()), 0)
     cap = detector.manifest.proposer.max_proposals
-    rows = dict(zip(STAGES, times.T, strict=True)) | {"total": times.sum(1)}
-    rows[f"total at the cap of {cap} proposals"] = time_stages(
-        detector, frames, runs // 4 + 1, cap
-    ).sum(1)
+    worst = time_stages(with_made_up_proposals(detector, cap), frames, runs // 4 + 1)
+    rows[f"total at the cap of {cap} proposals"] = np.sum(list(worst.values()), 0)
     cells = [
         [name, f"{np.median(ms):.3f}", f"{np.percentile(ms, 99):.3f}"] for name, ms in rows.items()
     ]

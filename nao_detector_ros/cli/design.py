@@ -7,10 +7,10 @@ import typer
 
 from nao_detector_ros.cli.options import Data, Effort, ReportOutput, RobotClass
 from nao_detector_ros.detection.manifest import DetectorManifest
-from nao_detector_ros.training.datasets import load_frames
+from nao_detector_ros.training.data.datasets import load_frames
+from nao_detector_ros.training.data.splits import hold_back
+from nao_detector_ros.training.job import Job
 from nao_detector_ros.training.recipes import RECIPES
-from nao_detector_ros.training.scenes import SceneMaker
-from nao_detector_ros.training.splits import hold_back
 from onboard_common.cli.command_line import Device, Seed, typed_command
 from onboard_common.errors import InputError
 from onboard_common.models.folder import new_folder
@@ -28,8 +28,9 @@ def tables(
     seed: Seed = 0,
 ) -> None:
     """Rebuild the paper's Tables 1 to 3, on the data's train and val splits."""
-    from nao_detector_ros.training.paper_tables import ENTRIES, rebuild_tables
-    from nao_detector_ros.training.patch_trials import Bench
+    from nao_detector_ros.training.data.scenes import SceneMaker
+    from nao_detector_ros.training.paper.patch_trials import Bench
+    from nao_detector_ros.training.paper.tables import ENTRIES, rebuild_tables
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import find_device
 
@@ -40,7 +41,7 @@ def tables(
         raise InputError(f"{data} needs separate train and val splits")
     bench = Bench(SceneMaker(training), test, device, seed)
     entries = [each._replace(steps=max(round(each.steps * effort), 1)) for each in ENTRIES]
-    identity = [entries, seed, *((frame.path, frame.robots.tolist()) for frame in training)]
+    identity = [entries, seed, *Job(RECIPES["scanlines"], training).identity()]
     with checkpoint_folder(output, identity) as checkpoints:
         print(rebuild_tables(bench, test, entries, checkpoints, output))
 
@@ -58,10 +59,12 @@ def search(
     seed: Seed = 0,
 ) -> None:
     """Shrink a SqueezeNet by the paper's guidelines, timing each candidate on this machine."""
+    from nao_detector_ros.training.data.scenes import SceneMaker
+    from nao_detector_ros.training.material import Material
     from nao_detector_ros.training.networks.verifier import verifier_spec
-    from nao_detector_ros.training.patch_trials import Bench, Trial
-    from nao_detector_ros.training.search import Candidate, choose, shrink, write_front
-    from nao_detector_ros.training.train import Job, calibrate, train_networks
+    from nao_detector_ros.training.paper.patch_trials import Bench, Trial
+    from nao_detector_ros.training.paper.search import Candidate, choose, shrink, write_front
+    from nao_detector_ros.training.train import calibrate, fit_verifier
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import Schedule, find_device
 
@@ -72,7 +75,7 @@ def search(
     scenes = SceneMaker(training)
     bench = Bench(scenes, held, device, seed)
     schedule = Schedule(max(round(TRIAL_STEPS * effort), 1), RECIPES["scanlines"].verifier_rate)
-    identity = [effort, seed, budget_ms, *((frame.path, frame.robots.tolist()) for frame in frames)]
+    identity = [effort, seed, budget_ms, *Job(RECIPES["scanlines"], frames).identity()]
     with checkpoint_folder(output, identity) as checkpoints:
 
         def measure(candidate: Candidate) -> Trial:
@@ -85,12 +88,14 @@ def search(
         chosen = choose(trials, budget_ms)
         if chosen:
             spec = verifier_spec(chosen.architecture, chosen.patch_size)
-            recipe = replace(RECIPES["scanlines"], verifier=spec, verifier_steps=8 * schedule.steps)
+            recipe = replace(
+                RECIPES["scanlines"].with_verifier(spec), verifier_steps=8 * schedule.steps
+            )
             job = Job(recipe, frames, device=device, seed=seed, command=typed_command())
             own = checkpoints / f"{chosen.architecture}-{chosen.patch_size}"
             own.mkdir(exist_ok=True)
             with new_folder(checkpoints / "model", DetectorManifest, overwrite=True) as draft:
-                train_networks(job, scenes, draft, own)
+                fit_verifier(job, Material(scenes), draft, own)
                 calibrate(job, held, draft)
         print(write_front(trials, budget_ms, output))
         if chosen:

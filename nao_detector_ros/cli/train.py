@@ -8,12 +8,17 @@ from typing import Annotated
 import typer
 
 from nao_detector_ros.cli.options import Data, Effort, Model, RobotClass
+from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.detection.manifest import DetectorManifest
-from nao_detector_ros.training.datasets import load_frames
+from nao_detector_ros.training.data.datasets import (
+    load_frames,
+    refuse_validation_frames,
+    unlabelled_frames,
+)
+from nao_detector_ros.training.evaluation.scoring import run_detector, summarise
+from nao_detector_ros.training.job import Job
 from nao_detector_ros.training.recipes import RECIPES, Recipe
-from nao_detector_ros.training.scoring import run_detector, summarise
-from nao_detector_ros.training.teacher import label_folder
 from onboard_common.cli.command_line import (
     Credits,
     Device,
@@ -29,6 +34,7 @@ from onboard_common.models.folder import new_folder
 from onboard_common.outputs import require_unused
 from onboard_common.progress import note
 from onboard_common.tables import markdown_table
+from onboard_common.training.detection.labels import true_boxes
 
 
 def train(
@@ -49,7 +55,23 @@ def train(
     unlabelled: Annotated[
         Path | None, typer.Option(help="More frames, for --teacher to label.")
     ] = None,
-    teacher: Annotated[str | None, typer.Option(help="The model that labels --unlabelled.")] = None,
+    teacher: Annotated[
+        str | None,
+        typer.Option(help="A model that labels --unlabelled, or dinov2, which also teaches."),
+    ] = None,
+    other_views: Annotated[
+        Path | None, typer.Option(help="More data, from any camera, with only its robots labelled.")
+    ] = None,
+    mesh: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="B-Human's NaoV6H25.rsi3, for jerseys and postures."
+        ),
+    ] = None,
+    cache: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="Keeps renders and DINOv2's features for later runs."),
+    ] = None,
     robot_class: RobotClass = None,
     effort: Effort = 1.0,
     device: Device = "cpu",
@@ -59,7 +81,7 @@ def train(
 ) -> None:
     """Train a detector on the data's training split. An interrupted run resumes."""
     from nao_detector_ros.training.networks.verifier import verifier_spec
-    from nao_detector_ros.training.train import Job, train_model
+    from nao_detector_ros.training.train import train_model
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import find_device
 
@@ -67,26 +89,32 @@ def train(
         raise InputError("--from keeps that model's networks: leave out --recipe and --verifier")
     if (recipe or "default") not in RECIPES:
         raise InputError(f"unknown recipe {recipe!r}; choose one of {', '.join(RECIPES)}")
-    if (unlabelled is None) != (teacher is None):
+    if teacher != "dinov2" and (unlabelled is None) != (teacher is None):
         raise InputError("--unlabelled and --teacher go together")
     find_device(device)
     first = Detector(start) if start else None
     plan = Recipe.continuing(first.manifest) if first else RECIPES[recipe or "default"]
     if verifier:
-        plan = replace(plan, verifier=verifier_spec(verifier, passes=plan.verifier.passes))
-    plan = plan.with_effort(effort)
+        plan = plan.with_verifier(verifier_spec(verifier, passes=plan.model.verifier.passes))
     with new_folder(output, DetectorManifest, overwrite) as draft:
-        frames = load_frames(data, "train", robot_class)
-        extra = label_folder(unlabelled, Detector(teacher)) if unlabelled and teacher else []
-        note(f"{len(frames)} frames with {sum(len(frame.robots) for frame in frames)} robots")
-        job = Job(plan, frames, extra, first, device, seed, typed_command(), credit or [])
-        identity = [
-            plan,
-            first and first.manifest,
+        job = Job(
+            replace(plan, effort=effort),
+            load_frames(data, "train", robot_class),
+            load_frames(other_views, "train", robot_class, robots_only=True) if other_views else [],
+            unlabelled_frames(unlabelled) if unlabelled else [],
+            "dinov2" if teacher == "dinov2" else Detector(teacher) if teacher else None,
+            mesh,
+            first,
+            cache,
+            device,
             seed,
-            *((f.path, f.robots.tolist()) for f in frames + extra),
-        ]
-        with checkpoint_folder(output, identity) as checkpoints:
+            typed_command(),
+            credit or [],
+        )
+        refuse_validation_frames(job.frames + job.other_views + job.unlabelled, data, robot_class)
+        robots = sum(len(true_boxes(frame.objects, ROBOT)) for frame in job.frames)
+        note(f"{len(job.frames)} frames with {robots} robots")
+        with checkpoint_folder(output, job.identity()) as checkpoints:
             manifest = train_model(job, draft, checkpoints)
     print(f"wrote {output}: threshold {manifest.threshold}, {json.dumps(manifest.figures)}")
 
@@ -111,14 +139,13 @@ def evaluate(
         require_unused(output)
     detector = Detector(model)
     results = run_detector(detector, load_frames(data, split, robot_class))
-    if not any(len(result.truth) for result in results):
+    own = map(detector.manifest.threshold_of, detector.manifest.labels)
+    figures = summarise(results, [each if threshold is None else threshold for each in own], iou)
+    if not figures["robots"]:
         raise InputError(f"{data}: no labelled robot to score against")
-    figures = summarise(
-        results, detector.manifest.threshold if threshold is None else threshold, iou
-    )
     print(json.dumps(figures) if jsonl else markdown_table(["Measure", "Value"], figures.items()))
     if output:
-        from nao_detector_ros.training.evaluation import write_report
+        from nao_detector_ros.training.evaluation.report import write_report
 
         write_report(results, figures, output)
         note(f"wrote {output}")

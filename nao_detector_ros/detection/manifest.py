@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from nao_detector_ros.detection.classes import CLASS_NAMES
+from nao_detector_ros.detection.sampling import Sampling
 from onboard_common.models.folder import FileName, Manifest, Probability, Record
 
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
@@ -22,6 +24,7 @@ class ProposerSpec(Record):
     height: Side = 120
     min_score: Probability = 0.05
     max_proposals: Annotated[int, Field(ge=1, le=MAX_PROPOSALS)] = 8
+    peaks_only: bool = False  # or every cell over `min_score` votes on the box
 
 
 class VerifierSpec(Record):
@@ -31,19 +34,39 @@ class VerifierSpec(Record):
     architecture: str
     patch_size: Side
     context: Annotated[float, Field(ge=1, le=4)] = 1.4
+    margin: Annotated[float, Field(ge=0, le=0.25)] = 0.0  # more context, in frame widths a side
     passes: Annotated[int, Field(ge=1, le=4)] = 1
+    attributes: bool = False  # whether it tells the jersey, and if the robot has fallen
 
 
 class DetectorManifest(Manifest):
+    """Fields that format 1 lacks default to what its models do."""
+
+    format_version: int = 2
     pipeline: Literal["nao_detector"] = "nao_detector"
-    labels: tuple[Literal["robot"]] = ("robot",)
-    normalisation: Literal["BGR 0-255; the networks standardise each channel"] = (
-        "BGR 0-255; the networks standardise each channel"
-    )
+    labels: tuple[str, ...] = CLASS_NAMES[:1]
+    class_thresholds: dict[str, Probability] = Field(default_factory=dict)  # else `threshold`
+    normalisation: Literal[
+        "BGR 0-255; the networks standardise it", "BGR 0-255; the networks standardise each channel"
+    ] = "BGR 0-255; the networks standardise it"
+    sampling: Sampling = "four_taps"
     proposer: ProposerSpec
     verifier: VerifierSpec
     # The proposer's share in the final score and box: two estimates err less than either.
     proposer_share: Probability = 0.0
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> "DetectorManifest":
+        if not self.labels or self.labels != CLASS_NAMES[: len(self.labels)]:
+            raise ValueError(f"labels must be the first of {', '.join(CLASS_NAMES)}")
+        if unknown := set(self.class_thresholds) - set(self.labels):
+            raise ValueError(f"class_thresholds: {min(unknown)} is not among the labels")
+        if self.verifier.file.endswith(".npz") and (self.labels[1:] or self.verifier.attributes):
+            raise ValueError("an XNOR verifier finds robots and nothing more")
+        return self
+
+    def threshold_of(self, label: str) -> float:
+        return self.class_thresholds.get(label, self.threshold)
 
     def files(self) -> set[str]:
         verifier = Path(self.verifier.file)

@@ -1,111 +1,98 @@
-"""Cut and shrink parts of a frame straight from the camera's bytes.
+"""Shrink a frame and cut patches from it, without converting the whole frame's colours."""
 
-Each output pixel averages four input pixels, so the cost does not depend on the frame's size
-and a YUYV frame is never converted whole.
-"""
+from typing import Literal, Protocol
 
-import numba
+import cv2
 import numpy as np
-from numba import types
 
 from onboard_common.arrays import Array
 from onboard_common.images.frames import Frame
 
-OUTSIDE = 114.0
+Sampling = Literal["bilinear", "four_taps"]
+OUTSIDE = 114  # the grey beyond the frame's edge
 
-# Per channel (shift, stride, offset): column x is at byte (x >> shift) * stride + offset.
-_LAYOUTS = {
-    name: np.array(channels, np.int64)
-    for name, channels in {
-        "bgr8": [(0, 3, 0), (0, 3, 1), (0, 3, 2)],
-        "rgb8": [(0, 3, 2), (0, 3, 1), (0, 3, 0)],
-        "bgra8": [(0, 4, 0), (0, 4, 1), (0, 4, 2)],
-        "rgba8": [(0, 4, 2), (0, 4, 1), (0, 4, 0)],
-        "mono8": [(0, 1, 0), (0, 1, 0), (0, 1, 0)],
-        "yuyv": [(0, 2, 0), (1, 4, 1), (1, 4, 3)],
-        "uyvy": [(0, 2, 1), (1, 4, 0), (1, 4, 2)],
-    }.items()
+# BT.601 with video range, as OpenCV and cv_bridge read it: BGR from Y, U, Y, V and 1.
+_FROM_YUYV = np.array(
+    [
+        [0.582, 2.018, 0.582, 0, -276.9],
+        [0.582, -0.391, 0.582, -0.813, 135.5],
+        [0.582, 0, 0.582, 1.596, -222.9],
+    ]
+)
+_FROM_YUV = {"yuyv": _FROM_YUYV, "uyvy": _FROM_YUYV[:, [1, 0, 3, 2, 4]].copy()}
+_BGR_CHANNELS = {
+    "bgr8": (0, 1, 2),
+    "rgb8": (2, 1, 0),
+    "bgra8": (0, 1, 2),
+    "rgba8": (2, 1, 0),
+    "mono8": (0, 0, 0),
 }
 
 
-class Sampler:
-    """One frame, ready to be sampled."""
+class Sampler(Protocol):
+    """One frame. Pixels come back as BGR float32 from 0 to 255."""
 
-    def __init__(self, frame: Frame) -> None:
-        if frame.encoding not in _LAYOUTS:
-            frame = Frame(frame.bgr())
-        self.width, self.height = frame.width, frame.height
-        self._rows = np.ascontiguousarray(frame.pixels).reshape(self.height, -1)
-        self._layout = _LAYOUTS[frame.encoding]
-        self._is_yuv = frame.encoding in ("yuyv", "uyvy")
+    width: int
+    height: int
+
+    def __init__(self, frame: Frame) -> None: ...
 
     def whole(self, width: int, height: int) -> Array:
-        return self.cut(np.array([[0, 0, self.width, self.height]], np.float32), width, height)
+        """The thumbnail (1, 3, height, width)."""
 
     def cut(self, windows: Array, width: int, height: int) -> Array:
-        """BGR floats (windows, 3, height, width). What lies outside the frame is grey."""
-        patches = np.empty((len(windows), 3, height, width), np.float32)
-        _sample(self._rows, self.width, self._layout, self._is_yuv, windows, patches)
-        return patches
+        """Patches (N, 3, height, width) of windows (N, 4), which may reach past the frame."""
 
 
-@numba.njit(cache=True, fastmath=True)
-def _yuv_to_bgr(first: Array, second: Array, third: Array) -> None:
-    """BT.601 with video range, as OpenCV and cv_bridge read it."""
-    for x in range(len(first)):
-        luma = np.float32(1.164) * max(first[x] - np.float32(16), np.float32(0))
-        u, v = second[x] - np.float32(128), third[x] - np.float32(128)
-        blue = luma + np.float32(2.018) * u
-        green = luma - np.float32(0.391) * u - np.float32(0.813) * v
-        red = luma + np.float32(1.596) * v
-        first[x] = min(max(blue, np.float32(0)), np.float32(255))
-        second[x] = min(max(green, np.float32(0)), np.float32(255))
-        third[x] = min(max(red, np.float32(0)), np.float32(255))
+def sampler_class(sampling: Sampling) -> type[Sampler]:
+    if sampling == "bilinear":
+        return BilinearSampler
+    # Only when asked for: numba takes more memory and time to start than all the rest.
+    from nao_detector_ros.detection.four_taps import FourTapSampler
+
+    return FourTapSampler
 
 
-@numba.njit(
-    types.void(
-        types.Array(types.uint8, 2, "C", readonly=True),
-        types.int64,
-        types.int64[:, ::1],
-        types.boolean,
-        types.float32[:, ::1],
-        types.float32[:, :, :, ::1],
-    ),
-    cache=True,
-)
-def _sample(
-    rows: Array, columns: int, layout: Array, is_yuv: bool, windows: Array, patches: Array
-) -> None:
-    _, _, height, width = patches.shape
-    last_row = len(rows) - 1
-    offsets = np.empty((3, width, 2), np.uint32)
-    for index in range(len(windows)):
-        left, top, right, bottom = windows[index]
-        step_x, step_y = (right - left) / width, (bottom - top) / height
-        start, stop = width, 0
-        for x in range(width):
-            if 0 <= left + (x + 0.5) * step_x < columns:
-                start, stop = min(start, x), x + 1
-            for tap in range(2):
-                column = min(max(int(left + (x + 0.25 + tap / 2) * step_x), 0), columns - 1)
-                for channel in range(3):
-                    shift, stride, offset = layout[channel]
-                    offsets[channel, x, tap] = (column >> shift) * stride + offset
-        patch = patches[index]
-        for y in range(height):
-            if not 0 <= top + (y + 0.5) * step_y < len(rows):
-                patch[:, y] = OUTSIDE
-                continue
-            upper = rows[min(max(int(top + (y + 0.25) * step_y), 0), last_row)]
-            lower = rows[min(max(int(top + (y + 0.75) * step_y), 0), last_row)]
-            for channel in range(3):
-                for x in range(width):
-                    a, b = offsets[channel, x, 0], offsets[channel, x, 1]
-                    total = np.int32(upper[a]) + upper[b] + lower[a] + lower[b]
-                    patch[channel, y, x] = np.float32(total) * np.float32(0.25)
-            if is_yuv:
-                _yuv_to_bgr(patch[0, y], patch[1, y], patch[2, y])
-            if start > 0 or stop < width:
-                patch[:, y, :start] = OUTSIDE
-                patch[:, y, stop:] = OUTSIDE
+class BilinearSampler:
+    def __init__(self, frame: Frame) -> None:
+        if frame.encoding not in _BGR_CHANNELS and frame.encoding not in _FROM_YUV:
+            frame = Frame(frame.bgr())
+        self._pixels, self._encoding = np.ascontiguousarray(frame.pixels), frame.encoding
+        self.height, self.width, _ = self._pixels.shape
+        self._channels = _BGR_CHANNELS.get(frame.encoding, (0, 1, 2))
+
+    def whole(self, width: int, height: int) -> Array:
+        if self._encoding in _FROM_YUV:  # two pixels at a time, as one of four channels
+            pairs = cv2.resize(self._pixels.reshape(self.height, -1, 4), (width, height))
+            return self._planes([cv2.transform(pairs, _FROM_YUV[self._encoding])], width, height)
+        return self._planes([cv2.resize(self._pixels, (width, height))], width, height)
+
+    def cut(self, windows: Array, width: int, height: int) -> Array:
+        patches = []
+        for left, top, right, bottom in windows.tolist():
+            step_x, step_y = (right - left) / width, (bottom - top) / height
+            x, y, pixels = left + (step_x - 1) / 2, top + (step_y - 1) / 2, self._pixels
+            if self._encoding in _FROM_YUV:
+                column = min(max(int(x), 0), self.width - 1) & ~1
+                row = min(max(int(y), 0), self.height - 1)
+                part = pixels[row : max(int(bottom), 0) + 2, column : (max(int(right), 0) + 3) & ~1]
+                x, y, pixels = x - column, y - row, Frame(part, self._encoding).bgr()
+            patches.append(
+                cv2.warpAffine(
+                    pixels,
+                    np.array(((step_x, 0, x), (0, step_y, y))),
+                    (width, height),
+                    flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+                    borderValue=(OUTSIDE,) * 4,
+                )
+            )
+        return self._planes(patches, width, height)
+
+    def _planes(self, images: list[Array], width: int, height: int) -> Array:
+        batch = np.empty((len(images), 3, height, width), np.float32)
+        blue, green, red = self._channels
+        for index, image in enumerate(images):
+            planes = cv2.split(image)
+            batch[index, 0], batch[index, 1] = planes[blue], planes[green]
+            batch[index, 2] = planes[red]
+        return batch

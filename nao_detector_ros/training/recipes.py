@@ -1,76 +1,98 @@
 """How each kind of model is built and how long it trains."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+from nao_detector_ros.detection.classes import CLASS_NAMES
 from nao_detector_ros.detection.manifest import DetectorManifest, ProposerSpec, VerifierSpec
+
+UNCALIBRATED_THRESHOLD = 0.5
+MAX_PROPOSALS = 32  # 13 other robots, a ball and the posts, and as many again that are none
 
 
 @dataclass(frozen=True)
 class Recipe:
-    proposer: ProposerSpec
-    verifier: VerifierSpec
+    model: DetectorManifest  # with all the classes and attributes that its networks could learn
     proposer_steps: int
     verifier_steps: int
-    proposer_share: float
-    proposer_rate: float = 4e-3
+    proposer_rate: float = 6e-3
     verifier_rate: float = 4e-3
+    muon: bool = True
+    effort: float = 1.0
 
-    def with_effort(self, effort: float) -> "Recipe":
-        return replace(
-            self,
-            proposer_steps=max(round(self.proposer_steps * effort), 1),
-            verifier_steps=max(round(self.verifier_steps * effort), 1),
-        )
+    def steps(self, at_full_effort: int) -> int:
+        return max(round(at_full_effort * self.effort), 1)
+
+    def with_model(self, **fields: Any) -> "Recipe":
+        return replace(self, model=self.model.model_copy(update=fields))
+
+    def with_verifier(self, verifier: VerifierSpec) -> "Recipe":
+        """A verifier chosen by name finds robots and nothing more."""
+        return replace(self, muon=False).with_model(verifier=verifier, labels=CLASS_NAMES[:1])
 
     @classmethod
     def continuing(cls, start: DetectorManifest) -> "Recipe":
         """A short, gentle run that adapts a trained model to new frames."""
-        return cls(start.proposer, start.verifier, 1500, 1500, start.proposer_share, 2e-4, 2e-4)
+        return cls(start, 1500, 1500, 2e-4, 2e-4, muon=False)
 
 
-def _network(
-    architecture: str, width: int, height: int, max_proposals: int, min_score: float
-) -> ProposerSpec:
-    return ProposerSpec(
-        file="proposer.onnx",
+def _two_networks(
+    architecture: str, width: int, height: int, min_score: float, verifier: VerifierSpec
+) -> DetectorManifest:
+    return DetectorManifest(
+        threshold=UNCALIBRATED_THRESHOLD,
+        labels=CLASS_NAMES,
+        sampling="bilinear",
+        proposer=ProposerSpec(
+            file="proposer.onnx",
+            architecture=architecture,
+            width=width,
+            height=height,
+            min_score=min_score,
+            max_proposals=MAX_PROPOSALS,
+            peaks_only=True,
+        ),
+        verifier=verifier,
+        proposer_share=0.4,
+    )
+
+
+def _residual(architecture: str, patch_size: int) -> VerifierSpec:
+    return VerifierSpec(
         architecture=architecture,
-        width=width,
-        height=height,
-        max_proposals=max_proposals,
-        min_score=min_score,
+        patch_size=patch_size,
+        context=1.25,
+        margin=0.015,
+        attributes=True,
     )
 
 
 RECIPES = {
     "default": Recipe(
-        _network("grid", 192, 144, 6, 0.2),
-        VerifierSpec(architecture="residual", patch_size=40),
-        proposer_steps=5000,
-        verifier_steps=8000,
-        proposer_share=0.4,
+        _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48)), 50000, 40000
     ),
     "fast": Recipe(
-        _network("grid-small", 128, 96, 5, 0.25),
-        VerifierSpec(architecture="residual-small", patch_size=32),
-        proposer_steps=14000,
-        verifier_steps=10000,
-        proposer_share=0.4,
+        _two_networks("pyramid-small", 128, 96, 0.25, _residual("residual-small", 32)), 50000, 30000
     ),
     "scanlines": Recipe(
-        ProposerSpec(architecture="scanlines", max_proposals=48),
-        VerifierSpec(architecture="minisqueezenet4", patch_size=24, passes=2),
+        DetectorManifest(
+            threshold=UNCALIBRATED_THRESHOLD,
+            proposer=ProposerSpec(architecture="scanlines", max_proposals=48),
+            verifier=VerifierSpec(architecture="minisqueezenet4", patch_size=24, passes=2),
+        ),
         proposer_steps=0,
         verifier_steps=10000,
-        proposer_share=0.0,
         verifier_rate=1e-2,
+        muon=False,
     ),
     # Too slow for a robot: it labels frames for the others.
     "teacher": Recipe(
-        _network("grid", 192, 144, 12, 0.1),
-        VerifierSpec(architecture="resnet18", patch_size=64, passes=2),
+        _two_networks(
+            "pyramid", 256, 192, 0.1, VerifierSpec(architecture="resnet18", patch_size=64, passes=2)
+        ).model_copy(update={"labels": CLASS_NAMES[:1]}),
         proposer_steps=2500,
         verifier_steps=900,
-        proposer_share=0.25,
         verifier_rate=6e-4,
+        muon=False,
     ),
 }

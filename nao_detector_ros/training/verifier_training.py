@@ -1,44 +1,67 @@
 """Train a verifier network."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from nao_detector_ros.training.patches import BACKGROUND_OVERLAP, PatchPool
+from nao_detector_ros.detection.classes import ROBOT, UNKNOWN
+from nao_detector_ros.detection.verifier import (
+    ATTRIBUTE_COLUMNS,
+    BOX,
+    FALLEN,
+    JERSEY,
+    SCORE_COLUMNS,
+)
+from nao_detector_ros.training.data.patches import BACKGROUND_OVERLAP, PatchPool
+from onboard_common.arrays import Array
+from onboard_common.training.detection.teacher import FeatureLoss
 from onboard_common.training.loop import Schedule, fast_precision, fit
 from onboard_common.training.losses import paired_overlap
 
 BATCH = 96
 REFINABLE_OVERLAP = 0.25
 ROBOT_OVERLAP = 0.5
+FEATURE_WEIGHT = 0.5
+ATTRIBUTE_WEIGHT = 0.25
 
 
-def verdict_loss(outputs: Tensor, overlap: Tensor, truth: Tensor, classify_only: bool) -> Tensor:
+def verdict_loss(
+    logits: Tensor, boxes: Tensor, truth: dict[str, Tensor], classify_only: bool
+) -> Tensor:
     """The score should say whether the refined box is a hit.
 
     With `classify_only` it says whether the proposal itself was one, as in the paper.
     """
+    overlap = truth["overlap"]
     refinable = overlap >= REFINABLE_OVERLAP
-    boxes, wanted = outputs[refinable, 1:], truth[refinable]
-    fit_now = paired_overlap(boxes, wanted)
-    box_loss = (1 - fit_now + 0.5 * (boxes - wanted).abs().mean(1)).sum() / refinable.sum().clamp(
-        min=1
-    )
+    boxes, wanted = boxes[refinable], truth["box"][refinable]
+    iou = paired_overlap(boxes, wanted)
+    box_loss = (1 - iou + 0.5 * (boxes - wanted).abs().mean(1)).sum() / max(len(boxes), 1)
     if classify_only:
         clear = (overlap < BACKGROUND_OVERLAP) | (overlap >= ROBOT_OVERLAP)
         is_robot = (overlap[clear] >= ROBOT_OVERLAP).float()
         # Both classes weigh the same, as they do in balanced accuracy.
         weight = (is_robot.numel() - is_robot.sum() + 1) / (is_robot.sum() + 1)
-        return (
-            binary_cross_entropy_with_logits(outputs[clear, 0], is_robot, pos_weight=weight)
-            + 0.2 * box_loss
-        )
+        score_loss = binary_cross_entropy_with_logits(logits[clear], is_robot, pos_weight=weight)
+        return score_loss + 0.2 * box_loss
     quality = torch.zeros_like(overlap)
-    quality[refinable] = ((fit_now.detach() - 0.3) / 0.4).clamp(0, 1)
-    return binary_cross_entropy_with_logits(outputs[:, 0], quality) + 1.5 * box_loss
+    # Balls and posts are small, so their boxes are asked to fit less closely.
+    useless = torch.where(truth["class_id"][refinable] == ROBOT, 0.3, 0.15)
+    quality[refinable] = ((iou.detach() - useless) / 0.35).clamp(0, 1)
+    return binary_cross_entropy_with_logits(logits, quality) + 1.5 * box_loss
+
+
+def attribute_loss(outputs: Tensor, truth: dict[str, Tensor]) -> Tensor:
+    dressed, posed = truth["jersey"] != UNKNOWN, truth["fallen"] != UNKNOWN
+    jersey = cross_entropy(outputs[dressed][:, JERSEY], truth["jersey"][dressed], reduction="sum")
+    fallen = binary_cross_entropy_with_logits(
+        outputs[posed][:, FALLEN], truth["fallen"][posed].float(), reduction="sum"
+    )
+    return jersey / dressed.sum().clamp(min=1) + fallen / posed.sum().clamp(min=1)
 
 
 def train_verifier(
@@ -48,24 +71,48 @@ def train_verifier(
     device: torch.device,
     seed: int,
     *,
+    features: Array | None = None,
+    attributes: bool = False,
+    keep_attributes_of: Callable[[Array], Array] | None = None,
     new_patches_a_step: int = BATCH // 4,
     classify_only: bool = False,
     checkpoint: Path | None = None,
     title: str = "verifier",
 ) -> None:
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """`features` are a teacher's. Without renders to learn `attributes` from, a network that is
+    being adapted is held to what its earlier self, `keep_attributes_of`, says.
+    """
+    distil = None
+    if features is not None:
+        layers = list(network.children())
+        flatten = next(at for at, layer in enumerate(layers) if isinstance(layer, nn.Flatten))
+        distil = FeatureLoss(features, layers[flatten - 1])
+    trained = nn.ModuleList([network, *filter(None, [distil])])
+    trained.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    score_columns = torch.tensor(SCORE_COLUMNS, device=device)
 
     def loss_at(step: int) -> Tensor:
         random = np.random.default_rng([seed, step, 1])
         pool.refresh(new_patches_a_step, random)
         slots, patches = pool.draw(BATCH, random)
-        pixels, overlap, boxes = (
-            torch.from_numpy(part).to(device)
-            for part in (patches.pixels, patches.overlap, patches.boxes)
-        )
+        truth = {
+            name: torch.from_numpy(patches[name].copy()).to(device)
+            for name in patches.dtype.names or ()
+        }
+        pixels = truth["pixels"].permute(0, 3, 1, 2).float()
         with fast_precision(device):
             outputs = network(pixels).float()
-        pool.remember_scores(slots, outputs[:, 0].detach().sigmoid().cpu().numpy())
-        return verdict_loss(outputs, overlap, boxes, classify_only)
+        logits = outputs.gather(1, score_columns[truth["class_id"], None])[:, 0]
+        pool.remember_scores(slots, logits.detach().sigmoid().cpu().numpy())
+        loss = verdict_loss(logits, outputs[:, BOX], truth, classify_only)
+        if attributes:
+            loss = loss + ATTRIBUTE_WEIGHT * attribute_loss(outputs, truth)
+        elif keep_attributes_of:
+            before = torch.from_numpy(keep_attributes_of(pixels.contiguous().cpu().numpy()))
+            drift = (outputs - before.to(device))[:, -ATTRIBUTE_COLUMNS:]
+            loss = loss + ATTRIBUTE_WEIGHT * drift.abs().mean()
+        return loss + FEATURE_WEIGHT * distil(patches["tokens"]) if distil else loss
 
-    fit(network, loss_at, schedule, title, checkpoint)
+    fit(trained, loss_at, schedule, title, checkpoint)
+    if distil:
+        distil.close()

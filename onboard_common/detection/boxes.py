@@ -20,13 +20,19 @@ def box_area(boxes: Array) -> Array:
 
 
 def nms(
-    boxes: Array, scores: Array, min_score: float, max_iou: float, limit: int | None = None
+    boxes: Array,
+    scores: Array,
+    min_score: float,
+    max_iou: float,
+    limit: int | None = None,
+    class_id: Array | None = None,
 ) -> tuple[Array, Array]:
     """Greedy non-maximum suppression with box voting.
 
     Returns the indices (K,) of at most `limit` kept boxes, best first, and their voted boxes
     (K, 4) float32. A voted box is the mean of the kept box and those it suppressed, weighted by
     (score * IoU) ** 2; boxes under `min_score` vote but are never kept, nor are empty ones.
+    Given `class_id` (N,), a box suppresses only those of its own class.
     """
     # Plain Python, because on a handful of boxes NumPy's calls would cost as much as a network.
     waiting = [
@@ -37,6 +43,7 @@ def nms(
         if right > left and bottom > top
     ]
     waiting.sort(key=lambda row: -row[0])
+    classes = [0] * len(boxes) if class_id is None else class_id.tolist()
     kept: list[int] = []
     voted = []
     while waiting and waiting[0][0] >= min_score and len(kept) != limit:
@@ -45,12 +52,12 @@ def nms(
         sums = x_min * votes, y_min * votes, x_max * votes, y_max * votes
         apart = []
         for row in waiting[1:]:
-            score, _, left, top, right, bottom, area = row
+            score, index, left, top, right, bottom, area = row
             if left < x_max and right > x_min and top < y_max and bottom > y_min:
                 width = (right if right < x_max else x_max) - (left if left > x_min else x_min)
                 height = (bottom if bottom < y_max else y_max) - (top if top > y_min else y_min)
                 iou = width * height / (best_area + area - width * height)
-                if iou > max_iou:
+                if iou > max_iou and classes[index] == classes[best]:
                     vote = (score * iou) ** 2
                     votes += vote
                     sums = (

@@ -12,7 +12,6 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from onboard_common.errors import InputError, first_problem
 
-FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
@@ -28,7 +27,7 @@ class Record(BaseModel):
 class Manifest(Record):
     """The fields that every model has."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1  # a pipeline's default is the newest that it reads
     pipeline: str
     threshold: Probability
     training_command: str = ""
@@ -56,14 +55,13 @@ def load_manifest(folder: Path, kind: type[ManifestT]) -> ManifestT:
         raise InputError(f"model {folder}: {MANIFEST_NAME}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"model {folder}: {MANIFEST_NAME} is damaged ({error})") from None
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"model {folder}: its format {version} is newer than {FORMAT_VERSION}; "
-            "upgrade onboard_vision"
-        )
     expected = kind.model_fields["pipeline"].default
     if pipeline != expected:
         raise InputError(f"model {folder}: it is for the {pipeline} pipeline, not for {expected}")
+    if version > (newest := kind.model_fields["format_version"].default):
+        raise InputError(
+            f"model {folder}: its format {version} is newer than {newest}; upgrade onboard_vision"
+        )
     try:
         return kind.model_validate(fields)
     except ValidationError as error:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from onboard_common.errors import InputError
 from onboard_common.progress import track
+from onboard_common.training.muon import Muon
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -21,6 +22,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float = 0.05
     plain_sgd: bool = False  # momentum at a constant rate, for AdamW with warm-up and decay
+    muon: bool = False  # for the hidden layers of a network that starts from nothing
 
     def rate_at(self, step: int) -> float:
         done = (step + 0.5) / self.steps
@@ -39,22 +41,26 @@ def find_device(name: str) -> torch.device:
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    cpu = getattr(torch.cpu, "get_capabilities", dict)()  # an older PyTorch does not tell
     native = (
         torch.cuda.is_bf16_supported(including_emulation=False)
         if device.type == "cuda"
-        else device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        else device.type == "cpu" and bool(cpu.get("avx512_bf16"))
     )
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
-def _optimiser(weights: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+def _optimisers(weights: list[nn.Parameter], schedule: Schedule) -> list[torch.optim.Optimizer]:
+    hidden = [w for w in weights if schedule.muon and w.ndim > 1 and min(w.shape[:2]) >= 16]
+    weights = [w for w in weights if all(w is not other for other in hidden)]
     groups = [
         {"params": [w for w in weights if w.ndim > 1], "weight_decay": schedule.weight_decay},
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
     ]
     if schedule.plain_sgd:
-        return torch.optim.SGD(groups, momentum=0.9, fused=True)
-    return torch.optim.AdamW(groups)
+        return [torch.optim.SGD(groups, momentum=0.9, fused=True)]
+    adam = torch.optim.AdamW(groups, fused=schedule.muon or None)
+    return [adam, Muon(hidden, schedule.weight_decay)] if hidden else [adam]
 
 
 def fit(
@@ -66,28 +72,31 @@ def fit(
 ) -> None:
     """Minimise `loss_at(step)`, resuming from `checkpoint`."""
     trained = [weight for weight in network.parameters() if weight.requires_grad]
-    optimiser = _optimiser(trained, schedule)
+    optimisers = _optimisers(trained, schedule)
     first = 0
     if checkpoint is not None and checkpoint.exists():
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         network.load_state_dict(state["network"])
-        optimiser.load_state_dict(state["optimiser"])
+        for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
         first = state["step"]
     network.train()
     saved_at = time.monotonic()
     for step in track(range(first, schedule.steps), title):
-        for group in optimiser.param_groups:
-            group["lr"] = schedule.rate_at(step)
-        optimiser.zero_grad()
+        network.zero_grad()
         torch.autograd.backward(loss_at(step))
         nn.utils.clip_grad_norm_(trained, 5.0)
-        optimiser.step()
+        for optimiser in optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = schedule.rate_at(step)
+            optimiser.step()
         due = time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == schedule.steps
         if checkpoint is not None and due:
-            states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            save_whole({**states, "step": step + 1}, checkpoint)
+            states = [optimiser.state_dict() for optimiser in optimisers]
+            state = {"network": network.state_dict(), "optimisers": states, "step": step + 1}
+            save_whole(state, checkpoint)
             saved_at = time.monotonic()
-    optimiser.zero_grad()
+    network.zero_grad()
     network.eval()
 
 

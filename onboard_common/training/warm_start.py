@@ -29,32 +29,26 @@ def stored_tensors(path: Path) -> dict[str, Tensor]:
     return stored
 
 
-def load_exported_weights(network: nn.Module, input_shape: tuple[int, ...], path: Path) -> None:
+def load_exported_weights(network: nn.Module, path: Path) -> None:
     """The export folded each batch norm into its convolution, so here they are taken out."""
     misfit = InputError(f"model {path.parent}: training cannot start from {path.name}")
     if path.suffix != ".onnx":
         raise misfit
     graph = onnx.load(path).graph
     stored = stored_tensors(path)
-    nodes = [node for node in graph.node if node.op_type in _WEIGHTED]
-    layers = _in_running_order(network, input_shape)
-    if len(nodes) != len(layers) or any(
-        node.op_type == "BatchNormalization" for node in graph.node
-    ):
+    nodes = {_layer_name(node.name): node for node in graph.node if node.op_type in _WEIGHTED}
+    layers = {
+        name: layer
+        for name, layer in network.named_modules()
+        if isinstance(layer, tuple(_WEIGHTED.values()))
+    }
+    if nodes.keys() != layers.keys() or "BatchNormalization" in [n.op_type for n in graph.node]:
         raise misfit
-    for layer in layers:
+    for name, layer in layers.items():
         own = layer.get_parameter("weight")
-        # Quantising reorders parallel branches, which differ in size.
-        fitting = [
-            node
-            for node in nodes
-            if isinstance(layer, _WEIGHTED[node.op_type])
-            and stored[node.input[1]].numel() == own.numel()
-        ]
-        if not fitting:
+        weight, *bias = (stored[each] for each in nodes[name].input[1:])
+        if weight.squeeze().shape != own.squeeze().shape:
             raise misfit
-        nodes.remove(fitting[0])
-        weight, *bias = (stored[name] for name in fitting[0].input[1:])
         own.data = weight.reshape(own.shape)
         if bias:
             layer.bias = nn.Parameter(bias[0], own.requires_grad)
@@ -65,14 +59,11 @@ def load_exported_weights(network: nn.Module, input_shape: tuple[int, ...], path
                 setattr(parent, name, getattr(child, "act", nn.Identity()))
 
 
-def _in_running_order(network: nn.Module, input_shape: tuple[int, ...]) -> list[nn.Module]:
-    order: list[nn.Module] = []
-    hooks = [
-        layer.register_forward_hook(lambda layer, *_: order.append(layer))
-        for layer in network.modules()
-        if isinstance(layer, tuple(_WEIGHTED.values()))
-    ]
-    network.eval()(torch.zeros(1, *input_shape))
-    for hook in hooks:
-        hook.remove()
-    return order
+def _layer_name(node_name: str) -> str:
+    """PyTorch's `fine.1.0` from the exporter's `/fine/fine.1/fine.1.0/Conv`."""
+    name: list[str] = []
+    for scope in node_name.split("/")[1:-1]:
+        words = scope.split(".")
+        # A numbered child's scope repeats its parents' names, back to the last that is no number.
+        name += words[-1:] if name[1 - len(words) :] == words[:-1] else words
+    return ".".join(name)

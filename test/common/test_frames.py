@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import encodings_of, png_claiming, ros_image
 
-from nao_detector_ros.detection.sampling import OUTSIDE, Sampler
+from nao_detector_ros.detection.sampling import OUTSIDE, sampler_class
 from onboard_common.errors import BadFrameError
 from onboard_common.images.bit_depth import BitDepth
 from onboard_common.images.frames import Frame, decode_compressed
@@ -28,7 +28,11 @@ def test_each_encoding_gives_the_same_picture(encoding, padding):
     frame = decode_message(image)
     assert np.abs(frame.bgr().astype(int) - PICTURE).mean() < 2
     halved = cv2.resize(PICTURE, (48, 32), interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
-    assert np.abs(Sampler(frame).whole(48, 32)[0] - halved).mean() < 2
+    for sampling in ("bilinear", "four_taps"):
+        sampler = sampler_class(sampling)(frame)
+        assert np.abs(sampler.whole(48, 32)[0] - halved).mean() < 2
+        patch = sampler.cut(np.float32([[22, 10, 62, 50]]), 20, 20)[0]
+        assert np.abs(patch - halved[:, 5:25, 11:31]).mean() < 2
 
 
 @pytest.mark.parametrize("encoding", ["bgr8", "rgb8", "bgra8", "rgba8", "mono8"])
@@ -90,8 +94,9 @@ def test_grey_is_known_in_any_encoding():
     assert not any(Frame(picture).is_grey() for picture in (PICTURE, np.zeros_like(PICTURE)))
 
 
-def test_a_window_past_the_edge_is_grey_there():
-    patch = Sampler(Frame(PICTURE)).cut(np.float32([[-16, 0, 16, 32]]), 32, 32)[0]
+@pytest.mark.parametrize("sampling", ["bilinear", "four_taps"])
+def test_a_window_past_the_edge_is_grey_there(sampling):
+    patch = sampler_class(sampling)(Frame(PICTURE)).cut(np.float32([[-16, 0, 16, 32]]), 32, 32)[0]
     assert (patch[:, :, :16] == OUTSIDE).all()
     assert np.array_equal(patch[:, :, 16:], PICTURE[:32, :16].transpose(2, 0, 1))
 

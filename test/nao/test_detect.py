@@ -8,8 +8,8 @@ from support import json_lines, refusal, run
 
 from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.detection.detector import Detector
-from nao_detector_ros.training.datasets import load_frames
-from nao_detector_ros.training.scoring import run_detector, summarise
+from nao_detector_ros.training.data.datasets import load_frames
+from nao_detector_ros.training.evaluation.scoring import run_detector, summarise
 from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
 from onboard_common.detection.boxes import box_iou
 from onboard_common.images.frames import Frame, read_image
@@ -30,7 +30,7 @@ CARPET = np.full((120, 160, 3), (40, 130, 50), np.uint8)
 def test_accuracy_on_real_frames(data, model, split, iou, least):
     detector = Detector(model)
     results = run_detector(detector, load_frames(data / "nao" / split, "val"))
-    figures = summarise(results, detector.manifest.threshold, iou)
+    figures = summarise(results, [detector.manifest.threshold], iou)
     assert all(figures[name] >= floor for name, floor in least.items()), figures
 
 

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,12 +10,13 @@ from sensor_msgs.msg import Image
 from support import json_lines, refusal, ros_image, run, write_drawn_robots
 
 from nao_detector_ros.detection.detector import Detector
-from nao_detector_ros.training import paper_tables
-from nao_detector_ros.training.datasets import load_frames
+from nao_detector_ros.training.data.datasets import load_frames
+from nao_detector_ros.training.data.scenes import SceneMaker
 from nao_detector_ros.training.networks.proposer import build_proposer
-from nao_detector_ros.training.patch_trials import Bench, Trial
-from nao_detector_ros.training.scenes import SceneMaker
-from nao_detector_ros.training.search import choose, pareto_front, shrink
+from nao_detector_ros.training.networks.verifier import build_verifier
+from nao_detector_ros.training.paper import tables
+from nao_detector_ros.training.paper.patch_trials import Bench, Trial
+from nao_detector_ros.training.paper.search import choose, pareto_front, shrink
 from onboard_common.images.frames import find_images, read_image
 from onboard_common.models.onnx_network import OnnxNetwork
 from onboard_common.training.warm_start import load_exported_weights
@@ -47,14 +50,29 @@ def test_a_shipped_model_adapts_to_new_robots_and_is_evaluated(blocks, tmp_path)
     assert "exists" in refusal("nao-detector", "train", blocks, "--output", model)
 
 
-def test_a_warm_start_is_the_shipped_network():
-    detector = Detector()
-    spec = detector.manifest.proposer
-    network, shape = build_proposer(spec.architecture), (3, spec.height, spec.width)
-    load_exported_weights(network, shape, detector.folder / spec.file)
-    pixels = torch.rand(1, *shape) * 255
-    expected = OnnxNetwork(detector.folder / spec.file)(pixels.numpy())
-    np.testing.assert_allclose(network(pixels).detach(), expected, atol=1e-3)
+@pytest.mark.parametrize(
+    "model", ["default", "scanlines", Path(__file__).parent / "format_1_model"]
+)
+def test_a_warm_start_is_the_exported_network(model):
+    detector = Detector(model)
+    first, second = detector.manifest.proposer, detector.manifest.verifier
+    classes = len(detector.manifest.labels)
+    networks = {second.file: (build_verifier(second, classes), (second.patch_size,) * 2)}
+    if first.file:
+        proposer = build_proposer(first.architecture, classes)
+        networks[first.file] = proposer, (first.height, first.width)
+    for file, (network, shape) in networks.items():
+        load_exported_weights(network, detector.folder / file)
+        pixels = torch.rand(1, 3, *shape) * 255
+        expected = OnnxNetwork(detector.folder / file)(pixels.numpy())
+        np.testing.assert_allclose(network.eval()(pixels).detach(), expected, atol=2e-3)
+
+
+def test_a_copy_of_a_validation_frame_is_refused(tmp_path):
+    data = write_drawn_robots(tmp_path / "data", 3)
+    shutil.copy(data / "valid/images/f0002.png", data / "train/images/renamed.png")
+    message = refusal("nao-detector", "train", data, "--output", tmp_path / "model")
+    assert "renamed.png is the validation frame" in message
 
 
 def test_an_xnor_model_trains_with_a_teachers_labels_and_runs_in_the_node(blocks, ros):
@@ -118,8 +136,8 @@ def test_the_search_shrinks_to_its_budget_and_repairs_with_prelu():
 def test_the_tables_list_each_network_tried(blocks, tmp_path):
     test = load_frames(blocks, "val")
     bench = Bench(SceneMaker(load_frames(blocks, "train")[:10]), test, "cpu", 0)
-    small = [entry for entry in paper_tables.ENTRIES if entry.architecture.startswith("mini")]
-    text = paper_tables.rebuild_tables(
+    small = [entry for entry in tables.ENTRIES if entry.architecture.startswith("mini")]
+    text = tables.rebuild_tables(
         bench, test, [entry._replace(steps=2) for entry in small], tmp_path, tmp_path / "out"
     )
     assert all(f"Table {number}" in text for number in (1, 2, 3))

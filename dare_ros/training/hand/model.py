@@ -72,10 +72,8 @@ class HandModel:
     def take_weights(self, folder: Path) -> None:
         """A head keeps the weights of each branch that it had there too."""
         old = load_hand_manifest(folder)
-        size = READER.input_size
-        load_exported_weights(self.reader.extractor, (size, size, 3), folder / FEATURES_FILE)
-        shape = (self.record.height, self.record.width, 3)
-        load_exported_weights(self.locator, shape, folder / LOCATOR_FILE)
+        load_exported_weights(self.reader.extractor, folder / FEATURES_FILE)
+        load_exported_weights(self.locator, folder / LOCATOR_FILE)
         known = {each.name: each for each in old.tree.nodes()}
         for each, head in zip(self.reader.tree.nodes(), self.reader.heads, strict=True):
             if each.name not in known:

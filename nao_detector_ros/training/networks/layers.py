@@ -10,15 +10,26 @@ BOX_PRIOR = (-0.55, -0.7, 0.55, 0.7)
 
 
 class Standardise(nn.Module):
-    """Remove each channel's level and contrast, and so most of the light's colour."""
+    """Remove each channel's level and contrast, and so most of the light's colour.
+
+    To `keep_colour`, all three channels are treated as one.
+    """
+
+    def __init__(self, keep_colour: bool = False) -> None:
+        super().__init__()
+        self._keep_colour = keep_colour
 
     def forward(self, pixels: Tensor) -> Tensor:
-        if not self.training:
+        if self.training:
+            # The same sum, several times faster in PyTorch; that below is faster in ONNX Runtime.
+            groups = 1 if self._keep_colour else 3
+            standard = nn.functional.group_norm(pixels, groups, eps=VARIANCE_FLOOR)
+            return standard.contiguous(memory_format=torch.channels_last)
+        if not self._keep_colour:
             return nn.functional.instance_norm(pixels, eps=VARIANCE_FLOOR)
-        # The same sum, several times faster in PyTorch; the form above is faster in ONNX Runtime.
-        centred = pixels - pixels.mean((2, 3), keepdim=True)
-        scale = (centred.square().mean((2, 3), keepdim=True) + VARIANCE_FLOOR).rsqrt()
-        return (centred * scale).contiguous(memory_format=torch.channels_last)
+        height, width = (int(side) for side in pixels.shape[2:])
+        joined = pixels.reshape(-1, 1, 3 * height, width)
+        return nn.functional.instance_norm(joined, eps=VARIANCE_FLOOR).reshape(-1, 3, height, width)
 
 
 def convolution(
@@ -41,10 +52,10 @@ class Residual(nn.Module):
         return torch.relu(features + self.branch(features))
 
 
-def verdict_layer(inputs: int) -> nn.Linear:
-    """The last layer of a verifier: a robot logit and a box."""
-    layer = nn.Linear(inputs, VERIFIER_OUTPUTS)
+def verdict_layer(inputs: int, outputs: int = VERIFIER_OUTPUTS) -> nn.Linear:
+    """The last layer of a verifier: a robot logit, a box, and any further logits."""
+    layer = nn.Linear(inputs, outputs)
     with torch.no_grad():
         layer.weight *= 0.1
-        layer.bias.copy_(torch.tensor([0.0, *BOX_PRIOR]))
+        layer.bias[:VERIFIER_OUTPUTS] = torch.tensor([0.0, *BOX_PRIOR])
     return layer

@@ -1,12 +1,12 @@
-"""Proposer networks: for each 8x8 cell of a thumbnail, a robot logit and a box."""
+"""Proposer networks: for each 8x8 cell of a thumbnail, a logit and a box a class."""
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from nao_detector_ros.training.networks.layers import Residual, Standardise, convolution
 from onboard_common.errors import InputError
+from onboard_common.training.detection.heatmaps import heatmap_layer
 
 STEM, FINE = 16, 32
 
@@ -16,18 +16,33 @@ class GridDesign(NamedTuple):
     fine_blocks: int
     coarse_width: int
     head_size: int
+    context_blocks: int = 0
 
 
 DESIGNS = {
     "grid-small": GridDesign(0, 1, 32, 1),
     "grid": GridDesign(1, 2, 64, 3),
+    "pyramid-small": GridDesign(0, 1, 32, 1, 2),
+    "pyramid": GridDesign(1, 2, 64, 3, 2),
 }
+
+
+class Context(nn.Module):
+    """Adds what a coarser level sees."""
+
+    def __init__(self, width: int, blocks: int) -> None:
+        super().__init__()
+        residuals = (Residual(width) for _ in range(blocks))
+        self.branch = nn.Sequential(convolution(width, width, 3, 2), *residuals)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + nn.functional.interpolate(self.branch(features), scale_factor=2.0)
 
 
 class GridNetwork(nn.Module):
     """Fine features for small robots, plus coarse ones that see a near robot whole."""
 
-    def __init__(self, design: GridDesign) -> None:
+    def __init__(self, design: GridDesign, classes: int) -> None:
         super().__init__()
         self.fine = nn.Sequential(
             Standardise(),
@@ -36,16 +51,15 @@ class GridNetwork(nn.Module):
             convolution(STEM, FINE, 3, 2),
             *(Residual(FINE) for _ in range(design.fine_blocks)),
         )
+        width = design.coarse_width
+        blocks: list[nn.Module] = [Residual(width) for _ in range(3)]
+        if design.context_blocks:
+            blocks.insert(2, Context(width, design.context_blocks))
         self.coarse = nn.Sequential(
-            convolution(FINE, design.coarse_width, 3, 2),
-            *(Residual(design.coarse_width) for _ in range(3)),
-            convolution(design.coarse_width, FINE, 1),
+            convolution(FINE, width, 3, 2), *blocks, convolution(width, FINE, 1)
         )
         self.head = convolution(FINE, FINE, design.head_size)
-        self.output = nn.Conv2d(FINE, 5, 1)
-        with torch.no_grad():
-            self.output.weight *= 0.1
-            self.output.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
+        self.output = heatmap_layer(FINE, classes)
 
     def forward(self, thumbnails: Tensor) -> Tensor:
         fine = self.fine(thumbnails)
@@ -54,7 +68,7 @@ class GridNetwork(nn.Module):
         return grid
 
 
-def build_proposer(architecture: str) -> GridNetwork:
+def build_proposer(architecture: str, classes: int = 1) -> GridNetwork:
     if architecture not in DESIGNS:
         raise InputError(f"unknown proposer {architecture!r}")
-    return GridNetwork(DESIGNS[architecture])
+    return GridNetwork(DESIGNS[architecture], classes)

@@ -1,11 +1,13 @@
 """Verifier networks by name: a patch in, a robot logit and a box out."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import timm
 from torch import nn
 
 from nao_detector_ros.detection.manifest import VerifierSpec
+from nao_detector_ros.detection.verifier import output_count
 from nao_detector_ros.training.networks import darknet
 from nao_detector_ros.training.networks.layers import (
     Residual,
@@ -18,8 +20,22 @@ from nao_detector_ros.training.networks.xnor import BlockNetwork
 from onboard_common.errors import InputError
 from onboard_common.training.export import export_onnx
 
+
+class ResidualDesign(NamedTuple):
+    middle_width: int
+    last_width: int
+    hidden_width: int
+    blocks: int
+
+
+RESIDUAL_DESIGNS = {
+    "residual-small": ResidualDesign(32, 32, 48, 1),
+    "residual": ResidualDesign(32, 48, 64, 1),
+    "residual-large": ResidualDesign(32, 64, 128, 2),
+}
 XNOR_SUFFIX = "-xnor"
 PATCH_SIZES = {
+    "residual-large": 48,
     "residual": 40,
     "residual-small": 32,
     "resnet18": 64,
@@ -34,20 +50,22 @@ PATCH_SIZES = {
 }
 
 
-def _residual_verifier(patch_size: int, middle: int, last: int, hidden: int) -> nn.Module:
+def _residual_verifier(design: ResidualDesign, spec: VerifierSpec, classes: int) -> nn.Module:
     """Plain strided convolutions, which ONNX Runtime runs far better than fire modules."""
+    middle, last, hidden, blocks = design
     return nn.Sequential(
-        Standardise(),
+        Standardise(keep_colour=spec.attributes),
         convolution(3, 16, 3, 2),
         convolution(16, middle, 3, 2),
         Residual(middle),
         convolution(middle, last, 3, 2),
-        Residual(last),
+        *(Residual(last) for _ in range(blocks)),
         convolution(last, last, 3, 2),
+        *(Residual(last) for _ in range(blocks - 1)),
         nn.Flatten(),
-        nn.Linear(last * (-(-patch_size // 16)) ** 2, hidden),
+        nn.Linear(last * (-(-spec.patch_size // 16)) ** 2, hidden),
         nn.ReLU(),
-        verdict_layer(hidden),
+        verdict_layer(hidden, output_count(spec, classes)),
     )
 
 
@@ -69,11 +87,11 @@ def _resnet_verifier(patch_size: int, pretrained: bool) -> nn.Module:
     )
 
 
-def build_verifier(architecture: str, patch_size: int, pretrained: bool = True) -> nn.Module:
-    if architecture == "residual":
-        return _residual_verifier(patch_size, 32, 48, 64)
-    if architecture == "residual-small":
-        return _residual_verifier(patch_size, 32, 32, 48)
+def build_verifier(spec: VerifierSpec, classes: int = 1, pretrained: bool = True) -> nn.Module:
+    """Only the RESIDUAL_DESIGNS can have attributes, or classes beyond the robot."""
+    architecture, patch_size = spec.architecture, spec.patch_size
+    if architecture in RESIDUAL_DESIGNS:
+        return _residual_verifier(RESIDUAL_DESIGNS[architecture], spec, classes)
     if architecture == "resnet18":
         return _resnet_verifier(patch_size, pretrained)
     if design := SqueezeDesign.named(architecture):

@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
-from nao_detector_ros.training.cutouts import Cutout
+from onboard_common.arrays import Array
+from onboard_common.training.detection.pasting import as_cutout
 
 SIDE = 120
 
 
-def draw_decoy(random: np.random.Generator) -> Cutout:
+def draw_decoy(random: np.random.Generator) -> Array:
     """A calibration board, a poster or a heap of boxes."""
     pale = random.uniform(170, 250) + random.normal(0, 8, 3)
     picture = np.empty((SIDE, SIDE, 3), np.uint8)
@@ -44,4 +45,4 @@ def draw_decoy(random: np.random.Generator) -> Cutout:
     matrix = cv2.getPerspectiveTransform(corners * SIDE, placed)
     pixels = cv2.warpPerspective(picture, matrix, size, borderMode=cv2.BORDER_REPLICATE)
     alpha = cv2.warpPerspective(np.ones((SIDE, SIDE), np.float32), matrix, size)
-    return Cutout(cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.7, 2)), alpha)
+    return as_cutout(cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.7, 2)), alpha)

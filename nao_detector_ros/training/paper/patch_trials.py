@@ -8,25 +8,25 @@ import numpy as np
 import torch
 from sklearn.metrics import balanced_accuracy_score
 
-from nao_detector_ros.detection.boxes import windows_around
-from nao_detector_ros.detection.detector import load_verifier
+from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.detection.four_taps import FourTapSampler
 from nao_detector_ros.detection.manifest import VerifierSpec
 from nao_detector_ros.detection.proposers import ScanlineProposer
-from nao_detector_ros.detection.sampling import Sampler
-from nao_detector_ros.training.datasets import LabelledFrame
+from nao_detector_ros.detection.verifier import load_verifier, windows_around
+from nao_detector_ros.training.data.patches import BACKGROUND_OVERLAP, PatchCutter, PatchPool
+from nao_detector_ros.training.data.scenes import SceneMaker
 from nao_detector_ros.training.networks.verifier import build_verifier, export_verifier
-from nao_detector_ros.training.patches import BACKGROUND_OVERLAP, PatchCutter, PatchPool
 from nao_detector_ros.training.recipes import RECIPES
-from nao_detector_ros.training.scenes import SceneMaker
 from nao_detector_ros.training.verifier_training import BATCH, ROBOT_OVERLAP, train_verifier
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_iou
 from onboard_common.errors import InputError
 from onboard_common.images.frames import read_image
 from onboard_common.timing import median_ms
+from onboard_common.training.detection.labels import LabelledFrame, true_boxes
 from onboard_common.training.loop import Schedule
 
-SCANLINES = RECIPES["scanlines"].proposer
+SCANLINES = RECIPES["scanlines"].model.proposer
 MAX_POOL = 80000
 CONTEXT = 1.1  # a classifier needs less margin than a network that also moves the box
 
@@ -54,12 +54,12 @@ class Bench:
         self._tests: list[tuple[Path, Array]] = []
         truth, count = [], 0
         for frame in test_frames:
-            sampler = Sampler(read_image(frame.path))
+            sampler = FourTapSampler(read_image(frame.path))
             size = np.array([sampler.width, sampler.height] * 2, np.float32)
-            boxes, _ = self._proposer(
+            boxes = self._proposer(
                 sampler.whole(SCANLINES.width, SCANLINES.height), sampler.width, sampler.height
-            )
-            overlap = box_iou(boxes, frame.robots * size).max(1, initial=0)
+            ).xyxy
+            overlap = box_iou(boxes, true_boxes(frame.objects, ROBOT) * size).max(1, initial=0)
             clear = (overlap < BACKGROUND_OVERLAP) | (overlap >= ROBOT_OVERLAP)
             self._tests.append((frame.path, boxes[clear]))
             truth += (overlap[clear] >= ROBOT_OVERLAP).tolist()
@@ -76,7 +76,7 @@ class Bench:
     ) -> Trial:
         spec = spec.model_copy(update={"context": CONTEXT})
         torch.manual_seed(self._seed)
-        network = build_verifier(spec.architecture, spec.patch_size)
+        network = build_verifier(spec)
         train_verifier(
             network,
             self._pool_for(spec, schedule),
@@ -92,13 +92,12 @@ class Bench:
         with tempfile.TemporaryDirectory() as folder:
             export_verifier(network, spec, Path(folder))
             run = load_verifier(spec, Path(folder))
-        logits = [
-            run(Sampler(read_image(path)).cut(windows_around(boxes, spec.context), size, size))[
-                :, 0
-            ]
-            for path, boxes in self._tests
-            if len(boxes)
-        ]
+        logits = []
+        for path, boxes in self._tests:
+            if len(boxes):
+                sampler = FourTapSampler(read_image(path))
+                windows = windows_around(boxes, spec, sampler.width)
+                logits.append(run(sampler.cut(windows, size, size))[:, 0])
         batch = (
             np.random.default_rng(0)
             .uniform(0, 255, (max(round(self.proposals_a_frame), 1), 3, size, size))
@@ -118,7 +117,8 @@ class Bench:
         """Cutting patches takes as long as training on them, so each size's pool is kept."""
         size, wanted = spec.patch_size, min(MAX_POOL, max(schedule.steps // 3, 1) * BATCH)
         if size not in self._pools or len(self._pools[size]) < wanted:
-            cutter = PatchCutter(self._scenes, self._proposer, SCANLINES, spec)
+            model = RECIPES["scanlines"].with_verifier(spec).model
+            cutter = PatchCutter(self._scenes, self._proposer, model)
             self._pools[size] = PatchPool(cutter, wanted, np.random.default_rng(self._seed))
         self._pools[size].forget_scores()
         return self._pools[size]

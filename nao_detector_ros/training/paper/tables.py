@@ -5,14 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
+from nao_detector_ros.detection.four_taps import FourTapSampler
 from nao_detector_ros.detection.proposers import ScanlineProposer
-from nao_detector_ros.detection.sampling import Sampler
-from nao_detector_ros.training.datasets import LabelledFrame
 from nao_detector_ros.training.networks.verifier import verifier_spec
-from nao_detector_ros.training.patch_trials import SCANLINES, Bench, Trial
+from nao_detector_ros.training.paper.patch_trials import SCANLINES, Bench, Trial
 from onboard_common.images.frames import read_image
 from onboard_common.tables import markdown_table
 from onboard_common.timing import median_ms
+from onboard_common.training.detection.labels import LabelledFrame
 from onboard_common.training.loop import Schedule
 
 
@@ -117,7 +117,9 @@ def _accuracy_table(number: int, trials: dict[str, Trial]) -> str:
 
 def _scan_ms(frames: list[LabelledFrame]) -> float:
     proposer = ScanlineProposer(SCANLINES)
-    samplers = [Sampler(read_image(frame.path)) for frame in frames[:: len(frames) // 50 + 1]]
+    samplers = [
+        FourTapSampler(read_image(frame.path)) for frame in frames[:: len(frames) // 50 + 1]
+    ]
 
     def scan_all() -> None:
         for sampler in samplers:

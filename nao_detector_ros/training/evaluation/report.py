@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from nao_detector_ros.training.scoring import Curve, FrameResult
+from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.training.evaluation.scoring import FrameResult, curve_of
 from onboard_common.arrays import Array
 from onboard_common.images.drawing import AMBER, GREEN, RED, contact_sheet, draw_box
 from onboard_common.images.frames import read_image
 from onboard_common.images.recording import save_picture
+from onboard_common.training.detection.labels import true_boxes
+from onboard_common.training.detection.precision_recall import Curve, match
 
 WORST_FRAMES = 16
 
@@ -19,7 +22,7 @@ def write_report(results: list[FrameResult], figures: dict[str, float], folder: 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "figures.json").write_text(json.dumps(figures, indent=2) + "\n", "utf-8")
     threshold, iou = figures["threshold"], figures["iou"]
-    _plot(Curve.of(results, iou), threshold, iou).savefig(folder / "precision_recall.png")
+    _plot(curve_of(results, ROBOT, iou), threshold, iou).savefig(folder / "precision_recall.png")
     save_picture(folder / "worst_frames.png", _worst_frames(results, threshold, iou))
 
 
@@ -37,20 +40,22 @@ def _plot(curve: Curve, threshold: float, iou: float) -> Figure:
 
 def _worst_frames(results: list[FrameResult], threshold: float, iou: float) -> Array:
     """Labels in green, hits in amber and false boxes in red."""
-
-    def mistakes(result: FrameResult) -> tuple[int, int]:
-        hits = result.hits(iou)[result.scores >= threshold]
-        return len(result.truth) - int(hits.sum()), int(np.logical_not(hits).sum())
-
-    wrong = [result for result in results if sum(mistakes(result))]
+    wrong = []
+    for result in results:
+        robots, hits = match(
+            result.found[result.found.score >= threshold], result.truth, ROBOT, iou
+        )
+        truth = true_boxes(result.truth, ROBOT)
+        missed, false = len(truth) - int(hits.sum()), int(np.logical_not(hits).sum())
+        if missed or false:
+            wrong.append((missed, false, result.path, truth, robots, hits))
+    wrong.sort(key=lambda each: -each[0] - each[1])
     tiles = []
-    for result in sorted(wrong, key=lambda result: -sum(mistakes(result)))[:WORST_FRAMES]:
-        picture = read_image(result.frame.path).bgr().copy()
-        for box in result.truth:
+    for missed, false, path, truth, robots, hits in wrong[:WORST_FRAMES]:
+        picture = read_image(path).bgr().copy()
+        for box in truth:
             draw_box(picture, box, GREEN)
-        for box, score, hit in zip(result.boxes, result.scores, result.hits(iou), strict=True):
-            if score >= threshold:
-                draw_box(picture, box, AMBER if hit else RED, f"{score:.2f}")
-        missed, false = mistakes(result)
-        tiles.append((picture, f"{missed} missed, {false} false: {result.frame.path.stem[-26:]}"))
+        for box, score, hit in zip(robots.xyxy, robots.score, hits, strict=True):
+            draw_box(picture, box, AMBER if hit else RED, f"{score:.2f}")
+        tiles.append((picture, f"{missed} missed, {false} false: {path.stem[-26:]}"))
     return contact_sheet(tiles)

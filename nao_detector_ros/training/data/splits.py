@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from nao_detector_ros.training.datasets import LabelledFrame
 from onboard_common.arrays import Array
+from onboard_common.training.detection.labels import LabelledFrame
 
 BLOCK_FRAMES = 40
 HOLD_EVERY = 10
+SHORTEST_RECORDING = 10
 
 
 def _name_and_number(path: Path) -> tuple[str, int]:
@@ -43,7 +44,5 @@ def sampling_weights(frames: list[LabelledFrame]) -> Array:
     """Draw short recordings more often, or one long event would be all that a network learns."""
     names = [(frame.path.parent, _name_and_number(frame.path)[0]) for frame in frames]
     sizes = Counter(names)
-    weights = np.array([max(sizes[name], BLOCK_FRAMES) ** -0.4 for name in names])
-    weights *= [1.0 if len(frame.robots) else 0.5 for frame in frames]
-    normalised: Array = weights / weights.sum()
-    return normalised
+    weights = np.array([max(sizes[name], SHORTEST_RECORDING) ** -0.4 for name in names])
+    return np.asarray(weights / weights.sum())

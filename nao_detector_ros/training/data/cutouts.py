@@ -1,27 +1,19 @@
-"""Robots cut out of their frames, to be pasted onto other fields."""
-
-from dataclasses import dataclass
+"""Real robots and balls cut out of their frames, to be pasted onto other fields."""
 
 import cv2
 import numpy as np
 
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_iou
+from onboard_common.training.detection.pasting import as_cutout
 
 MIN_HEIGHT = 70
 WORKING_HEIGHT = 80  # GrabCut is slow, and a soft edge is wanted anyway
 MAX_HEIGHT = 200
+MIN_BALL_SIDE, BALL_SIDE = 30, 64
 
 
-@dataclass(frozen=True)
-class Cutout:
-    """Exactly the labelled box of a robot."""
-
-    pixels: Array
-    alpha: Array
-
-
-def cut_out_robots(image: Array, boxes: Array) -> list[Cutout]:
+def cut_out_robots(image: Array, boxes: Array) -> list[Array]:
     """Segment each robot that is large, whole and clear of the others."""
     height, width = image.shape[:2]
     alone = (box_iou(boxes, boxes) > 0.02).sum(1) == 1
@@ -61,31 +53,17 @@ def cut_out_robots(image: Array, boxes: Array) -> list[Cutout]:
                 fy=shrink,
                 interpolation=cv2.INTER_AREA,
             )
-            cutouts.append(Cutout(pixels, cv2.GaussianBlur(alpha, (0, 0), 0.6)))
+            soft = cv2.resize(cv2.GaussianBlur(alpha, (0, 0), 0.6), pixels.shape[1::-1])
+            cutouts.append(as_cutout(pixels, soft))
     return cutouts
 
 
-def paste(scene: Array, cutout: Cutout, box: Array, random: np.random.Generator) -> None:
-    """Blend a cutout into `box` (whole pixels, overlapping the scene), lit like the scene."""
-    left, top, right, bottom = box
-    size = (int(right - left), int(bottom - top))
-    pixels, alpha = cv2.resize(cutout.pixels, size), cv2.resize(cutout.alpha, size)
-    if random.random() < 0.5:
-        pixels, alpha = cv2.flip(pixels, 1), cv2.flip(alpha, 1)
-    gains = (_white(scene) / _white(cutout.pixels)) ** random.uniform(0.5, 1) * random.uniform(
-        0.7, 1.05
-    )
-    target = scene[max(top, 0) : bottom, max(left, 0) : right]
-    rows = slice(max(-top, 0), max(-top, 0) + target.shape[0])
-    columns = slice(max(-left, 0), max(-left, 0) + target.shape[1])
-    lit = cv2.transform(pixels[rows, columns], np.diag(gains))
-    alpha = alpha[rows, columns]
-    target[:] = cv2.blendLinear(lit, target, alpha, 1 - alpha)
-
-
-def _white(image: Array) -> Array:
-    step = max(len(image) // 20, 1)
-    pixels = image[::step, ::step].reshape(-1, 3)
-    brightest = np.argsort(pixels.min(1))[-max(len(pixels) // 12, 1) :]
-    white: Array = pixels[brightest].mean(0) + 10
-    return white
+def cut_out_balls(image: Array, boxes: Array) -> list[Array]:
+    """Each ball that is large and whole, as the disc inside its box."""
+    cutouts = []
+    for left, top, right, bottom in boxes.round().astype(int):
+        if bottom - top >= MIN_BALL_SIDE and 0.9 < (right - left) / (bottom - top) < 1.1:
+            pixels = cv2.resize(image[top:bottom, left:right], (BALL_SIDE, BALL_SIDE))
+            radii = np.hypot(*(np.indices(pixels.shape[:2]) + 0.5 - BALL_SIDE / 2))
+            cutouts.append(as_cutout(pixels, ((0.43 * BALL_SIDE - radii) / 2).clip(0, 1)))
+    return cutouts

@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from nao_detector_ros.training.networks.squeezenet import POOL, SqueezeDesign
-from nao_detector_ros.training.patch_trials import Trial
+from nao_detector_ros.training.paper.patch_trials import Trial
 from onboard_common.tables import markdown_table
 
 TOLERANCE = 0.01  # of balanced accuracy, below the best seen

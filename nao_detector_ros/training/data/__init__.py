@@ -1,0 +1,1 @@
+"""Labelled frames, and the scenes and patches that are made from them."""

@@ -1,0 +1,40 @@
+"""Where a frame's time goes."""
+
+import copy
+import time
+
+import numpy as np
+
+from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.detection.detector import Detector
+from onboard_common.arrays import Array
+from onboard_common.detection.detections import Detections
+from onboard_common.images.frames import Frame
+
+
+def with_made_up_proposals(detector: Detector, count: int) -> Detector:
+    """A copy whose proposer runs, but then answers with `count` boxes spread over the frame."""
+    lefts = np.linspace(0, 0.8, count)[:, None] * [1, 0, 1, 0]
+    boxes = (lefts + np.array([0, 0.1, 0.2, 0.6])).astype(np.float32)
+    scores, classes = np.ones(count, np.float32), np.full(count, ROBOT)
+
+    def propose(thumbnail: Array, width: int, height: int) -> Detections:
+        detector.proposer(thumbnail, width, height)
+        return Detections(boxes * np.array([width, height] * 2, np.float32), scores, classes)
+
+    forced = copy.copy(detector)
+    forced.proposer = propose
+    return forced
+
+
+def time_stages(detector: Detector, frames: list[Frame], runs: int) -> dict[str, Array]:
+    """Milliseconds (runs,) of each stage, by name."""
+    ends: dict[str, list[float]] = {}
+    starts = []
+    for run in range(runs):
+        starts.append(time.perf_counter())
+        detector.detect(
+            frames[run % len(frames)],
+            after_stage=lambda stage, _: ends.setdefault(stage, []).append(time.perf_counter()),
+        )
+    return dict(zip(ends, np.diff([starts, *ends.values()], axis=0) * 1e3, strict=True))
