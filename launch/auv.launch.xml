@@ -1,24 +1,32 @@
 <launch>
-  <arg name="model" default="" description="A model folder. Empty is the shipped model."/>
   <arg name="namespace" default="" description="The vehicle's namespace."/>
   <arg name="left" default="left/image_rect_color" description="The left image topic, with camera_info beside it."/>
   <arg name="right" default="right/image_rect_color" description="The same for the right."/>
-  <arg name="side_by_side" default="false" description="The left topic's images hold both views."/>
-  <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="Parameter file."/>
+  <arg name="queue_depth" default="" description="Frames that may wait."/>
+  <arg name="model" default="" description="A model folder, or default."/>
+  <arg name="side_by_side" default="" description="true if the left topic's images hold both views."/>
+  <arg name="confirm" default="" description="false sends commands that the diver has not confirmed. It is true unless set."/>
+  <arg name="language" default="" description="A language file. It is CADDIAN unless set."/>
+  <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="Parameter file. An argument that is given wins over it."/>
 
-  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml)"/>
+  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml))"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
+  <include file="$(find-pkg-share onboard_vision)/launch/shutdown_on_exit.py"/>
+  <!-- A `launch.NAME` sets the parameter NAME over the file's value, unless it is empty. -->
   <group>
     <push-ros-namespace namespace="$(var namespace)"/>
-    <node pkg="onboard_vision" exec="dare_node" output="screen" on_exit="shutdown">
-      <param name="model" value="$(var model)" type="str"/>
-      <param name="side_by_side" value="$(var side_by_side)"/>
+    <node pkg="onboard_vision" exec="dare_node" output="screen">
       <param from="$(var config)"/>
+      <param name="launch.model" value="$(var model)" type="str"/>
+      <param name="launch.side_by_side" value="$(var side_by_side)" type="str"/>
+      <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
       <remap from="left/image_rect_color" to="$(var left)"/>
       <remap from="right/image_rect_color" to="$(var right)"/>
     </node>
-    <node pkg="onboard_vision" exec="caddian_node" output="screen" on_exit="shutdown">
+    <node pkg="onboard_vision" exec="caddian_node" output="screen">
       <param from="$(var config)"/>
+      <param name="launch.confirm" value="$(var confirm)" type="str"/>
+      <param name="launch.language" value="$(var language)" type="str"/>
     </node>
   </group>
 </launch>

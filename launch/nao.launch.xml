@@ -2,20 +2,27 @@
   <arg name="namespace" default="" description="The robot's namespace."/>
   <arg name="top_camera" default="camera/top" description="Namespace of the upper camera's image_raw and camera_info."/>
   <arg name="bottom_camera" default="camera/bottom" description="The same for the lower camera."/>
-  <arg name="model" default="" description="A model folder, or fast or scanlines."/>
-  <arg name="config" default="$(find-pkg-share onboard_vision)/config/nao.yaml" description="Parameter file."/>
+  <arg name="queue_depth" default="" description="Frames that may wait."/>
+  <arg name="model" default="" description="A model folder, or default, fast or scanlines."/>
+  <arg name="config" default="$(find-pkg-share onboard_vision)/config/nao.yaml" description="Parameter file. An argument that is given wins over it."/>
 
-  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml)"/>
+  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml))"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
+  <include file="$(find-pkg-share onboard_vision)/launch/shutdown_on_exit.py"/>
+  <!-- A `launch.NAME` sets the parameter NAME over the file's value, unless it is empty. -->
   <group>
     <push-ros-namespace namespace="$(var namespace)"/>
-    <node pkg="onboard_vision" exec="nao_detector_node" namespace="$(var top_camera)" output="screen" on_exit="shutdown">
-      <param name="model" value="$(var model)" type="str"/>
+    <node pkg="onboard_vision" exec="nao_detector_node" namespace="$(var top_camera)" output="screen">
+      <!-- naoqi_driver2 calls the upper camera `front`. -->
+      <param name="other_camera" value="../front"/>
       <param from="$(var config)"/>
+      <param name="launch.model" value="$(var model)" type="str"/>
+      <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
     </node>
-    <node pkg="onboard_vision" exec="nao_detector_node" namespace="$(var bottom_camera)" output="screen" on_exit="shutdown">
-      <param name="model" value="$(var model)" type="str"/>
+    <node pkg="onboard_vision" exec="nao_detector_node" namespace="$(var bottom_camera)" output="screen">
       <param from="$(var config)"/>
+      <param name="launch.model" value="$(var model)" type="str"/>
+      <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
     </node>
   </group>
 </launch>

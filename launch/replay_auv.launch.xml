@@ -1,18 +1,22 @@
 <launch>
-  <arg name="bag" description="A bag folder, or an mcap or db3 file."/>
-  <arg name="model" default="" description="A model folder. Empty is the shipped model."/>
+  <arg name="bag" description="A bag folder, or an mcap, db3 or ROS 1 file."/>
   <arg name="left_topic" default="" description="The bag's left image topic, if its name does not say so."/>
   <arg name="right_topic" default="" description="The bag's right image topic."/>
-  <arg name="side_by_side" default="false" description="The left topic's images hold both views."/>
   <arg name="rate" default="1.0" description="Speed, as a multiple of real time."/>
   <arg name="loop" default="false" description="Start again at the end."/>
-  <arg name="config" default="$(find-pkg-share onboard_vision)/config/replay.yaml" description="Parameter file."/>
+  <arg name="queue_depth" default="100" description="Frames that may wait. In a replay every frame should be answered, however late."/>
+  <arg name="model" default="" description="A model folder, or default."/>
+  <arg name="side_by_side" default="" description="true if the left topic's images hold both views."/>
+  <arg name="confirm" default="" description="false sends commands that the diver has not confirmed. It is true unless set."/>
+  <arg name="language" default="" description="A language file. It is CADDIAN unless set."/>
+  <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="Parameter file. An argument that is given wins over it."/>
 
-  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml)"/>
-  <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
   <include file="$(find-pkg-share onboard_vision)/launch/auv.launch.xml">
+    <arg name="queue_depth" value="$(var queue_depth)"/>
     <arg name="model" value="$(var model)"/>
     <arg name="side_by_side" value="$(var side_by_side)"/>
+    <arg name="confirm" value="$(var confirm)"/>
+    <arg name="language" value="$(var language)"/>
     <arg name="config" value="$(var config)"/>
   </include>
   <node pkg="onboard_vision" exec="bag_player" output="screen">
@@ -20,7 +24,7 @@
     <param name="bag" value="$(var bag)" type="str"/>
     <param name="left_topic" value="$(var left_topic)" type="str"/>
     <param name="right_topic" value="$(var right_topic)" type="str"/>
-    <param name="side_by_side" value="$(var side_by_side)"/>
+    <param name="launch.side_by_side" value="$(var side_by_side)" type="str"/>
     <param name="rate" value="$(var rate)"/>
     <param name="loop" value="$(var loop)"/>
   </node>

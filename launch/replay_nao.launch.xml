@@ -1,21 +1,38 @@
 <launch>
-  <arg name="bag" description="A bag folder, or an mcap or db3 file."/>
-  <arg name="topic" default="" description="The bag's image topic, if it has several."/>
+  <arg name="bag" description="A bag folder, or an mcap, db3 or ROS 1 file."/>
+  <arg name="topic" default="" description="Play only this image topic."/>
+  <arg name="top_topic" default="" description="The bag's upper camera, if its name does not say so."/>
+  <arg name="bottom_topic" default="" description="The bag's lower camera."/>
   <arg name="rate" default="1.0" description="Speed, as a multiple of real time."/>
   <arg name="loop" default="false" description="Start again at the end."/>
-  <arg name="model" default="" description="A model folder, or fast or scanlines."/>
-  <arg name="config" default="$(find-pkg-share onboard_vision)/config/replay.yaml" description="Parameter file."/>
+  <arg name="queue_depth" default="100" description="Frames that may wait. In a replay every frame should be answered, however late."/>
+  <arg name="model" default="" description="A model folder, or default, fast or scanlines."/>
+  <arg name="config" default="$(find-pkg-share onboard_vision)/config/nao.yaml" description="Parameter file. An argument that is given wins over it."/>
 
-  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml)"/>
+  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml))"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
-  <node pkg="onboard_vision" exec="nao_detector_node" output="screen" on_exit="shutdown">
-    <param name="model" value="$(var model)" type="str"/>
+  <include file="$(find-pkg-share onboard_vision)/launch/shutdown_on_exit.py"/>
+  <!-- Two cameras go through the robot's own launch file, and one through a single detector. -->
+  <set_env name="REPLAY_BAG" value="$(var bag)"/>
+  <set_env name="REPLAY_TOPIC" value="$(var topic)"/>
+  <let name="feed" value="$(command '$(exec-in-pkg bag_player onboard_vision) --nao-feed' ignore)"/>
+  <let name="has_both" value="$(eval &quot;'$(var feed)' == 'nao'&quot;)"/>
+  <include file="$(find-pkg-share onboard_vision)/launch/nao.launch.xml" if="$(var has_both)">
+    <arg name="queue_depth" value="$(var queue_depth)"/>
+    <arg name="model" value="$(var model)"/>
+    <arg name="config" value="$(var config)"/>
+  </include>
+  <node pkg="onboard_vision" exec="nao_detector_node" output="screen" unless="$(var has_both)">
     <param from="$(var config)"/>
+    <param name="launch.model" value="$(var model)" type="str"/>
+    <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
   </node>
   <node pkg="onboard_vision" exec="bag_player" output="screen">
-    <param name="feed" value="camera"/>
+    <param name="feed" value="$(var feed)"/>
     <param name="bag" value="$(var bag)" type="str"/>
     <param name="topic" value="$(var topic)" type="str"/>
+    <param name="top_topic" value="$(var top_topic)" type="str"/>
+    <param name="bottom_topic" value="$(var bottom_topic)" type="str"/>
     <param name="rate" value="$(var rate)"/>
     <param name="loop" value="$(var loop)"/>
   </node>

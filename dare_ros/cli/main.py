@@ -7,6 +7,7 @@ from dare_ros.cli.parse import parse
 from dare_ros.cli.simulate import render, simulate
 from dare_ros.cli.train import rebuild, train
 from onboard_common.cli.command_line import new_app, run_app
+from onboard_common.cli.upgrade_bag import upgrade_bag
 
 
 def main() -> None:
@@ -21,6 +22,7 @@ def main() -> None:
         evaluate,
         compare,
         benchmark,
+        upgrade_bag,
     ):
         app.command()(command)
     run_app(app)

@@ -26,6 +26,10 @@ from onboard_common.nodes.standard_messages import require_messages
 
 
 class DetectorSettings(CameraSettings):
+    other_camera: str = Field(
+        "",
+        description="A camera's namespace, such as `../front`, read while ours has no publisher.",
+    )
     model: str = Field(
         "", description="A model folder, or `fast` or `scanlines`. Empty: the default model."
     )
@@ -75,8 +79,8 @@ class DetectorNode(CameraNode[DetectorSettings]):
         if self.settings.ground_frame:
             self._transforms = TransformListener(self)
         # First, so that a calibration which arrives together with a frame is read before it.
-        self.subscribe_info("camera_info", "image_raw", self._on_info)
-        self.subscribe("image_raw", self._on_frame)
+        self.subscribe_info("camera_info", "image_raw", self._on_info, self.settings.other_camera)
+        self.subscribe("image_raw", self._on_frame, self.settings.other_camera)
 
     def stop(self) -> None:
         super().stop()

@@ -31,6 +31,7 @@ from onboard_common.bags.records import (
 MAGIC = b"\x89MCAP0\r\n"
 BLOCK_BYTES = 2**20  # messages outside chunks are read in runs of this size
 _MESSAGE_HEAD = struct.Struct("<HIQQ")  # channel, sequence, log time, publish time
+_CHUNK_HEAD = "<QQQII"  # first and last time, unpacked size, checksum, length of the codec's name
 
 Record = tuple[int, bytes]  # opcode, content
 
@@ -45,7 +46,7 @@ def parse(kind: Any, content: bytes, *rest: int) -> Any:
 
 def _chunk_records(file: IO[bytes]) -> Iterator[Record]:
     """Unpacked as it is read, so that a cut chunk still gives its beginning."""
-    _, _, left, checksum, name_length = take_numbers(file, "<QQQII")
+    _, _, left, checksum, name_length = take_numbers(file, _CHUNK_HEAD)
     compression, (size,) = take(file, name_length), take_numbers(file, "<Q")
     stream: Any = file
     if compression:
@@ -77,8 +78,9 @@ class McapFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._blocks: list[list[int]] = []  # the earliest time, and where it starts and ends
-        self._schemas: dict[int, Schema] = {}
-        self._channels: dict[int, Channel] = {}
+        self.schemas: dict[int, Schema] = {}
+        self.channels: dict[int, Channel] = {}
+        self.is_compressed = False
         self._cut: str | None = None
         with path.open("rb") as file:
             if file.read(len(MAGIC)) != MAGIC:
@@ -91,12 +93,12 @@ class McapFile:
                 with suppress(DamageError):
                     for record in self._records(file, start, end):
                         self._note(*record)
-        if self._cut and not self._channels:
+        if self._cut and not self.channels:
             raise DamageError(self._cut)
-        self.topics = {each.topic: self.describe(each) for each in self._channels.values()}
+        self.topics = {each.topic: self.describe(each) for each in self.channels.values()}
 
     def describe(self, channel: Channel) -> Topic:
-        schema = self._schemas.get(channel.schema_id) or Schema(0, b"", "", "")
+        schema = self.schemas.get(channel.schema_id) or Schema(0, b"", "", "")
         package, *_, name = f"{schema.name}/{schema.name}".split("/")
         return Topic(
             f"{package}/msg/{name}" if schema.name.count("/") == 1 else schema.name,
@@ -108,7 +110,7 @@ class McapFile:
     def _note(self, kind: int, content: bytes) -> None:
         if kind in (Opcode.SCHEMA, Opcode.CHANNEL):
             record = parse(Schema if kind == Opcode.SCHEMA else Channel, content)
-            (self._schemas if kind == Opcode.SCHEMA else self._channels)[record.id] = record
+            (self.schemas if kind == Opcode.SCHEMA else self.channels)[record.id] = record
 
     def _survey(self, file: IO[bytes]) -> bool:
         """Find the blocks without reading them. Returns whether every topic was described."""
@@ -119,7 +121,9 @@ class McapFile:
             kind, size = take_numbers(file, "<BQ")
             end = start + 9 + size
             if kind == Opcode.CHUNK:
-                self._blocks.append([*take_numbers(file, "<Q"), start, end])
+                time, *_, name_length = take_numbers(file, _CHUNK_HEAD)
+                self._blocks.append([time, start, end])
+                self.is_compressed |= name_length > 0
                 is_summarised, loose = False, None
             elif kind == Opcode.MESSAGE:
                 time = take_numbers(file, _MESSAGE_HEAD.format)[2]
@@ -132,8 +136,8 @@ class McapFile:
             if not kind or end > length:
                 raise DamageError("cut short")
             if kind == Opcode.FOOTER:
-                schemas = {each.schema_id for each in self._channels.values()} - {0}
-                return is_summarised and bool(schemas) and schemas <= self._schemas.keys()
+                schemas = {each.schema_id for each in self.channels.values()} - {0}
+                return is_summarised and bool(schemas) and schemas <= self.schemas.keys()
             file.seek(end)
 
     def _records(self, file: IO[bytes], start: int, end: int) -> Iterator[Record]:
@@ -153,7 +157,7 @@ class McapFile:
             raise DamageError(self._cut)
 
     def rows(self, topics: Collection[str]) -> Iterator[Row]:
-        wanted = {key: each.topic for key, each in self._channels.items() if each.topic in topics}
+        wanted = {key: each.topic for key, each in self.channels.items() if each.topic in topics}
 
         def block_rows(start: int, end: int) -> Iterator[Row]:
             for kind, content in self._records(file, start, end):

@@ -1,69 +1,46 @@
 """Replay a bag onto topics, for machines without `ros2 bag`."""
 
 import importlib
+import os
+import re
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
 from pydantic import Field
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.utilities import remove_ros_args
 
+from onboard_common.bags.migration import migrate
 from onboard_common.bags.reader import Bag
-from onboard_common.errors import InputError
-from onboard_common.models.folder import Record
+from onboard_common.errors import BadFrameError, InputError
+from onboard_common.nodes.bag_routes import RouteSettings, image_routes, is_side_by_side, routes
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import StopRequest, run_with_ros
 
 QUEUE_DEPTH = 100
 LATCHED = QoSProfile(depth=QUEUE_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SETTLE_SECONDS = 1.0  # a subscriber discovers us a little after we discover it
+MAX_SILENCE = 5.0  # seconds; a node that reports nothing for so long is not waited for
 USAGE = "usage: bag_player BAG [--ros-args -p rate:=2 -p loop:=true -p feed:=camera]"
+_WAS_LATCHED = re.compile(r"durability: *(1|transient_local)\b")
 
 
-class PlayerSettings(Record):
+class PlayerSettings(RouteSettings):
     bag: str = Field("", description="The bag. It may also be the first argument.")
     rate: float = Field(1.0, ge=0.01, le=100, description="Speed, as a multiple of real time.")
     loop: bool = Field(False, description="Start again at the end.")
-    feed: Literal["all", "camera", "stereo"] = Field(
-        "all",
-        description="`all` plays every topic under its own name. `camera` and `stereo` play the "
-        "bag's images on the topics that our nodes read.",
-    )
-    topic: str = Field("", description="The image topic for `camera`, if the bag has several.")
-    left_topic: str = Field("", description="The left image topic for `stereo`.")
-    right_topic: str = Field("", description="The right image topic for `stereo`.")
-    side_by_side: bool = Field(False, description="For `stereo`: one image holds both views.")
     wait: float = Field(
         30.0, ge=0, le=3600, description="Seconds to wait for a subscriber before playing anyway."
     )
-
-
-def _routes(bag: Bag, settings: PlayerSettings) -> dict[str, str]:
-    """Which recorded topic is played under which name."""
-    if settings.feed == "all":
-        return {topic: topic for topic in bag.types}
-    if settings.feed == "camera":
-        images = {bag.image_topic(settings.topic, "topic"): "image_raw"}
-    elif settings.side_by_side:
-        infos = {bag.side_info_topic(side): f"{side}/camera_info" for side in ("left", "right")}
-        both = {bag.image_topic(settings.left_topic, "left_topic"): "left/image_rect_color"}
-        return both | {topic: name for topic, name in infos.items() if topic}
-    else:
-        images = {
-            bag.image_topic(wanted, f"{side}_topic", side): f"{side}/image_rect_color"
-            for side, wanted in (("left", settings.left_topic), ("right", settings.right_topic))
-        }
-    return images | {
-        info: str(Path(name).with_name("camera_info"))
-        for topic, name in images.items()
-        if (info := bag.camera_info_topic(topic))
-    }
 
 
 class BagPlayer(Node):  # type: ignore[misc]
@@ -78,30 +55,67 @@ class BagPlayer(Node):  # type: ignore[misc]
         path = Path(self._settings.bag).expanduser()
         with closing(Bag(path, lambda text: self.get_logger().warning(text))) as bag:
             outputs = self._advertise(bag)
-            wanted = all if self._settings.feed == "stereo" else any
+            # A feed waits for a subscriber to each image topic, and `all` for one to any topic.
+            is_feed = self._settings.feed != "all"
             main = [
-                each for each in outputs.values() if not each.topic_name.endswith("camera_info")
+                outputs[topic]
+                for topic in (image_routes(bag, self._settings) if is_feed else outputs)
+                if not topic.endswith("camera_info")
             ]
             self._wait(
-                self._settings.wait, lambda: wanted(each.get_subscription_count() for each in main)
+                self._settings.wait,
+                lambda: (all if is_feed else any)(each.get_subscription_count() for each in main),
             )
             self._wait(SETTLE_SECONDS)
+            right = self.resolve_topic_name("right/image_rect_color")
+            if is_side_by_side(bag, self._settings) and self.count_subscribers(right):
+                raise InputError(
+                    f"{path}: one image topic is played, but a node waits on {right} too; "
+                    "if each image holds both views, set its side_by_side"
+                )
             while self._play_once(bag, outputs) and self._settings.loop and not self._stop.made:
                 pass
             for each in outputs.values():
                 each.wait_for_all_acked(Duration(seconds=0 if self._stop.made else 5))
-            self._wait(SETTLE_SECONDS)
+            if is_feed:
+                self._wait_until_taken({f"received on {each.topic_name}" for each in main})
+            else:
+                self._wait(SETTLE_SECONDS)
+
+    def _wait_until_taken(self, counters: set[str]) -> None:
+        """Until our nodes' diagnostics show that they have emptied their queues.
+
+        A launch file stops them when the player ends.
+        """
+        counts: dict[tuple[str, str], list[str]] = defaultdict(list)
+        deadline = time.monotonic() + MAX_SILENCE
+
+        def on_report(report: Any) -> None:
+            nonlocal deadline
+            for status in report.status:
+                for pair in (pair for pair in status.values if pair.key in counters):
+                    counts[status.name, pair.key].append(pair.value)
+                    if counts[status.name, pair.key][-2:] != [pair.value] * 2:
+                        deadline = time.monotonic() + MAX_SILENCE
+
+        self.create_subscription(DiagnosticArray, "/diagnostics", on_report, 10)
+        while not self._stop.made and time.monotonic() < deadline:
+            is_steady = all(each[-2:] == each[-1:] * 2 for each in counts.values())
+            if is_steady and {key for _, key in counts} == counters:
+                return
+            rclpy.spin_once(self, timeout_sec=0.1)
 
     def _advertise(self, bag: Bag) -> dict[str, Any]:
         outputs = {}
-        for topic, name in _routes(bag, self._settings).items():
+        for topic, name in routes(bag, self._settings).items():
             package, _, kind = bag.types[topic].partition("/msg/")
             try:
                 message_type = getattr(importlib.import_module(f"{package}.msg"), kind)
             except (ImportError, AttributeError):
                 self.get_logger().warning(f"skipping {topic}: {bag.types[topic]} is not installed")
                 continue
-            qos = LATCHED if name.endswith("/tf_static") else QUEUE_DEPTH
+            is_latched = topic.endswith("/tf_static") or _WAS_LATCHED.search(bag.topics[topic].qos)
+            qos = LATCHED if is_latched else QUEUE_DEPTH
             outputs[topic] = self.create_publisher(message_type, name, qos)
         if not outputs:
             raise InputError(f"{bag.path}: nothing in the bag can be played")
@@ -116,8 +130,12 @@ class BagPlayer(Node):  # type: ignore[misc]
             )
             if self._stop.made:
                 break
-            outputs[recorded.topic].publish(recorded.data)
-            count += 1
+            try:
+                outputs[recorded.topic].publish(migrate(bag.topics[recorded.topic], recorded.cdr()))
+                count += 1
+            except BadFrameError as error:
+                text = f"skipping a message on {recorded.topic}: {error}"
+                self.get_logger().warning(text, throttle_duration_sec=5)
         self.get_logger().info(f"played {count} messages")
         return count
 
@@ -127,11 +145,22 @@ class BagPlayer(Node):  # type: ignore[misc]
             time.sleep(min(left, 0.05))
 
 
+def _nao_feed(path: str, topic: str) -> str:
+    """For replay_nao.launch.xml, which passes both in the environment to spare quoting."""
+    quiet = suppress(InputError)  # the player itself will say what is wrong
+    with quiet, closing(Bag(Path(path).expanduser(), lambda _: None)) as bag:
+        if not topic and len(bag.image_topics) > 1:
+            return "nao"
+    return "camera"
+
+
 def main() -> None:
     def play(stop: StopRequest) -> None:
         arguments = remove_ros_args(sys.argv)[1:]
         if arguments in (["-h"], ["--help"]):
             print(USAGE)
+        elif arguments == ["--nao-feed"]:
+            print(_nao_feed(os.environ["REPLAY_BAG"], os.environ["REPLAY_TOPIC"]), end="")
         elif len(arguments) > 1:
             raise InputError(USAGE)
         else:

@@ -1,6 +1,7 @@
 """The base of the nodes that read cameras: inputs, dropped frames and their diagnostics."""
 
 import math
+import posixpath
 import statistics
 import time
 from collections import Counter, deque
@@ -12,16 +13,16 @@ from typing import Any, TypeVar
 from cv_bridge import CvBridge
 from pydantic import Field, field_validator
 from rclpy.clock import Clock, ClockType
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import Image
 
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
 from onboard_common.geometry.camera import info_topic_beside
+from onboard_common.images.bit_depth import BitDepth
 from onboard_common.images.frames import Frame
 from onboard_common.images.image_messages import KNOWN_ENCODINGS, decode_message
+from onboard_common.nodes.camera_inputs import LOSS_REMEDY, ImageInput, InfoInput
 from onboard_common.nodes.diagnostics import Health, Meter
-from onboard_common.nodes.image_input import LOSS_REMEDY, ImageInput
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings
 
 OUTPUT_DEPTH = 100
@@ -59,7 +60,8 @@ class CameraNode(ManagedNode[SettingsT]):
         super().__init__(name, defaults)
         self.is_calibrated = False  # whether CameraInfo fitted the last frame
         self._inputs: list[ImageInput] = []
-        self._infos: list[Any] = []
+        self._infos: list[InfoInput] = []
+        self._bit_depth = BitDepth()
         self._standard_outputs: list[tuple[Any, Callable[[Any, Any], Any]]] = []
         self._debug = self.create_publisher(Image, debug_topic, 1)
         self._bridge = CvBridge()
@@ -81,19 +83,30 @@ class CameraNode(ManagedNode[SettingsT]):
     def is_missing_frames(self) -> bool:
         return time.monotonic() - self._missed_at < 1
 
-    def subscribe(self, topic: str, on_frame: Callable[[Any, Frame], None]) -> None:
-        """Call `on_frame(message, frame)` for each image that decodes."""
-        name = self.resolve_topic_name(topic)
-        on_image, on_loss = partial(self._on_image, name, on_frame), partial(self._on_loss, name)
-        self._inputs.append(ImageInput(self, topic, self.settings.queue_depth, on_image, on_loss))
+    def subscribe(
+        self, topic: str, on_frame: Callable[[Any, Frame], None], other_camera: str = ""
+    ) -> None:
+        """Call `on_frame(message, frame)` for each image that decodes.
 
-    def subscribe_info(self, topic: str, image_topic: str, on_info: Callable[[Any], None]) -> None:
+        `other_camera` is a namespace, relative to the node's, that is read while `topic` has no
+        publisher.
+        """
+        topics, on_image = self._with_other(topic, other_camera), partial(self._on_image, on_frame)
+        depth = self.settings.queue_depth
+        self._inputs.append(ImageInput(self, topics, depth, on_image, self._on_loss))
+
+    def subscribe_info(
+        self, topic: str, image_topic: str, on_info: Callable[[Any], None], other_camera: str = ""
+    ) -> None:
         """Unless it is remapped itself, `topic` follows a remapped `image_topic`."""
+        topics = self._with_other(topic, other_camera)
         if not self._is_remapped(topic) and self._is_remapped(image_topic):
-            topic = info_topic_beside(self.resolve_topic_name(image_topic))
-        self._infos.append(
-            self.create_subscription(CameraInfo, topic, on_info, qos_profile_sensor_data)
-        )
+            topics[0] = info_topic_beside(self.resolve_topic_name(image_topic))
+        self._infos.append(InfoInput(self, topics, on_info))
+
+    def _with_other(self, topic: str, other_camera: str) -> list[str]:
+        other = posixpath.normpath(posixpath.join(self.get_namespace(), other_camera, topic))
+        return [topic, other] if other_camera else [topic]
 
     def _is_remapped(self, topic: str) -> bool:
         plain = self.resolve_topic_name(topic, only_expand=True)
@@ -116,8 +129,8 @@ class CameraNode(ManagedNode[SettingsT]):
 
     def _on_image(
         self,
-        topic: str,
         on_frame: Callable[[Any, Frame], None],
+        topic: str,
         message: Any,
         arrived_at: int,
         missed: int,
@@ -127,7 +140,7 @@ class CameraNode(ManagedNode[SettingsT]):
             self._missed += missed
             self._missed_at = time.monotonic()
         try:
-            on_frame(message, decode_message(message, self.settings.encoding))
+            on_frame(message, decode_message(message, self.settings.encoding, self._bit_depth))
         except BadFrameError as error:
             self.drop(error.cause, f"dropped a frame from {topic}: {error}")
 
@@ -152,17 +165,16 @@ class CameraNode(ManagedNode[SettingsT]):
             self.get_logger().warning(text)
 
     def stop(self) -> None:
-        while self._inputs:
-            self._inputs.pop().close()
-        while self._infos:
-            self.destroy_subscription(self._infos.pop())
+        for each in (*self._inputs, *self._infos):
+            each.close()
+        self._inputs, self._infos, self._bit_depth = [], [], BitDepth()
 
     def unload(self) -> None:
         while self._standard_outputs:
             self.destroy_publisher(self._standard_outputs.pop()[0])
 
     def _follow_publishers(self) -> None:
-        for each in self._inputs:
+        for each in (*self._infos, *self._inputs):
             each.follow_publishers()
 
     def check_inputs(self) -> list[str]:
@@ -188,6 +200,9 @@ class CameraNode(ManagedNode[SettingsT]):
             self._dropped["overtaken"] = self._missed - self._dropped[LOST]
         health.values["dropped"] = self._dropped.total()
         health.values |= {f"dropped ({cause})": count for cause, count in self._dropped.items()}
+        if not all(each.counts_missed for each in self._inputs):
+            health.values |= {"dropped": "unknown", "dropped (overtaken)": "unknown"}
+            health.values.setdefault(f"dropped ({LOST})", "unknown")
         self._warnings.clear()
         self._latencies.clear()
         return health

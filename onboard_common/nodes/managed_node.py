@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, ClassVar, Generic, TypeVar
 
+from lifecycle_msgs.srv import ChangeState
 from pydantic import Field
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
@@ -22,6 +23,15 @@ class ManagedSettings(Record):
 SettingsT = TypeVar("SettingsT", bound=ManagedSettings)
 
 
+def _refusing_invalid(change_state: Callable[[Any, Any], Any], request: Any, reply: Any) -> Any:
+    """rclpy raises, and so ends the node, if a transition's id is not valid in this state."""
+    try:
+        return change_state(request, reply)
+    except RuntimeError:
+        reply.success = False
+        return reply
+
+
 class ManagedNode(LifecycleNode, Generic[SettingsT]):  # type: ignore[misc]
     """Subclasses load in `load`, subscribe in `start` and unsubscribe in `stop`."""
 
@@ -35,6 +45,9 @@ class ManagedNode(LifecycleNode, Generic[SettingsT]):  # type: ignore[misc]
         self._starting_itself = False
         self._load_error: InputError | None = None
         publish_diagnostics(self, self.check_health)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = partial(_refusing_invalid, service.callback)
 
     @property
     def settings(self) -> SettingsT:

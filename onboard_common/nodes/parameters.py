@@ -2,7 +2,7 @@
 
 from typing import Any, Generic, TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import (
     FloatingPointRange,
@@ -16,6 +16,7 @@ from rclpy.parameter import Parameter
 
 from onboard_common.errors import InputError, first_problem
 from onboard_common.models.folder import Record
+from onboard_common.nodes.overrides import launch_arguments, refuse_unknown
 
 SettingsT = TypeVar("SettingsT", bound=Record)
 
@@ -54,9 +55,16 @@ class Parameters(Generic[SettingsT]):
         self.locked: frozenset[str] = frozenset()
         self._fields = type(defaults).model_fields
         node.add_on_set_parameters_callback(self._on_set)
+        refuse_unknown(node, self._fields)
+        arguments = launch_arguments(node)
         for name, field in self._fields.items():
             try:
-                node.declare_parameter(name, getattr(defaults, name), _descriptor(field))
+                value = getattr(defaults, name)
+                if name in arguments:
+                    value = TypeAdapter(type(value)).validate_python(arguments[name])
+                node.declare_parameter(name, value, _descriptor(field), name in arguments)
+            except ValidationError as error:
+                raise InputError(f"parameter {name}: {first_problem(error)}") from None
             except ParameterException as error:
                 raise InputError(f"parameter {name}: {' '.join(map(str, error.args))}") from None
 

@@ -2,11 +2,13 @@
 
 import signal
 import sys
+import tempfile
 from collections.abc import Callable
 
 import cv2
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logging_directory
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
@@ -36,12 +38,24 @@ def spin(node: Node, stop: StopRequest) -> None:
     node.destroy_node()
 
 
+def _can_write_logs() -> bool:
+    try:
+        folder = get_logging_directory()
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):
+        return False
+    return True
+
+
 def run_with_ros(work: Callable[[StopRequest], None]) -> None:
     """Exit 0 on a signal, and 1 with one line when the user's input is at fault."""
     stop = StopRequest()
     cv2.setNumThreads(1)
+    # ROS refuses to start where it cannot make its log file, as under a read-only home.
+    no_file = [] if _can_write_logs() else ["--ros-args", "--disable-external-lib-logs"]
     try:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(args=sys.argv + no_file, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         sys.exit(f"error: bad ROS arguments: {' '.join(str(error).split())}")
     try:

@@ -9,6 +9,8 @@ import cv2
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from onboard_vision.msg import RobotBoxArray
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
@@ -278,6 +280,9 @@ def test_a_camera_without_the_profile_is_told_the_remedy(rig):
 
 def test_deactivating_stops_the_work_and_another_model_may_be_loaded(rig):
     rig.ask(ros_image(CARPET))
+    for number in (Transition.TRANSITION_CONFIGURE, 200):  # not valid now, and never
+        reply = rig.ros.call(ChangeState, f"{NODE}/change_state", transition=Transition(id=number))
+        assert not reply.success
     assert change_state(rig.ros, NODE, "deactivate")
     rig.ros.wait(lambda: not rig.camera.get_subscription_count())
     rig.diagnostics.says("inactive")

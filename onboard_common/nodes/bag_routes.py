@@ -1,0 +1,63 @@
+"""Which of a bag's topics `bag_player` plays, and under which names."""
+
+from pathlib import PurePosixPath
+from typing import Literal
+
+from pydantic import Field
+
+from onboard_common.bags.reader import Bag
+from onboard_common.models.folder import Record
+
+TRANSFORM_TOPICS = ("/tf", "/tf_static")
+_NAO_CAMERAS = {"top": "top|upper|front", "bottom": "bottom|lower"}  # as drivers name them
+
+
+class RouteSettings(Record):
+    feed: Literal["all", "camera", "nao", "stereo"] = Field(
+        "all",
+        description="`all` plays every topic under its own name. `camera`, `nao` (both cameras) "
+        "and `stereo` play the bag's images on the topics that our nodes read.",
+    )
+    topic: str = Field("", description="The image topic for `camera`, if the bag has several.")
+    top_topic: str = Field("", description="The upper camera's image topic for `nao`.")
+    bottom_topic: str = Field("", description="The lower camera's image topic for `nao`.")
+    left_topic: str = Field("", description="The left image topic for `stereo`.")
+    right_topic: str = Field("", description="The right image topic for `stereo`.")
+    side_by_side: bool = Field(False, description="For `stereo`: one image holds both views.")
+
+
+def is_side_by_side(bag: Bag, settings: RouteSettings) -> bool:
+    """A stereo camera's only image topic must hold both views."""
+    return settings.feed == "stereo" and (settings.side_by_side or len(bag.image_topics) == 1)
+
+
+def image_routes(bag: Bag, settings: RouteSettings) -> dict[str, str]:
+    """The name under which each of the feed's image topics is played."""
+    if settings.feed == "camera":
+        return {bag.image_topic(settings.topic, "topic"): "image_raw"}
+    if is_side_by_side(bag, settings):
+        return {bag.image_topic(settings.left_topic, "left_topic"): "left/image_rect_color"}
+    is_nao = settings.feed == "nao"
+    name = "camera/{}/image_raw" if is_nao else "{}/image_rect_color"
+    return {
+        bag.image_topic(getattr(settings, f"{side}_topic"), f"{side}_topic", words): name.format(
+            side
+        )
+        for side, words in (_NAO_CAMERAS if is_nao else {"left": "left", "right": "right"}).items()
+    }
+
+
+def routes(bag: Bag, settings: RouteSettings) -> dict[str, str]:
+    """The images, with their CameraInfo and the transforms; or every topic."""
+    if settings.feed == "all":
+        return {topic: topic for topic in bag.types}
+    images = image_routes(bag, settings)
+    if is_side_by_side(bag, settings):
+        infos = {bag.side_info_topic(side): f"{side}/camera_info" for side in ("left", "right")}
+    else:
+        infos = {
+            bag.camera_info_topic(topic): str(PurePosixPath(name).with_name("camera_info"))
+            for topic, name in images.items()
+        }
+    others = infos | {topic: topic for topic in TRANSFORM_TOPICS}
+    return images | {topic: name for topic, name in others.items() if topic and topic in bag.types}
