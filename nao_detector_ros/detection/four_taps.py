@@ -4,12 +4,12 @@ Each output pixel averages four input pixels, so the cost does not depend on the
 and a YUYV frame is never converted whole.
 """
 
-import numba
 import numpy as np
 from numba import types
 
 from nao_detector_ros.detection.sampling import OUTSIDE
 from onboard_common.arrays import Array
+from onboard_common.compiling import compiled
 from onboard_common.images.frames import Frame
 
 # Per channel (shift, stride, offset): column x is at byte (x >> shift) * stride + offset.
@@ -45,7 +45,7 @@ class FourTapSampler:
         return patches
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _yuv_to_bgr(first: Array, second: Array, third: Array) -> None:
     """BT.601 with video range, as OpenCV and cv_bridge read it."""
     for x in range(len(first)):
@@ -59,7 +59,7 @@ def _yuv_to_bgr(first: Array, second: Array, third: Array) -> None:
         third[x] = min(max(red, np.float32(0)), np.float32(255))
 
 
-@numba.njit(
+@compiled(
     types.void(
         types.Array(types.uint8, 2, "C", readonly=True),
         types.int64,
@@ -68,7 +68,6 @@ def _yuv_to_bgr(first: Array, second: Array, third: Array) -> None:
         types.float32[:, ::1],
         types.float32[:, :, :, ::1],
     ),
-    cache=True,
 )
 def _sample(
     rows: Array, columns: int, layout: Array, is_yuv: bool, windows: Array, patches: Array

@@ -3,10 +3,10 @@
 The scan runs on a thumbnail of about 160x120, and every length here is in its pixels.
 """
 
-import numba
 import numpy as np
 
 from onboard_common.arrays import Array
+from onboard_common.compiling import compiled
 
 HISTOGRAM_BINS = 32
 DARK_BIAS = 24.0  # keeps the chromaticity of near-black pixels from being noise
@@ -18,7 +18,7 @@ FIELD, OTHER, BRIGHT = 0, 1, 2
 SHAPES = ((1.3, 2.4), (2.2, 4.2), (1.1, 1.3))
 
 
-@numba.njit(cache=True)
+@compiled()
 def _chromaticity(image: Array, y: int, x: int) -> tuple[float, float, float]:
     """Brightness, and how far the pixel leans from grey toward green and toward red."""
     blue, green, red = image[0, y, x], image[1, y, x], image[2, y, x]
@@ -30,7 +30,7 @@ def _chromaticity(image: Array, y: int, x: int) -> tuple[float, float, float]:
     )
 
 
-@numba.njit(cache=True)
+@compiled()
 def estimate_field(image: Array) -> tuple[float, float, float]:
     """The carpet's brightness and chromaticity: the commonest colour low in the frame."""
     _, height, width = image.shape
@@ -55,7 +55,7 @@ def estimate_field(image: Array) -> tuple[float, float, float]:
     return best[1] / total, best[2] / total, best[3] / total
 
 
-@numba.njit(cache=True)
+@compiled()
 def _classify(image: Array) -> Array:
     _, height, width = image.shape
     field_brightness, field_green, _ = estimate_field(image)
@@ -71,7 +71,7 @@ def _classify(image: Array) -> Array:
     return kinds
 
 
-@numba.njit(cache=True)
+@compiled()
 def _merge_spots(kinds: Array, kind: int) -> Array:
     """Scan each column upward; join spots whose lower ends are level with their neighbours'.
 
@@ -108,7 +108,7 @@ def _merge_spots(kinds: Array, kind: int) -> Array:
     return groups[:count]
 
 
-@numba.njit("Tuple((float32[:, ::1], float32[::1]))(float32[:, :, ::1])", cache=True)
+@compiled("Tuple((float32[:, ::1], float32[::1]))(float32[:, :, ::1])")
 def scan(image: Array) -> tuple[Array, Array]:
     """Candidate boxes in a BGR thumbnail (3, height, width), each with a rank from 0 to 1."""
     _, height, width = image.shape

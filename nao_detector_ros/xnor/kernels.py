@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from onboard_common.arrays import Array
+from onboard_common.compiling import compiled
 
 
 def _count_bits(_context: Any, _word: Any) -> Any:
@@ -17,7 +17,7 @@ def _count_bits(_context: Any, _word: Any) -> Any:
 _popcount: Any = intrinsic(_count_bits)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def binarise(features: Array, scale: Array, shift: Array, padding: int) -> tuple[Array, Array]:
     """Normalise one map (height, width, channels); keep each sign and each pixel's mean size.
 
@@ -42,7 +42,7 @@ def binarise(features: Array, scale: Array, shift: Array, padding: int) -> tuple
     return bits, sizes
 
 
-@numba.njit(cache=True)
+@compiled()
 def im2col(bits: Array, sizes: Array, kernel: int, words: int) -> tuple[Array, Array]:
     """One row of 64-bit words for each window, and the window's scaling factor."""
     height, width, depth = bits.shape[0] - kernel + 1, bits.shape[1] - kernel + 1, bits.shape[2]
@@ -61,7 +61,7 @@ def im2col(bits: Array, sizes: Array, kernel: int, words: int) -> tuple[Array, A
     return rows.view(np.uint64), factors / np.float32(kernel * kernel)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def gemm(
     rows: Array,
     factors: Array,
@@ -87,7 +87,7 @@ def gemm(
             )
 
 
-@numba.njit(cache=True)
+@compiled()
 def convolve(
     batch: Array,
     scale: Array,
@@ -108,7 +108,7 @@ def convolve(
     return result.reshape(count, height, width, len(alpha))
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def max_pool(batch: Array, size: int) -> Array:
     """Windows at a stride of 2, over values that a ReLU has made non-negative."""
     count, height, width, channels = batch.shape

@@ -41,6 +41,9 @@ class PlayerSettings(RouteSettings):
     wait: float = Field(
         30.0, ge=0, le=3600, description="Seconds to wait for a subscriber before playing anyway."
     )
+    settle: float = Field(
+        SETTLE_SECONDS, ge=0, le=60, description="Seconds more, for the nodes to find each other."
+    )
 
 
 class BagPlayer(Node):  # type: ignore[misc]
@@ -66,7 +69,7 @@ class BagPlayer(Node):  # type: ignore[misc]
                 self._settings.wait,
                 lambda: (all if is_feed else any)(each.get_subscription_count() for each in main),
             )
-            self._wait(SETTLE_SECONDS)
+            self._wait(self._settings.settle)
             right = self.resolve_topic_name("right/image_rect_color")
             if is_side_by_side(bag, self._settings) and self.count_subscribers(right):
                 raise InputError(

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from onboard_common.arrays import Array
+from onboard_common.compiling import compiled
 from onboard_common.simulation.shapes import (
     ACROSS,
     ALONG,
@@ -74,22 +74,22 @@ def draw(
     _shade(picture, depth, owner, rays_x, rays_y, body.capsules, body.marks, lamp, air)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _at(table: Array, row: int, column: int) -> Triple:
     return table[row, column], table[row, column + 1], table[row, column + 2]
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _dot(a: Triple, b: Triple) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _add(a: Triple, b: Triple, times: float) -> Triple:
     return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _span(rays: Array, a: Triple, b: Triple, axis: int, radius: float) -> tuple[int, int]:
     """The rays along one picture axis that may meet a capsule."""
     low, high = FAR, -FAR
@@ -99,7 +99,7 @@ def _span(rays: Array, a: Triple, b: Triple, axis: int, radius: float) -> tuple[
     return int(np.searchsorted(rays, low)), int(np.searchsorted(rays, high))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _cast(capsules: Array, rays_x: Array, rays_y: Array, depth: Array, owner: Array) -> None:
     for index in range(len(capsules)):
         a, b = _at(capsules, index, START), _at(capsules, index, END)
@@ -129,7 +129,7 @@ def _cast(capsules: Array, rays_x: Array, rays_y: Array, depth: Array, owner: Ar
                 owners[column] = index if is_hit else owners[column]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _paint_floor(
     picture: Array,
     owner: Array,
@@ -155,14 +155,14 @@ def _paint_floor(
                 picture[row, column, channel] = behind + clear * (texture[v, u, channel] - behind)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _wave(phase: float) -> float:
     """A sine's shape with period 1, at a fraction of its cost."""
     part = 2 * (phase - math.floor(phase)) - 1
     return 4 * part * (1 - abs(part))
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _covers(marks: Array, mark: int, point: Triple, normal: Triple) -> bool:
     if _dot(normal, _at(marks, mark, FACING)) <= 0:
         return False
@@ -179,7 +179,7 @@ def _covers(marks: Array, mark: int, point: Triple, normal: Triple) -> bool:
     return bool(reach > 1 - line or (shape != RING and shape != SQUARE))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _shade(
     picture: Array,
     depth: Array,

@@ -1,0 +1,39 @@
+"""numba's compiler, with a cache whose faults cost only time."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+
+class _ForgivingCache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a file that a power cut damaged can raise anything as it is unpickled
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
+def compiled(signature: Any = None, **options: Any) -> Callable[[FunctionT], FunctionT]:
+    """`numba.njit(cache=True)`, which by itself fails on a damaged cache or a read-only disk."""
+
+    def decorate(function: FunctionT) -> FunctionT:
+        kernel: Any = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # no folder can be written
+            kernel._cache = _ForgivingCache(function)
+        if signature:
+            kernel.compile(signature)
+            kernel.disable_compile()
+        return cast(FunctionT, kernel)
+
+    return decorate
