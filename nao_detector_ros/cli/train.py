@@ -31,7 +31,7 @@ from onboard_common.cli.command_line import (
 )
 from onboard_common.errors import InputError
 from onboard_common.models.folder import new_folder
-from onboard_common.outputs import require_unused
+from onboard_common.outputs import new_output, require_unused
 from onboard_common.progress import note
 from onboard_common.tables import markdown_table
 from onboard_common.training.detection.labels import true_boxes
@@ -135,7 +135,9 @@ def evaluate(
     jsonl: Jsonl = False,
 ) -> None:
     """Score a detector on labelled frames."""
-    if output:
+    if output:  # first, so that a missing extra is named before the work
+        from nao_detector_ros.training.evaluation.report import write_report
+
         require_unused(output)
     detector = Detector(model)
     results = run_detector(detector, load_frames(data, split, robot_class))
@@ -145,7 +147,6 @@ def evaluate(
         raise InputError(f"{data}: no labelled robot to score against")
     print(json.dumps(figures) if jsonl else markdown_table(["Measure", "Value"], figures.items()))
     if output:
-        from nao_detector_ros.training.evaluation.report import write_report
-
-        write_report(results, figures, output)
+        with new_output(output) as folder:
+            write_report(results, figures, folder)
         note(f"wrote {output}")
