@@ -1,21 +1,23 @@
 """What caddian_node would have made of a recording."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dare_ros.caddian.evidence import FrameLabels
 from dare_ros.caddian.grammar import read_back
-from dare_ros.caddian.interpreter import Interpreter, InterpreterSettings
-from dare_ros.caddian.reports import Command, Status
+from dare_ros.caddian.language import Language
+from dare_ros.caddian.reports import Command, State, Status
+from dare_ros.caddian.session import Session, SessionSettings
+from dare_ros.results import report_message
 from dare_ros.signs.action import Action
-from onboard_common.bags.own_messages import make_message, own_types
+from onboard_common.bags.own_messages import make_message
 from onboard_common.bags.result_bag import ResultBag
 from onboard_common.sources import Shot
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     seconds: float  # since the recording's start
     text: str
 
@@ -23,61 +25,49 @@ class Entry:
         return f"{self.seconds:8.1f} s  {self.text}"
 
 
-class DiveLog:
-    """Lists the commands and refusals, and writes the node's topics to `results`."""
+def _as_published(action: Action) -> FrameLabels:
+    """With DiverAction's 32-bit numbers, so that a replay agrees with the node to the last bit."""
+    score, *values = np.array([action.score, *action.probabilities.values()], np.float32).tolist()
+    probabilities = dict(zip(action.probabilities, values, strict=True))
+    return FrameLabels(action.label, score, action.accepted, probabilities)
 
-    def __init__(self, settings: InterpreterSettings, results: ResultBag | None) -> None:
-        self._interpreter, self._results = Interpreter(settings), results
-        self._shown: Status | None = None
-        self.commands = 0
-        self.entries: list[Entry] = []
+
+class DiveLog:
+    """Lists read-backs, commands and refusals, and writes the node's topics to `results`."""
+
+    def __init__(
+        self, settings: SessionSettings, language: Language, results: ResultBag | None
+    ) -> None:
+        self.session, self._results = Session(settings, language), results
+        self.entries: list[LogEntry] = []
+        self._status = self.session.status
+        self._read_back_at = 0  # the entry of the latest read-back
 
     def add(self, shot: Shot, action: Action) -> Command | None:
-        """Returns a command on the pair that ends it. Still pictures cannot be timed."""
+        """Returns a command on the pair that sends it. Still pictures cannot be timed."""
         if shot.stamp is None or shot.elapsed is None:
             return None
-        seconds = shot.elapsed
-        score = float(np.float32(action.score))  # as DiverAction carries it
-        command = self._interpreter.update(shot.stamp, action.label, score, action.accepted)
-        if command:
-            self.commands += 1
-            text = f"{read_back(command.orders)} (confidence {command.confidence:.2f})"
-            self.entries.append(Entry(seconds, f"command {self.commands}: {text}"))
-            self._write("/diver/command", "DiverCommand", _command_fields(command, self.commands))
-        status = self._interpreter.status
-        if status != self._shown:
-            if status.refusal and not (self._shown and self._shown.refusal == status.refusal):
-                self.entries.append(Entry(seconds, status.text))
-            self._shown = status
-            self._write("/diver/status", "DiverStatus", _status_fields(status))
+        self.session.update(shot.stamp, _as_published(action))
+        command = None
+        for report in self.session.take_reports():
+            if self._results:
+                topic, name, fields = report_message(report, make_message)
+                self._results.write(f"/{topic}", name, **fields)
+            if isinstance(report, Command):
+                command, words = report, read_back(report.orders)
+                text = f"command {report.id}: {words} (confidence {report.confidence:.2f})"
+                self.entries.append(LogEntry(shot.elapsed, text))
+            elif isinstance(report, Status):
+                self._on_status(report, shot.elapsed)
         return command
 
-    def _write(self, topic: str, name: str, fields: dict[str, Any]) -> None:
-        if self._results:
-            self._results.write(topic, name, **fields)
-
-
-def _command_fields(command: Command, number: int) -> dict[str, Any]:
-    codes = own_types().types["onboard_vision/msg/DiverOrder"]
-    orders = [
-        make_message(
-            "DiverOrder",
-            action=getattr(codes, order.action.upper()),
-            numbers=np.array(order.numbers, np.uint32),
-            here=order.here,
-            name=order.action,
-        )
-        for order in command.orders
-    ]
-    return {"id": number, "orders": orders, "confidence": command.confidence}
-
-
-def _status_fields(status: Status) -> dict[str, Any]:
-    return {
-        "state": int(status.state),
-        "refusal": int(status.refusal),
-        "signs": list(status.signs),
-        "read_back": status.read_back,
-        "text": status.text,
-        "message_id": 0,
-    }
+    def _on_status(self, status: Status, seconds: float) -> None:
+        before, self._status = self._status, status
+        if status.state == State.CONFIRMING:
+            self._read_back_at = len(self.entries)
+            self.entries.append(LogEntry(seconds, f"read back: {status.read_back} (not confirmed)"))
+        elif status.state == State.ACCEPTED and before.state == State.CONFIRMING:
+            text = f"read back: {status.read_back} (confirmed)"
+            self.entries[self._read_back_at] = replace(self.entries[self._read_back_at], text=text)
+        elif status.refusal and status.refusal != before.refusal:
+            self.entries.append(LogEntry(seconds, status.text))

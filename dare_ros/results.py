@@ -1,16 +1,31 @@
-"""Results as the fields of our messages, for the node and for a result bag."""
+"""Results as the fields of our messages, for the nodes and for a result bag.
+
+`make(name, **fields)` builds a message of this package: rclpy's in a node, rosbags' for a bag.
+"""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
+from dare_ros.caddian.grammar import Order
+from dare_ros.caddian.reports import Command, Report, Sign
 from dare_ros.observer import Observation
 from onboard_common.messages import or_nan
 
+Make = Callable[..., Any]
+
+# DiverOrder's constants.
+ACTION_CODES = {
+    name: code
+    for code, name in enumerate(
+        ("up", "down", "backwards", "mosaic", "photo", "carry", "boat", "here", "stop"), 1
+    )
+}
+CUSTOM_ACTION = 10
+
 
 def action_fields(observation: Observation) -> dict[str, Any]:
-    """A DiverAction, but for its header."""
+    """A DiverAction's, without the header."""
     action, position = observation.action, observation.position
     box = action.hand.box if action.hand else (math.nan,) * 4
     sides = ("hand_x_min", "hand_y_min", "hand_x_max", "hand_y_max")
@@ -26,5 +41,24 @@ def action_fields(observation: Observation) -> dict[str, Any]:
         "range_known": position.range is not None,
         "range": or_nan(position.range),
         "labels": list(action.probabilities),
-        "probabilities": np.array(list(action.probabilities.values()), np.float32),
+        "probabilities": list(action.probabilities.values()),
     }
+
+
+def report_message(report: Report, make: Make) -> tuple[str, str, dict[str, Any]]:
+    """The topic, the message's name, and its fields without the header."""
+    if isinstance(report, Command):
+        orders = [_order(order, make) for order in report.orders]
+        return "diver/command", "DiverCommand", vars(report) | {"orders": orders}
+    if isinstance(report, Sign):
+        seconds, nanoseconds = divmod(report.start, 10**9)
+        start = make("builtin_interfaces/msg/Time", sec=seconds, nanosec=nanoseconds)
+        return "diver/sign", "DiverSign", vars(report) | {"start": start}
+    plain = {"state": int(report.state), "refusal": int(report.refusal), "signs": [*report.signs]}
+    return "diver/status", "DiverStatus", vars(report) | plain
+
+
+def _order(order: Order, make: Make) -> Any:
+    code = ACTION_CODES.get(order.action.lower(), CUSTOM_ACTION)
+    numbers = list(order.numbers)
+    return make("DiverOrder", action=code, numbers=numbers, here=order.here, name=order.action)

@@ -83,7 +83,9 @@ def goals_of(order: DiverOrder, at: Goal, diver: Goal, settings: PlannerSettings
             return [Goal(0.0, 0.0, 0.0, at.yaw)]
         case DiverOrder.HERE, []:
             return [diver]
-    raise ValueError(f"action {order.action} with {len(order.numbers)} numbers is no order")
+    raise ValueError(
+        f"{order.name or order.action} with {len(order.numbers)} numbers is no order here"
+    )
 
 
 def plan(orders: Sequence[DiverOrder], start: Goal, settings: PlannerSettings) -> list[Goal]:
@@ -116,6 +118,7 @@ class GoalPlanner(Node):  # type: ignore[misc]
         if self._settings.min_depth > self._settings.max_depth:
             raise InputError("min_depth is deeper than max_depth")
         self._pose, self._frame = Goal(0.0, 0.0, -self._settings.start_depth, 0.0), "odom"
+        self._measured: Goal | None = None
         self._paths = self.create_publisher(Path, "goal_path", 10)
         self._goals = self.create_publisher(PoseStamped, "goal_pose", 10)
         self.create_subscription(Odometry, "odom", self._on_odometry, qos_profile_sensor_data)
@@ -127,19 +130,33 @@ class GoalPlanner(Node):  # type: ignore[misc]
         yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y**2 + q.z**2))
         if math.isfinite(at.x + at.y + at.z + yaw):  # NaN would slip through the depth bounds
             self._pose, self._frame = Goal(at.x, at.y, at.z, yaw), odometry.header.frame_id
+            self._measured = self._pose
 
     def _on_command(self, command: DiverCommand) -> None:
+        if any(order.action == DiverOrder.STOP for order in command.orders):
+            self._stop(command)
+            return
         try:
             goals = plan(command.orders, self._pose, self._settings)
         except ValueError as error:
             self.get_logger().error(f"dropped command {command.id}: {error}")
             return
-        header = Header(stamp=command.header.stamp, frame_id=self._frame)
+        self._publish(goals, Header(stamp=command.header.stamp, frame_id=self._frame))
+        self._pose = goals[-1]  # until odometry says otherwise
+        self.get_logger().info(f"command {command.id}: {len(goals)} goals, ending at {goals[-1]}")
+
+    def _stop(self, command: DiverCommand) -> None:
+        """Hold where the vehicle is, even outside the depth bounds: to stop is not to move."""
+        frame = self._frame if self._measured else "base_link"
+        here = self._measured or Goal(0.0, 0.0, 0.0, 0.0)
+        self._publish([here], Header(stamp=command.header.stamp, frame_id=frame))
+        self._pose = self._measured or self._pose
+        self.get_logger().info(f"command {command.id}: stop")
+
+    def _publish(self, goals: list[Goal], header: Header) -> None:
         poses = [_as_pose(goal, header) for goal in goals]
         self._paths.publish(Path(header=header, poses=poses))
         self._goals.publish(poses[-1])
-        self._pose = goals[-1]  # until odometry says otherwise
-        self.get_logger().info(f"command {command.id}: {len(goals)} goals, ending at {goals[-1]}")
 
 
 def main() -> None:

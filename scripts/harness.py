@@ -161,10 +161,11 @@ def write_camera_bag(pictures: Sequence[Path], path: Path, rate: float = 30) -> 
 
 
 def scripted_actions(sentence: str, start: float = 1.0, rate: int = 10) -> list[Any]:
-    """A diver who rests for six seconds, then holds each sign for one."""
+    """A diver who rests for six seconds, holds each sign for one, and rests again."""
     labels = ["none"] * 6 * rate
     for sign in sentence.split():
         labels += [sign] * rate + ["none"] * (rate // 2)
+    labels += ["none"] * rate
     actions = [DiverAction(label=label, score=0.95, accepted=label != "none") for label in labels]
     for index, action in enumerate(actions):
         stamp = action.header.stamp

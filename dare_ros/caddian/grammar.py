@@ -1,41 +1,28 @@
-"""The grammar, read one sign at a time so that a slip is reported where it is made.
+"""The grammar of a language, read one sign at a time so that a slip is reported where it is made.
 
-message := (start_comm order)+ end_comm
-order   := (up | down | backwards) number | mosaic number number
-         | photo [number | here] | carry | boat | here
-number  := (one | two | three | four | five)+ num_delimiter
+message := (start order)+ end
+order   := the order's sign, then its numbers or `here`
+number  := digit+ delimiter
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pydantic import Field
 
+from dare_ros.caddian.language import HERE, MAX_NUMBER, Language
 from onboard_common.models.folder import Record
 
-START, END, DELIMITER = "start_comm", "end_comm", "num_delimiter"
-DIGITS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
-# The fewest and the most numbers that each action takes.
-NUMBER_COUNTS = {
-    "up": (1, 1),
-    "down": (1, 1),
-    "backwards": (1, 1),
-    "mosaic": (2, 2),
-    "photo": (0, 1),
-    "carry": (0, 0),
-    "boat": (0, 0),
-    "here": (0, 0),
-}
-SIGNS = frozenset({START, END, DELIMITER, *DIGITS, *NUMBER_COUNTS})
 MAX_ORDERS = 32
+MAX_DIGITS = len(str(MAX_NUMBER))
 
 
 class Limits(Record):
     max_move: int = Field(
-        10, ge=1, le=100000, description="Longest move and highest photo altitude, in metres."
+        10, ge=1, le=MAX_NUMBER, description="Longest move and highest photo altitude, in metres."
     )
     max_mosaic_side: int = Field(
-        50, ge=1, le=100000, description="Longest side of a mosaic, in metres."
+        50, ge=1, le=MAX_NUMBER, description="Longest side of a mosaic, in metres."
     )
 
 
@@ -52,99 +39,95 @@ class Order:
     action: str
     numbers: tuple[int, ...] = ()
     here: bool = False
+    unit: str = field(default="m", compare=False)
 
     def __str__(self) -> str:
-        size = " by ".join(f"{number} m" for number in self.numbers)
-        return f"{self.action} {'here' if self.here else size}".strip()
+        size = " by ".join(f"{number} {self.unit}".strip() for number in self.numbers)
+        return f"{self.action} {HERE if self.here else size}".strip()
 
 
 @dataclass(frozen=True)
 class Message:
-    """A message so far. `then` returns it one sign longer, or raises GrammarError."""
+    """A message so far. Its signs determine the rest."""
 
-    limits: Limits
     signs: tuple[str, ...] = ()
-    orders: tuple[Order, ...] = ()
-    open_number: int = 0  # no digit is zero, so zero means that none is open
+    orders: tuple[Order, ...] = field(default=(), compare=False)
+    digits: str = field(default="", compare=False)  # of a number that is not yet delimited
 
-    @property
-    def is_whole(self) -> bool:
-        return self.signs[-1:] == (END,)
 
-    def then(self, *signs: str) -> "Message":
-        message = self
-        for sign in signs:
-            message = replace(message._apply(sign), signs=(*message.signs, sign))
-        return message
+class Grammar:
+    def __init__(self, language: Language, limits: Limits) -> None:
+        self.language, self._limits = language, limits
 
-    def allows(self, *signs: str) -> bool:
-        """Whether these signs could come next, limits aside."""
-        try:
-            self.then(*signs)
-        except GrammarError as error:
-            return isinstance(error, LimitError)
-        return True
-
-    def takes(self, *signs: str) -> bool:
-        """Whether these signs could come next, within the limits."""
-        try:
-            self.then(*signs)
-        except GrammarError:
-            return False
-        return True
-
-    def _expected(self) -> dict[str, Iterable[str]]:
-        if not self.signs:
-            return {START: [START]}
-        if self.is_whole:
+    def expected(self, message: Message) -> dict[str, Iterable[str]]:
+        """The signs that could come next, limits aside, in groups named for the diver."""
+        language = self.language
+        start, end, delimiter = language.start, language.end, language.delimiter
+        if not message.signs:
+            return {start: [start]}
+        if message.signs[-1] == end:
             return {}
-        if self.signs[-1] == START:
-            return {"an order": NUMBER_COUNTS}
-        if self.open_number:
-            return {"a digit": DIGITS, DELIMITER: [DELIMITER]}
-        order = self.orders[-1]
-        fewest, most = NUMBER_COUNTS[order.action]
+        if message.signs[-1] == start:
+            return {"an order": language.orders}
+        if message.digits:
+            return {"a digit": language.digits, delimiter: [delimiter]}
+        order = message.orders[-1]
+        rule = language.orders[order.action]
+        is_bare = not order.numbers and not order.here
         expected: dict[str, Iterable[str]] = {}
-        if len(order.numbers) < most and not order.here:
-            expected["a digit"] = DIGITS
-        if self.signs[-1] == "photo":
-            expected["here"] = ["here"]
-        if len(order.numbers) >= fewest:
-            expected |= {START: [START], END: [END]}
+        if len(order.numbers) < rule.numbers and not order.here:
+            expected["a digit"] = language.digits
+        if rule.here and is_bare:
+            expected[HERE] = [HERE]
+        if order.here or len(order.numbers) == rule.numbers or (rule.optional and is_bare):
+            expected |= {start: [start], end: [end]}
         return expected
 
-    def _apply(self, sign: str) -> "Message":
-        if sign not in SIGNS:
-            raise GrammarError(f"{sign[:40]!r} is not a CADDIAN sign")
-        expected = self._expected()
+    def extend(self, message: Message, sign: str) -> Message:
+        """The message one sign longer. Raises GrammarError if the sign cannot come next."""
+        language = self.language
+        if sign not in language.signs:
+            raise GrammarError(f"{sign[:40]!r} is not a sign of the language")
+        expected = self.expected(message)
         if not any(sign in group for group in expected.values()):
-            place = f"after {self.signs[-1]}" if self.signs else "first"
+            place = f"after {message.signs[-1]}" if message.signs else "first"
             raise GrammarError(f"expected {' or '.join(expected) or 'nothing'} {place}, not {sign}")
-        if sign in (START, END):
-            return self
-        if self.signs[-1] == START:
-            if len(self.orders) == MAX_ORDERS:
+        signs, orders = (*message.signs, sign), message.orders
+        if sign in (language.start, language.end):
+            return Message(signs, orders)
+        if message.signs[-1] == language.start:
+            if len(orders) == MAX_ORDERS:
                 raise LimitError(f"a message holds at most {MAX_ORDERS} orders")
-            return replace(self, orders=(*self.orders, Order(sign)))
-        *earlier, order = self.orders
-        if sign in DIGITS:
-            number = 10 * self.open_number + DIGITS[sign]
-            limit = (
-                self.limits.max_mosaic_side if order.action == "mosaic" else self.limits.max_move
-            )
-            if number > limit:
-                raise LimitError(f"{order.action} {number} m is past the limit of {limit} m")
-            return replace(self, open_number=number)
-        if sign == DELIMITER:
-            order = replace(order, numbers=(*order.numbers, self.open_number))
-        return replace(self, orders=(*earlier, replace(order, here=sign == "here")), open_number=0)
+            return Message(signs, (*orders, Order(sign, unit=language.orders[sign].unit)))
+        order = orders[-1]
+        if sign in language.digits:
+            digits = f"{message.digits}{language.digits[sign]}"
+            self._check_limit(order, digits)
+            return Message(signs, orders, digits)
+        if sign == language.delimiter:
+            order = replace(order, numbers=(*order.numbers, int(message.digits)))
+        else:
+            order = replace(order, here=True)
+        return Message(signs, (*orders[:-1], order))
 
+    def _check_limit(self, order: Order, digits: str) -> None:
+        limit = self.language.orders[order.action].limit
+        most = limit if isinstance(limit, int) else getattr(self._limits, limit)
+        if int(digits) > most:
+            asked = replace(order, numbers=(int(digits),))
+            raise LimitError(f"{asked} is past the limit of {most} {order.unit}".strip())
+        if len(digits) > MAX_DIGITS:
+            raise LimitError(f"a number has at most {MAX_DIGITS} digits")
 
-def parse(signs: Iterable[str], limits: Limits) -> tuple[Order, ...]:
-    message = Message(limits).then(*signs)
-    if not message.is_whole:
-        raise GrammarError(f"the message does not end with {END}" if message.signs else "no signs")
-    return message.orders
+    def parse(self, signs: Iterable[str]) -> tuple[Order, ...]:
+        """The orders of a whole message. Raises GrammarError."""
+        message = Message()
+        for sign in signs:
+            message = self.extend(message, sign)
+        if message.signs[-1:] != (self.language.end,):
+            lack = f"the message does not end with {self.language.end}"
+            raise GrammarError(lack if message.signs else "no signs")
+        return message.orders
 
 
 def read_back(orders: Iterable[Order]) -> str:

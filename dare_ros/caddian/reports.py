@@ -1,4 +1,4 @@
-"""What the interpreter reports. The enums' values are those of the DiverStatus message."""
+"""What a session reports. The enums' values are those of the DiverStatus message."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -13,6 +13,7 @@ class State(IntEnum):
     CONFIRMING = 3
     ACCEPTED = 4
     REFUSED = 5
+    STOPPED = 6
 
 
 class Refusal(IntEnum):
@@ -34,9 +35,22 @@ class Status:
     refusal: Refusal = Refusal.NONE
     signs: tuple[str, ...] = ()
     read_back: str = ""
+    message_id: int = 0
 
 
 @dataclass(frozen=True)
 class Command:
+    id: int
     orders: tuple[Order, ...]
     confidence: float
+
+
+@dataclass(frozen=True)
+class Sign:
+    label: str
+    start: int  # the stamp of its first frame, in nanoseconds
+    length: float  # seconds
+    confidence: float
+
+
+Report = Status | Command | Sign

@@ -10,9 +10,10 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from dare_ros.caddian.interpreter import InterpreterSettings
+from dare_ros.caddian.language import load_language
 from dare_ros.caddian.reports import Command
-from dare_ros.cli.options import LeftTopic, RightTopic
+from dare_ros.caddian.session import SessionSettings
+from dare_ros.cli.options import LanguageFile, LeftTopic, RightTopic
 from dare_ros.dive_log import DiveLog
 from dare_ros.drawing import annotate
 from dare_ros.observer import Observation, Observer
@@ -56,9 +57,9 @@ CaddianSettings = Annotated[
 ]
 
 
-def _interpreter_settings(assignments: list[str]) -> InterpreterSettings:
+def _session_settings(assignments: list[str]) -> SessionSettings:
     try:
-        return InterpreterSettings.model_validate(
+        return SessionSettings.model_validate(
             dict(each.partition("=")[::2] for each in assignments)
         )
     except ValidationError as error:
@@ -93,17 +94,19 @@ def classify(
     side_by_side: SideBySide = False,
     stereo_tolerance: StereoTolerance = DEFAULT_TOLERANCE,
     encoding: Encoding = "",
+    language: LanguageFile = None,
     caddian: CaddianSettings = None,
 ) -> None:
     """Read the diver's action: a line for each pair, and then a recording's commands."""
-    settings = _interpreter_settings(caddian or [])
+    settings = _session_settings(caddian or [])
+    spoken = load_language(language or settings.language)
     options = BagOptions(left_topic, right_topic, encoding, side_by_side, stereo_tolerance)
     classifier, drops = Classifier(model_folder(model)), DropCounter()
     observer, times, singles, warned = Observer(classifier), [], 0, set()
     with ExitStack() as stack:
         recorder = stack.enter_context(Recorder(output, fps)) if output else None
         bag = stack.enter_context(ResultBag(results, fps)) if results else None
-        log = DiveLog(settings, bag)
+        log = DiveLog(settings, spoken, bag)
         for pair in read_pairs(source, drops, options):
             left, right = pair
             frames = (left.frame, right.frame if right else None)
@@ -128,7 +131,9 @@ def classify(
                 recorder.add(annotate(*frames, seen.action), left.name)
     if singles:
         note(f"{singles} images had no right view; if each holds both, pass --side-by-side")
+    if warning := log.session.foreign_labels_warning:
+        warn(warning)
     report_run(source, "pairs", times, drops.count)
     if is_recording(source):
-        for line in [*map(str, log.entries), f"commands: {log.commands}"]:
+        for line in [*map(str, log.entries), f"commands: {log.session.commands}"]:
             (note if jsonl else print)(line)

@@ -4,6 +4,7 @@ from dare_ros.cli.benchmark import benchmark
 from dare_ros.cli.classify import classify
 from dare_ros.cli.evaluate import compare, evaluate
 from dare_ros.cli.parse import parse
+from dare_ros.cli.signs import signs
 from dare_ros.cli.simulate import render, simulate
 from dare_ros.cli.train import rebuild, train
 from onboard_common.cli.command_line import new_app, run_app
@@ -15,6 +16,7 @@ def main() -> None:
     for command in (
         classify,
         parse,
+        signs,
         simulate,
         render,
         train,

@@ -78,3 +78,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables
 ReportOutput = Annotated[
     Path | None, typer.Option("--output", help="A new folder for the tables, JSON and pictures.")
 ]
+LanguageFile = Annotated[
+    Path | None, typer.Option(help="A language file.", show_default="CADDIAN", metavar="FILE")
+]

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from dare_ros.caddian import grammar
-from dare_ros.caddian.grammar import GrammarError, Limits, Order
+from dare_ros.caddian.grammar import Grammar, GrammarError, Limits, Order
+from dare_ros.caddian.language import load_language
+from dare_ros.cli.options import LanguageFile
 
 _DEFAULTS = Limits()
 
@@ -25,12 +26,16 @@ def parse(
     max_mosaic_side: Annotated[
         int, typer.Option(min=1, max=100000, help="Longest mosaic side, in metres.")
     ] = _DEFAULTS.max_mosaic_side,
+    language: LanguageFile = None,
 ) -> None:
-    """Check a CADDIAN sentence on each line of standard input; print a JSON line for each."""
+    """Check a sentence on each line of standard input; print a JSON line for each."""
     limits = Limits(max_move=max_move, max_mosaic_side=max_mosaic_side)
+    grammar = Grammar(load_language(language or ""), limits)
+    spellings = {sign.casefold(): sign for sign in grammar.language.signs}
     for line in io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace"):
+        signs = [spellings.get(word, word) for word in line.casefold().split()]
         try:
-            orders, reason = grammar.parse(line.lower().split(), limits), ""
+            orders, reason = grammar.parse(signs), ""
         except GrammarError as error:
             orders, reason = (), str(error)
         verdict = {

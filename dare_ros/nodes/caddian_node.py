@@ -1,29 +1,33 @@
-"""`caddian_node`: DiverAction in, DiverCommand and DiverStatus out."""
+"""`caddian_node`: DiverAction in; DiverSign, DiverCommand and DiverStatus out."""
 
 import time
 from typing import Any
 
-from onboard_vision.msg import DiverAction, DiverCommand, DiverOrder, DiverStatus
+from onboard_vision.msg import DiverAction, DiverCommand, DiverSign, DiverStatus
+from onboard_vision.srv import ConfirmMessage
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
+from dare_ros.caddian.evidence import FrameLabels
 from dare_ros.caddian.grammar import read_back
-from dare_ros.caddian.interpreter import Interpreter, InterpreterSettings
-from dare_ros.caddian.reports import Command, State, Status
+from dare_ros.caddian.language import load_language
+from dare_ros.caddian.reports import Report, State, Status
+from dare_ros.caddian.session import Session, SessionSettings
+from dare_ros.results import report_message
 from onboard_common.messages import stamp_of
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings
+from onboard_common.nodes.own_messages import make_ros_message
 from onboard_common.nodes.runner import run_with_ros
 
-ACTION_DEPTH = 5000
+ACTION_DEPTH, OUTPUT_DEPTH = 5000, 100
 SILENCE_SECONDS = 3.0
 WARNING_SECONDS = 5.0
 MISREAD_WARNING = 0.15  # past this share, many messages are refused
-INACTIVE = Status(State.WAITING, "inactive")
 
 
-class CaddianSettings(InterpreterSettings, ManagedSettings):
+class CaddianSettings(SessionSettings, ManagedSettings):
     pass
 
 
@@ -38,52 +42,60 @@ class CaddianNode(ManagedNode[CaddianSettings]):
         super().__init__("caddian_node", CaddianSettings())
         # A late planner gets the current status, but never an old command.
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._statuses = self.create_publisher(DiverStatus, "diver/status", latched)
-        self._commands = self.create_lifecycle_publisher(DiverCommand, "diver/command", 10)
+        self._outputs = {
+            topic: self.create_publisher(kind, topic, qos)
+            for topic, kind, qos in (
+                ("diver/status", DiverStatus, latched),
+                ("diver/command", DiverCommand, OUTPUT_DEPTH),
+                ("diver/sign", DiverSign, OUTPUT_DEPTH),
+            )
+        }
         self.create_service(Trigger, "diver/confirm", self._on_confirm)
+        self.create_service(ConfirmMessage, "diver/confirm_message", self._on_confirm)
         self.create_service(Trigger, "diver/cancel", self._on_cancel)
-        self._interpreter: Interpreter | None = None
+        self._session: Session | None = None
         self._header = Header()
         self._heard_at = time.monotonic()
-        self._shown: Status | None = None
-        self._last_id = 0
+        self._last_ids = (0, 0)  # of commands and of messages: they go on counting after a pause
+
+    def load(self) -> None:
+        self._language = load_language(self.settings.language)
 
     def start(self) -> None:
-        self._interpreter = Interpreter(self.settings)
+        self._session = Session(self.settings, self._language)
+        self._session.commands, self._session.message_id = self._last_ids
         self._heard_at = time.monotonic()
         self._actions = self.create_subscription(
             DiverAction, "diver/action", self._on_action, ACTION_DEPTH
         )
-        self._publish(None)
+        self._publish_reports()
 
     def stop(self) -> None:
         self.destroy_subscription(self._actions)
-        self._interpreter = None
-        self._publish(None)
+        self._session = None
+        self._publish(Status(State.WAITING, "inactive"))
 
     def _on_action(self, action: DiverAction) -> None:
-        if self._interpreter:
+        if self._session:
             self._header, self._heard_at = action.header, time.monotonic()
-            self._publish(
-                self._interpreter.update(
-                    stamp_of(action), action.label, action.score, action.accepted
-                )
-            )
+            self._session.update(stamp_of(action), FrameLabels.of(action))
+            self._publish_reports()
 
-    def _on_confirm(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        command = None
-        if self._interpreter:
+    def _on_confirm(self, request: Any, response: Any) -> Any:
+        wanted, command = getattr(request, "message_id", None), None
+        if self._session:
             # A dead camera sends no stamps, so only the steady clock can age the message.
-            command = self._interpreter.confirm(time.monotonic() - self._heard_at)
-            self._publish(command)
+            command = self._session.confirm(wanted, time.monotonic() - self._heard_at)
+            self._publish_reports()
+        refusal = "nothing awaits" if wanted is None else f"message {wanted} does not await"
         response.success = command is not None
-        response.message = read_back(command.orders) if command else "nothing awaits confirmation"
+        response.message = read_back(command.orders) if command else f"{refusal} confirmation"
         return response
 
     def _on_cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        response.success = bool(self._interpreter and self._interpreter.cancel())
+        response.success = bool(self._session and self._session.cancel())
         response.message = "cancelled" if response.success else "nothing to cancel"
-        self._publish(None)
+        self._publish_reports()
         return response
 
     def check_inputs(self) -> list[str]:
@@ -97,56 +109,38 @@ class CaddianNode(ManagedNode[CaddianSettings]):
 
     def check_health(self) -> Health:
         health = super().check_health()
-        health.values["commands"] = self._last_id
-        if interpreter := self._interpreter:
+        health.values["commands"] = self._last_ids[0]
+        if session := self._session:
+            misread_share = session.decoder.evidence.noise.misread_share
             health.values |= {
-                "state": interpreter.status.state.name.lower(),
-                "status": interpreter.status.text,
+                "state": session.status.state.name.lower(),
+                "status": session.status.text,
                 "confirm": self.settings.confirm,
-                "misread (%)": f"{100 * interpreter.misread_share:.1f}",
-                "refused": interpreter.refusals.total(),
+                "language": self.settings.language or "CADDIAN",
+                "misread (%)": f"{100 * misread_share:.1f}",
+                "refused": session.refusals.total(),
             }
-            for refusal, count in interpreter.refusals.items():
+            for refusal, count in session.refusals.items():
                 health.values[f"refused ({refusal.name.lower().replace('_', ' ')})"] = count
-            if interpreter.timing_problem:
-                health.errors.append(interpreter.timing_problem)
-            if interpreter.misread_share > MISREAD_WARNING:
+            if session.clock.problem:
+                health.errors.append(session.clock.problem)
+            if misread_share > MISREAD_WARNING:
                 health.warnings.append("many frames are misread, so messages may be refused")
+            if warning := session.foreign_labels_warning:
+                health.warnings.append(warning)
         return health
 
-    def _publish(self, command: Command | None) -> None:
-        if command:
-            self._last_id += 1
-            orders = [
-                DiverOrder(
-                    action=getattr(DiverOrder, order.action.upper()),
-                    numbers=list(order.numbers),
-                    here=order.here,
-                )
-                for order in command.orders
-            ]
-            self._commands.publish(
-                DiverCommand(
-                    header=self._header,
-                    id=self._last_id,
-                    orders=orders,
-                    confidence=command.confidence,
-                )
-            )
-        status = self._interpreter.status if self._interpreter else INACTIVE
-        if status != self._shown:
-            self._shown = status
-            self.get_logger().info(status.text)
-            self._statuses.publish(
-                DiverStatus(
-                    header=self._header,
-                    state=int(status.state),
-                    refusal=int(status.refusal),
-                    signs=list(status.signs),
-                    read_back=status.read_back,
-                    text=status.text,
-                )
-            )
+    def _publish_reports(self) -> None:
+        if session := self._session:
+            self._last_ids = session.commands, session.message_id
+            for report in session.take_reports():
+                self._publish(report)
+
+    def _publish(self, report: Report) -> None:
+        topic, name, fields = report_message(report, make_ros_message)
+        self._outputs[topic].publish(make_ros_message(name, header=self._header, **fields))
+        if isinstance(report, Status):
+            self.get_logger().info(report.text)
 
 
 def main() -> None:

@@ -11,7 +11,6 @@ from nao_detector_ros.drawing import annotate
 from nao_detector_ros.field.ground import GROUND_FRAME, TILT_STDDEV, GroundProjection
 from nao_detector_ros.field.teams import Teams
 from nao_detector_ros.nodes import standard_outputs
-from nao_detector_ros.nodes.own_messages import make_ros_message
 from nao_detector_ros.nodes.transform_listener import TransformListener
 from nao_detector_ros.observer import Observer
 from nao_detector_ros.results import box_array_fields
@@ -21,6 +20,7 @@ from onboard_common.images.frames import Frame
 from onboard_common.messages import stamp_of
 from onboard_common.nodes.camera_node import OUTPUT_DEPTH, CameraNode, CameraSettings
 from onboard_common.nodes.diagnostics import Health
+from onboard_common.nodes.own_messages import make_ros_message
 from onboard_common.nodes.runner import run_with_ros
 from onboard_common.nodes.standard_messages import require_messages
 

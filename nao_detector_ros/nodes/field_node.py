@@ -13,7 +13,6 @@ from visualization_msgs.msg import MarkerArray
 
 from nao_detector_ros.field.tracker import FieldTracker
 from nao_detector_ros.nodes.markers import to_markers
-from nao_detector_ros.nodes.own_messages import make_ros_message
 from nao_detector_ros.nodes.transform_listener import TransformListener
 from nao_detector_ros.results import read_box_array, track_message
 from onboard_common.geometry.pose import Pose
@@ -21,6 +20,7 @@ from onboard_common.geometry.transforms import TransformError
 from onboard_common.messages import stamp_of
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings
+from onboard_common.nodes.own_messages import make_ros_message
 from onboard_common.nodes.runner import run_with_ros
 
 INPUTS = ("camera/top/robot_boxes", "camera/bottom/robot_boxes", "robot_boxes")

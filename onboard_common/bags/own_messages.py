@@ -57,7 +57,11 @@ def _default(field_type: Any, declared: Any = None) -> Any:
         return plain() if declared is None else plain(declared)
     item, length = detail
     values = declared or [None] * (length if kind == Nodetype.ARRAY else 0)
-    items = [_default(item, value) for value in values]
+    return _as_array(item, [_default(item, value) for value in values])
+
+
+def _as_array(item: Any, items: list[Any]) -> Any:
+    """rosbags wants numbers in an array, and all else in a list."""
     if item[0] == Nodetype.NAME or item[1][0] == "string":
         return items
     return np.array(items, {"byte": "int8", "char": "uint8"}.get(item[1][0], item[1][0]))
@@ -66,13 +70,15 @@ def _default(field_type: Any, declared: Any = None) -> Any:
 def fill_message(type_name: str, fields: dict[str, Any]) -> Any:
     """A message whose other fields have their default values, as in rclpy."""
     store, declared = own_types(), _declared_defaults(type_name)
-    missing = {
-        name: _default(field_type, declared.get(name))
-        for name, field_type in store.fielddefs[type_name][1]
-        if name not in fields
-    }
-    return store.types[type_name](**fields, **missing)
+    filled = dict(fields)
+    for name, field_type in store.fielddefs[type_name][1]:
+        if name not in fields:
+            filled[name] = _default(field_type, declared.get(name))
+        elif isinstance(fields[name], list):
+            filled[name] = _as_array(field_type[1][0], fields[name])
+    return store.types[type_name](**filled)
 
 
 def make_message(name: str, /, **fields: Any) -> Any:
-    return fill_message(f"{PACKAGE}/msg/{name}", fields)
+    """`name` is one of this package's, such as `RobotBox`, or a full one."""
+    return fill_message(name if "/" in name else f"{PACKAGE}/msg/{name}", fields)

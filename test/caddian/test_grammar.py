@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import json_lines
 
-from dare_ros.caddian.grammar import SIGNS, GrammarError, Limits, parse
+from dare_ros.caddian.grammar import Grammar, GrammarError, Limits
+from dare_ros.caddian.language import load_language
 
 NUMBER = "(?:(?:one|two|three|four|five) )+num_delimiter "
 MOVE = f"(?:up|down|backwards) {NUMBER}"
 ORDER = f"(?:{MOVE}|mosaic {NUMBER}{NUMBER}|photo (?:{NUMBER}|here )?|carry |boat |here )"
 MESSAGE = re.compile(f"(?:start_comm {ORDER})+end_comm")
-WIDE = Limits(max_move=100000, max_mosaic_side=100000)
+WIDE = Grammar(load_language(), Limits(max_move=100000, max_mosaic_side=100000))
 
 
 def verdicts(sentences):
@@ -53,7 +54,7 @@ def test_orders_and_reasons():
     st.from_regex(MESSAGE, fullmatch=True),
     st.integers(0, 40),
     st.integers(0, 1),
-    st.lists(st.sampled_from(sorted(SIGNS)), max_size=1),
+    st.lists(st.sampled_from(WIDE.language.signs), max_size=1),
 )
 def test_the_parser_agrees_with_the_grammar_as_a_regular_expression(
     sentence, place, removed, added
@@ -65,7 +66,7 @@ def test_the_parser_agrees_with_the_grammar_as_a_regular_expression(
     if re.search("(?:(?:one|two|three|four|five) ){6}", text) or signs.count("start_comm") > 32:
         text = "past the limits"
     if MESSAGE.fullmatch(text):
-        assert len(parse(signs, WIDE)) == signs.count("start_comm")
+        assert len(WIDE.parse(signs)) == signs.count("start_comm")
     else:
         with pytest.raises(GrammarError):
-            parse(signs, WIDE)
+            WIDE.parse(signs)

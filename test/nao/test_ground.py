@@ -18,7 +18,6 @@ from nao_detector_ros.drawing import annotate, caption
 from nao_detector_ros.field.ground import GroundProjection
 from nao_detector_ros.field.teams import Teams
 from nao_detector_ros.nodes import standard_outputs
-from nao_detector_ros.nodes.own_messages import make_ros_message
 from nao_detector_ros.observer import Observer
 from nao_detector_ros.results import box_array_fields, json_fields
 from nao_detector_ros.simulation.match import CAMERA, CAMERAS, Match, Player
@@ -29,6 +28,7 @@ from onboard_common.geometry.camera import Camera
 from onboard_common.geometry.pose import OPTICAL_IN_BODY, Pose
 from onboard_common.geometry.transforms import TransformError
 from onboard_common.images.frames import Frame
+from onboard_common.nodes.own_messages import make_ros_message
 
 SIZE = (640, 480)
 LEVEL = Pose(z=0.5) @ OPTICAL_IN_BODY

@@ -1,0 +1,1 @@
+"""Commands delivered, refused and wrong: from simulated labels, real runs and rendered dives."""

@@ -1,0 +1,27 @@
+"""`dare signs`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dare_ros.caddian.language import load_language
+from dare_ros.cli.options import LanguageFile
+from onboard_common.progress import note
+
+
+def signs(
+    output: Annotated[Path, typer.Option(help="The picture to write: NAME.png or NAME.jpg.")],
+    language: LanguageFile = None,
+) -> None:
+    """Render a card of the signs and their meanings, as the camera sees them."""
+    from dare_ros.simulation.card import draw_card
+    from dare_ros.simulation.signs import FORMS
+    from onboard_common.images.recording import Recorder
+
+    chosen = load_language(language or "")
+    if missing := [sign for sign in chosen.signs if sign not in FORMS]:
+        note(f"the renderer has no hand shape for {', '.join(missing)}: their places are blank")
+    with Recorder(output, 1) as recorder:
+        recorder.add(draw_card(chosen), "card.png")
+    print(f"wrote {output}")

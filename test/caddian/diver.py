@@ -1,0 +1,54 @@
+"""A scripted diver before a session."""
+
+from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.grammar import read_back
+from dare_ros.caddian.language import load_language
+from dare_ros.caddian.reports import Command
+from dare_ros.caddian.session import Session, SessionSettings
+
+UP_TWO = "start_comm up two num_delimiter end_comm"
+
+
+class Diver:
+    def __init__(self, rate=10, rest=6, confirm=False, **parameters):
+        settings = SessionSettings(confirm=confirm, **parameters)
+        self.session = Session(settings, load_language(settings.language))
+        self.rate, self.time, self.reports, self.sent_at = rate, 100.0, [], []
+        self.show("none", rest)
+
+    def show(self, label, seconds, score=0.95, probabilities=None):
+        frame = FrameLabels(label, score, label != "none" and score > 0.78, probabilities)
+        for _ in range(round(seconds * self.rate)):
+            self.time += 1 / self.rate
+            self.session.update(round(self.time * 1e9), frame)
+            reports = self.session.take_reports()
+            self.reports += reports
+            self.sent_at += [self.time for each in reports if isinstance(each, Command)]
+        return self
+
+    def rest(self, seconds=2.5):
+        return self.show("none", seconds)
+
+    def sign(self, sentence, score=0.95):
+        for sign in sentence.split():
+            self.show(sign, 1, score).rest(0.5)
+        return self
+
+    def run(self, runs):
+        """Labels with their frames, back to back: "up:4 two:1"."""
+        for label, frames in (each.split(":") for each in runs.split()):
+            self.show(label, int(frames) / self.rate)
+        return self
+
+    def skip(self, seconds):
+        self.time += seconds
+        return self
+
+    @property
+    def commands(self):
+        return [read_back(each.orders) for each in self.reports if isinstance(each, Command)]
+
+    @property
+    def outcome(self):
+        """After a rest."""
+        return self.rest().commands, self.session.status.refusal

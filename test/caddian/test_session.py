@@ -1,0 +1,103 @@
+"""Confirmation and stop."""
+
+import pytest
+from caddian.diver import UP_TWO, Diver
+
+from dare_ros.caddian.reports import Refusal, State
+from dare_ros.caddian.session import SessionSettings
+
+M = "start_comm photo here end_comm"
+CONFIRMATION = "start_comm end_comm"
+
+
+def waiting(rate=10):
+    diver = Diver(rate, confirm=SessionSettings().confirm).sign(M).rest(1)
+    status = diver.session.status
+    assert (diver.commands, status.state, status.read_back) == ([], State.CONFIRMING, "photo here")
+    return diver
+
+
+@pytest.mark.parametrize("rate", [5, 10, 30])
+def test_the_empty_message_and_a_rest_confirm_once(rate):
+    diver = waiting(rate).sign(CONFIRMATION)
+    assert diver.commands == []
+    assert diver.rest(1).commands == ["photo here"]
+    assert diver.sign(CONFIRMATION).outcome == (["photo here"], Refusal.GRAMMAR)
+
+
+def test_a_new_message_replaces_the_one_that_waits():
+    diver = waiting().sign("start_comm boat end_comm").sign(CONFIRMATION).rest()
+    assert diver.commands == ["boat"]
+
+
+@pytest.mark.parametrize(
+    "accident",
+    [
+        lambda diver: diver.run("start_comm:6 end_comm:5 none:5").sign("boat end_comm"),
+        lambda diver: diver.run("start_comm:10 end_comm:10"),
+        lambda diver: diver.run("start_comm:10 none:1 end_comm:3"),
+        lambda diver: diver.run("start_comm:3 none:4 end_comm:10"),
+        lambda diver: diver.sign(f"{CONFIRMATION} boat end_comm"),
+        lambda diver: diver.sign(CONFIRMATION).sign("boat", 0.3),
+        lambda diver: diver.sign("start_comm").rest(4).sign("end_comm"),
+        lambda diver: diver.sign("start_comm").rest(1.2).sign("end_comm"),
+        lambda diver: diver.sign("start_comm").show("stop", 2).sign("end_comm"),
+        lambda diver: diver.sign("start_comm").sign("boat", 0.6).sign("end_comm"),
+        lambda diver: diver.sign("start_comm boat end_comm", 0.7).rest().sign(CONFIRMATION),
+        lambda diver: diver.sign("start_comm boat end_comm", 0.2).rest(8).sign(CONFIRMATION),
+        lambda diver: diver.sign("wave").rest(8).sign(CONFIRMATION),
+        lambda diver: diver.sign(CONFIRMATION, 0.7),
+        lambda diver: diver.rest(31).sign(CONFIRMATION),
+        lambda diver: diver.skip(3).rest(6).sign(CONFIRMATION),
+    ],
+)
+def test_nothing_else_confirms(accident):
+    diver = accident(waiting()).rest(6)
+    assert diver.commands == []
+    assert diver.session.status.read_back != "photo here"
+
+
+def test_a_late_click_does_not_release_the_next_message():
+    diver = waiting()
+    first = diver.session.status.message_id
+    second = diver.sign(UP_TWO).session.status.message_id
+    assert not diver.session.confirm(first)
+    assert diver.session.confirm(second)
+    assert diver.rest().commands == ["up 2 m"]
+
+
+@pytest.mark.parametrize("rate", [5, 10, 30])
+@pytest.mark.parametrize(
+    ("before", "hold"),
+    [
+        (lambda rate: Diver(rate, rest=0.4), 1.5),
+        (Diver, 1.5),
+        (waiting, 1.5),
+        (lambda rate: Diver(rate).sign("start_comm"), 1.5),
+        (lambda rate: Diver(rate).sign("start_comm up two num_delimiter"), 1.5),
+        (lambda rate: Diver(rate).sign("boat"), 1.5),
+        (lambda rate: Diver(rate).sign("start_comm up up").rest(6), 1.5),
+        (lambda rate: Diver(rate).sign("start_comm up"), 4),
+        (lambda rate: Diver(rate).sign("start_comm up one"), 4),
+        (lambda rate: Diver(rate).sign("start_comm up up"), 4),
+    ],
+)
+def test_an_open_palm_stops_from_any_state_once_a_showing(before, hold, rate):
+    diver = before(rate)
+    began = diver.time
+    diver.show("five", 6).run("four:1").show("five", 6)
+    assert (diver.commands, diver.session.status.state) == (["stop"], State.STOPPED)
+    assert hold - 0.01 <= diver.sent_at[0] - began <= hold + 0.3
+    assert not diver.session.confirm()
+    assert diver.rest(0.6).show("five", 1.8).commands == ["stop"] * 2
+
+
+def test_a_stop_outlasts_misreads_and_drops_the_tail():
+    diver = Diver().sign("start_comm boat").run("five:4 four:2 five:4 none:1 five:6 none:5")
+    assert diver.sign("start_comm here end_comm").rest().commands == ["stop"]
+    assert diver.sign(UP_TWO).commands == ["stop", "up 2 m"]
+
+
+def test_a_slow_five_in_a_number_is_a_digit():
+    diver = Diver().sign("start_comm up").show("five", 3.5).rest(0.5)
+    assert diver.sign("num_delimiter end_comm").rest().commands == ["up 5 m"]
