@@ -38,9 +38,13 @@ def read_video(path: Path) -> Iterator[tuple[int, Frame]]:
     What lies before a cut is read, and the cut is reported.
     """
     try:
-        # A playlist under a video's name must not open the network.
-        options = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
-        container = av.open(str(path.absolute()), options=options, metadata_errors="ignore")
+        # A playlist under a video's name must not open the network. The size may change on the
+        # way, so the decoder gets a limit too, with room for its padding.
+        options = {"protocol_whitelist": "file", "max_pixels": str(2 * MAX_PIXELS)}
+        av.logging.set_level(av.logging.ERROR)
+        av.logging.set_skip_repeated(False)
+        with av.logging.Capture() as log:  # opening reads ahead, in a short video to its end
+            container = av.open(str(path.absolute()), options=options, metadata_errors="ignore")
     except av.FFmpegError as error:
         raise InputError(
             f"{path}: not a readable video, or cut short before its index ({error.strerror})"
@@ -54,42 +58,57 @@ def read_video(path: Path) -> Iterator[tuple[int, Frame]]:
         except BadFrameError as error:
             raise InputError(f"{path}: {error}") from None
         stream.codec_context.thread_count = 1
+        stream.codec_context.options = options
         period, depth = 1 / (stream.guessed_rate or Fraction(_UNKNOWN_RATE)), BitDepth()
         first, time = None, -period
-        for frame in _decode(container, stream, path):
+        for frame in _decode(container, stream, path, _complains(container, log)):
             time = time + period if frame.pts is None else frame.pts * stream.time_base
             first = time if first is None else first
             yield round((time - first) * 10**9), _upright(frame, depth)
 
 
-def _decode(container: Any, stream: Any, path: Path) -> Iterator[Any]:
-    packets, frames, ticks, size = container.demux(stream), 0, 0, path.stat().st_size
-    damaged = any(entry.pos + entry.size > size for entry in stream.index_entries)
-    av.logging.set_level(av.logging.ERROR)
-    av.logging.set_skip_repeated(False)
-    while True:
-        decoded: list[Any] = []
-        packet = None
-        # Some demuxers tell of a cut only in FFmpeg's log.
-        with av.logging.Capture() as log:
-            try:
-                packet = next(packets, None)
-                damaged |= any(name == container.format.name for _, name, _ in log)
-                if packet is not None:
-                    damaged |= packet.is_corrupt
-                    decoded = [] if packet.is_corrupt else packet.decode()
-            except av.FFmpegError:
-                damaged = True
-        if packet is None:
-            break
+def _decode(container: Any, stream: Any, path: Path, damaged: bool) -> Iterator[Any]:
+    size, frames, ticks = path.stat().st_size, 0, 0
+    damaged |= any(entry.pos + entry.size > size for entry in stream.index_entries)
+    for packet in _packets(container, stream):
+        if packet is None or packet.is_corrupt:
+            damaged = True
+            continue
         ticks = max(ticks, (packet.dts or 0) + 1)
-        frames += len(decoded)
+        try:
+            with av.logging.Capture():
+                decoded = packet.decode()
+        except av.FFmpegError:
+            damaged, decoded = True, []
         damaged |= any(frame.is_corrupt for frame in decoded)
+        frames += len(decoded)
         yield from decoded
     # An AVI's index is at its end, so a cut one has only the length in its header to go by.
-    is_short = container.format.name == "avi" and ticks < stream.frames
-    if damaged or is_short:
+    if damaged or (container.format.name == "avi" and ticks < stream.frames):
         warn(f"{path}: cut short or damaged; read {frames} frames")
+
+
+def _packets(container: Any, stream: Any) -> Iterator[Any]:
+    """With None where the container is damaged. The last packet flushes the decoder."""
+    packets = container.demux(stream)
+    while True:
+        try:
+            with av.logging.Capture() as log:  # some demuxers tell of a cut only there
+                packet = next(packets)
+        except StopIteration:
+            return
+        except av.FFmpegError:
+            flush = av.Packet()
+            flush.stream = stream
+            yield from (None, flush)
+            return
+        if _complains(container, log):
+            yield None
+        yield packet
+
+
+def _complains(container: Any, log: list[tuple[int, str, str]]) -> bool:
+    return any(name == container.format.name for _, name, _ in log)
 
 
 def _upright(frame: Any, depth: BitDepth) -> Frame:

@@ -54,9 +54,9 @@ def read_box_labels(data: Path, split: str, classes: Classes) -> list[LabelledIm
     source, settings = _yolo_settings(data)
     has_labels = source and any(_label_file(each).is_file() for each in find_images(folder))
     if data.is_dir() and not has_labels and (files := _coco_files(folder)):
-        files = choose_split(named_splits(files, folder), split, folder)
+        files = choose_split(by_name := named_splits(files, folder), split, folder)
         images = {image.path: image for file in files[::-1] for image in _read_coco(file, classes)}
-        return list(images.values())
+        return _split_by_folders(images, folder, split) if None in by_name else [*images.values()]
     paths = choose_split(declared_splits(folder, source, settings, split), split, folder)
     return _read_yolo(paths, source or folder, settings, classes)
 
@@ -112,7 +112,7 @@ def _yolo_settings(data: Path) -> tuple[Path | None, dict[str, Any]]:
         try:
             if file.suffix.lower() not in (".yaml", ".yml"):
                 return file, {"names": dict(enumerate(text.decode("utf-8-sig").splitlines()))}
-            if file == data or file.stem in ("data", "dataset") or b"names" in text:
+            if file == data or file.stem in ("data", "dataset") or re.search(rb"\bnames\b", text):
                 settings = yaml.safe_load(text)
                 names = settings["names"]
                 pairs = enumerate(names) if isinstance(names, list) else names.items()
@@ -192,6 +192,15 @@ def _coco_files(folder: Path) -> list[Path]:
         return all(key in text for key in (b'"images"', b'"annotations"', b'"categories"'))
 
     return sorted(filter(is_coco, folder.rglob("[!.]*.json")))
+
+
+def _split_by_folders(
+    images: Mapping[Path, LabelledImage], folder: Path, split: str
+) -> list[LabelledImage]:
+    """One file may list the images of every split."""
+    splits = named_splits(images, folder)
+    chosen = choose_split(splits, split, folder) if len(splits) > 1 else images
+    return [images[path] for path in chosen]
 
 
 def _coco_id(value: Any) -> str:

@@ -1,5 +1,6 @@
 """Which files of a YOLO or COCO export train, and which are scored."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -41,7 +42,7 @@ def named_splits(paths: Iterable[Path], root: Path) -> Splits:
     """By the names of the folders below `root`, and of COCO files."""
     splits: Splits = defaultdict(list)
     for path in paths:
-        words = list(path.relative_to(root).parent.parts)
+        words = list(Path(os.path.relpath(path, root)).parent.parts)
         if path.suffix.lower() == ".json":
             words += re.split(r"[_. -]", path.name)
         splits[_split_in(words)].append(path)

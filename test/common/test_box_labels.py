@@ -165,3 +165,10 @@ def test_any_label_file_gives_boxes_inside_the_image_or_an_error(tmp_path_factor
     with contextlib.suppress(InputError):
         boxes = read_box_labels(root, "val", {"robot": ["1"]})[0].boxes["robot"]
         assert ((boxes[:, :2] >= 0) & (boxes[:, :2] < boxes[:, 2:]) & (boxes[:, 2:] <= 1)).all()
+
+
+def test_one_coco_file_is_split_by_its_images_folders(tmp_path):
+    labels = json.loads(coco("train/a.jpg"))
+    labels["images"].append({"id": 8, "file_name": "val/b.jpg", "width": 9, "height": 9})
+    write(tmp_path, {"labels.json": json.dumps(labels), "train/a.jpg": "", "val/b.jpg": ""})
+    assert (stems(tmp_path, "train"), stems(tmp_path, "val")) == ("a", "b")

@@ -1,7 +1,6 @@
 import math
 from types import SimpleNamespace
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -80,7 +79,7 @@ def test_real_pairs_show_which_way_round_they_are(data):
 
 def test_pictures_with_no_depth_say_nothing():
     scene, other = (Frame(textured_pair(seed)[0]) for seed in (0, 1))
-    blank = Frame(cv2.resize(np.zeros((1, 1, 3), np.uint8), scene.size))
+    blank = Frame(np.zeros_like(scene.pixels))
     assert {looks_swapped(*pair) for pair in ((scene, scene), (scene, other), (blank, blank))} == {
         None
     }
