@@ -126,8 +126,9 @@ class VideoWriter:
         container, codec, pixel_format, options = VIDEO_FORMATS[suffix]
         self._container: Any = av.open(file, "w", container)
         rate = Fraction(frames_a_second).limit_denominator(1001)
-        self._stream: Any = self._container.add_stream(codec, rate, options)
-        self._stream.pix_fmt, self._stream.codec_context.thread_count = pixel_format, 1
+        self._stream: Any = self._container.add_stream(
+            codec, rate, options, pix_fmt=pixel_format, thread_count=1
+        )
         self._count = 0
 
     def add(self, picture: Array) -> None:
