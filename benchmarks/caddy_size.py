@@ -10,7 +10,7 @@ import shutil
 from itertools import cycle
 from pathlib import Path
 
-from dare_ros.caddian.grammar import SIGNS
+from dare_ros.caddian.language import load_language
 from dare_ros.signs.tree import POSES
 from onboard_common.images.frames import find_images
 
@@ -47,7 +47,7 @@ def main() -> None:
         )
     release.mkdir()
     for kind, count, labels in (
-        ("positives", GESTURE_PAIRS, sorted(SIGNS)),
+        ("positives", GESTURE_PAIRS, sorted(load_language().signs)),
         ("negatives", NULL_PAIRS, ["true_neg"]),
     ):
         with (release / f"CADDY_gestures_all_true_{kind}_release_v2.csv").open(

@@ -13,7 +13,6 @@ from nav_msgs.msg import Path as GoalPath
 from onboard_vision.msg import (
     DiverAction,
     DiverCommand,
-    DiverOrder,
     DiverStatus,
     RobotBoxArray,
     RobotTrackArray,
@@ -32,13 +31,9 @@ from onboard_common.messages import stamp_of
 from scripts.demo_field import beside_the_field
 from scripts.harness import Harness, private_ros
 
-SENTENCE = "start_comm up two num_delimiter start_comm photo end_comm"
+SENTENCE = "start_comm up two num_delimiter start_comm photo end_comm start_comm end_comm"
 DIVE_SEED = 0
 RATE, MATCH_SECONDS = 10, 5
-ACTION_NAMES = {
-    getattr(DiverOrder, name): name
-    for name in ["UP", "DOWN", "BACKWARDS", "MOSAIC", "PHOTO", "CARRY", "BOAT", "HERE"]
-}
 
 
 def show(ros: Harness, kind: Any, topic: str, words: Callable[[Any], str], qos: Any = 100) -> None:
@@ -115,7 +110,7 @@ def find_robots(ros: Harness, output: Path) -> None:
 
 
 def _orders(command: Any) -> str:
-    orders = ([ACTION_NAMES[order.action], *map(str, order.numbers)] for order in command.orders)
+    orders = ([order.name, *map(str, order.numbers)] for order in command.orders)
     return f"id {command.id}: {', '.join(map(' '.join, orders))}"
 
 

@@ -10,12 +10,15 @@ from nav_msgs import msg as nav_msgs
 from onboard_vision.msg import (
     DiverCommand,
     DiverOrder,
+    DiverStatus,
     GroundPosition,
     RobotBox,
     RobotBoxArray,
     RobotTrack,
     RobotTrackArray,
 )
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import ColorRGBA
 
 from examples.avoider import AvoiderSettings, steer, steer_on_field
 from examples.goal_planner import Goal, PlannerSettings, plan
@@ -129,8 +132,32 @@ def test_the_planner_publishes_a_path_from_the_vehicles_pose(ros, monkeypatch):
     ]
     ros.wait(lambda: path.poses[-1] in goals)
     assert {len(each.poses) for each in paths} == {5}
+    diver.publish(DiverCommand(id=3, orders=[order("STOP")]))
+    ros.wait(lambda: len(paths[-1].poses) == 1 and goals[-1] == paths[-1].poses[0])
+    assert goals[-1].pose.position == pose.position
     assert planner.stop() == 0
     assert "dropped command 1" in planner.output
+
+
+def test_the_lights_follow_the_status_and_go_out_with_it(ros, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    lights = ros.listen(ColorRGBA, "diver/light")
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    statuses = ros.node.create_publisher(DiverStatus, "diver/status", latched)
+    start_example(ros, "status_lights")
+
+    def shows(*colour):
+        ros.wait(lambda: lights and (lights[-1].r, lights[-1].g, lights[-1].b) == colour)
+
+    for state, colour in (
+        ("CONFIRMING", (1, 0.5, 0)),
+        ("REFUSED", (1, 0, 0)),
+        ("READY", (0, 1, 0)),
+    ):
+        statuses.publish(DiverStatus(state=getattr(DiverStatus, f"STATE_{state}")))
+        shows(*colour)
+    ros.node.destroy_publisher(statuses)
+    shows(0, 0, 0)
 
 
 @pytest.mark.parametrize(

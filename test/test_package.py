@@ -126,7 +126,7 @@ def test_the_demo(tmp_path, monkeypatch):
     said = run("python", "-m", "scripts.demo", "--output", tmp_path).stdout
     assert re.search(r"robots .*: #\d+ \(\d\.\d, .*#\d+ .*#\d+ ", said)
     assert re.search(r"cmd_vel +0\.[1-9] m/s", said)
-    assert "diver/command  id 1: UP 2, PHOTO" in said
+    assert "diver/command  id 1: up 2, photo" in said
     assert re.search(r"goal_path .* z -3.0", said)
     for name in ("match", "dive"):
         video = cv2.VideoCapture(str(next(tmp_path.glob(f"*/{name}.mp4"))))

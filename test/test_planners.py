@@ -2,11 +2,19 @@
 
 import importlib.util
 import json
+import re
 from contextlib import closing
 
 import numpy as np
 import pytest
-from onboard_vision.msg import DiverAction, DiverCommand, DiverOrder, DiverStatus, RobotBoxArray
+from onboard_vision.msg import (
+    DiverAction,
+    DiverCommand,
+    DiverOrder,
+    DiverSign,
+    DiverStatus,
+    RobotBoxArray,
+)
 from rclpy.serialization import deserialize_message
 from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import Image
@@ -30,6 +38,7 @@ from scripts.harness import write_camera_bag
 KINDS = {
     "/robot_boxes": RobotBoxArray,
     "/diver/action": DiverAction,
+    "/diver/sign": DiverSign,
     "/diver/status": DiverStatus,
     "/diver/command": DiverCommand,
 }
@@ -61,8 +70,8 @@ def test_a_games_results_are_a_bag(data, tmp_path):
 
 def test_a_dives_commands_are_listed_with_their_times_and_written(shape_model, tmp_path):
     random = np.random.default_rng(5)
-    signs = ["start_comm", "boat", "end_comm", "none", "start_comm", "end_comm", "none"]
-    labels = ["none"] * 60 + [*np.repeat(signs, 10)]
+    signs = "start_comm boat end_comm none none " * 2 + "start_comm end_comm none none"
+    labels = ["none"] * 60 + [*np.repeat(signs.split(), 10)]
     bag = write_stereo_bag(tmp_path / "dive", [draw_pair(label, random) for label in labels])
     classify = ("dare", "classify", bag, "--model", shape_model, "--jsonl")
     done = run(*classify, "--results", tmp_path / "results")
@@ -74,9 +83,13 @@ def test_a_dives_commands_are_listed_with_their_times_and_written(shape_model, t
     assert [line["stamp"] for line in lines if line["command"]] == [stamp_of(command)]
     assert f"{(time - lines[0]['stamp']) / 1e9:.1f} s  command 1: boat" in done.stderr
     assert DiverStatus.STATE_ACCEPTED in [each.state for _, each in results["/diver/status"]]
-    assert "refused" in done.stderr  # the empty message, which only confirm mode knows
-    confirmed = json_lines(*classify, "--caddian", "confirm=true")
-    assert [line["stamp"] for line in confirmed if line["command"]] > [stamp_of(command) + 10**9]
+    assert re.findall(r"read back: (.*)", done.stderr) == [
+        "boat (not confirmed)",
+        "boat (confirmed)",
+    ]
+    assert len(results["/diver/sign"]) == 8
+    unconfirmed = json_lines(*classify, "--caddian", "confirm=false")
+    assert [line["command"]["id"] for line in unconfirmed if line["command"]] == [1, 2]
     assert "--caddian speed" in refusal(*classify, "--caddian", "speed=2")
 
 

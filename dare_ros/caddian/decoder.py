@@ -292,8 +292,7 @@ def _merged(ranked: Iterable[tuple[float, Path]]) -> list[Path]:
             path.symbol,
             path.first.frames,
             message and message.signs,
-            path.verdicts
-            and tuple([each.refusal > 0 or each.message.signs for each in path.verdicts]),
+            *[() if each.refusal else each.message.signs for each in path.verdicts],
         )
         if key not in best or cost < best[key][0]:
             best[key] = cost, path

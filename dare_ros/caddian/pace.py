@@ -16,24 +16,24 @@ ONE_FRAME_COST, BRIEF_HOLD_COST, LONG_HOLD_COST, ODD_GAP_COST = 12.0, 7.5, 4.0, 
 
 
 class LogNormal(NamedTuple):
-    """A running estimate from `count` durations."""
+    """A running estimate from `samples` durations."""
 
     mean: float
-    count: float = 0.2
+    samples: float = 0.2
     variance: float = VARIANCE
 
     def cost(self, deviation: float) -> float:
         """Of a duration whose log is that far from the mean."""
-        return deviation * deviation * self.count / (2 * self.variance * (self.count + 1))
+        return deviation * deviation * self.samples / (2 * self.variance * (self.samples + 1))
 
     def after(self, seconds: float) -> "LogNormal":
         # One pause for thought is no change of pace.
-        widest = 3 * math.sqrt(self.variance * (1 + 1 / self.count))
+        widest = 3 * math.sqrt(self.variance * (1 + 1 / self.samples))
         deviation = min(math.log(seconds) - self.mean, widest)
-        square = deviation * deviation * self.count / (self.count + 1)
+        square = deviation * deviation * self.samples / (self.samples + 1)
         variance = max(self.variance + (square - self.variance) / MEMORY, VARIANCE)
-        mean = self.mean + deviation / (self.count + 1)
-        return LogNormal(mean, min(self.count + 1, MEMORY), variance)
+        mean = self.mean + deviation / (self.samples + 1)
+        return LogNormal(mean, min(self.samples + 1, MEMORY), variance)
 
 
 class Pace(NamedTuple):
@@ -63,7 +63,7 @@ class Pace(NamedTuple):
         if frames == 1 or seconds < 0.15:
             return ONE_FRAME_COST
         most = BRIEF_HOLD_COST + 6 * max(-deviation - 1.2, 0)  # more, under a third of the usual
-        least = GLIMPSE_COST if seconds < SHORTEST_HOLD and self.holds.count < 1 else 0.0
+        least = GLIMPSE_COST if seconds < SHORTEST_HOLD and self.holds.samples < 1 else 0.0
         return min(max(self.holds.cost(deviation), least), most)
 
     def gap_cost(self, seconds: float, is_over: bool = True) -> float:
@@ -85,5 +85,5 @@ class Pace(NamedTuple):
 
     def after_rest(self) -> "Pace":
         """The next message may be another diver's."""
-        holds, gaps = (each._replace(count=min(each.count, 0.6)) for each in self)
+        holds, gaps = (each._replace(samples=min(each.samples, 0.6)) for each in self)
         return Pace(holds, gaps)

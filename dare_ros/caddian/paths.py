@@ -52,7 +52,7 @@ class Hold(NamedTuple):
     @property
     def is_undisputed(self) -> bool:
         """No frame gave any other sign a chance."""
-        gained = list(map(sub, self.last.probabilities, self.first.probabilities))
+        gained: list[float] = list(map(sub, self.last.probabilities, self.first.probabilities))
         return sum(gained) - gained[self.symbol] - gained[REST] < 1e-3 * self.frames
 
     @property

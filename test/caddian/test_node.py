@@ -2,11 +2,14 @@
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from onboard_vision.msg import DiverAction, DiverCommand, DiverStatus
+from onboard_vision.msg import DiverAction, DiverCommand, DiverOrder, DiverSign, DiverStatus
+from onboard_vision.srv import ConfirmMessage
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from std_srvs.srv import Trigger
 from support import Diagnostics, change_state
 
+from dare_ros.caddian.reports import Refusal, State
+from dare_ros.results import ACTION_CODES, CUSTOM_ACTION
 from onboard_common.messages import stamp_of
 from scripts.harness import scripted_actions
 
@@ -45,7 +48,7 @@ class Link:
 
 @pytest.fixture
 def link(ros):
-    return Link(ros)
+    return Link(ros, confirm="false")
 
 
 def test_a_looping_bag_drops_the_sentence_in_progress_and_output_goes_on(link):
@@ -61,7 +64,7 @@ def test_a_looping_bag_drops_the_sentence_in_progress_and_output_goes_on(link):
 
 
 def test_speed_and_pauses_do_not_change_the_command(ros):
-    link = Link(ros, message_timeout=2, max_frame_gap=0.2, quiet_time=0.2)
+    link = Link(ros, confirm="false", message_timeout=2, max_frame_gap=0.2, quiet_time=0.2)
     bag = scripted_actions(BOAT)[55:]
     link.send(bag, pause=0.02)  # 5x
     link.send(bag[:20])
@@ -96,7 +99,7 @@ def test_a_planner_that_restarts_gets_the_status_and_only_new_commands(link, ros
         (DiverStatus.STATE_ACCEPTED, "up 2 m")
     ]
     ros.spin(0.5)
-    link.send(scripted_actions(BOAT, start=14.5))
+    link.send(scripted_actions(BOAT, start=15.5))
     ros.wait(lambda: late_commands)
     assert [each.id for each in late_commands] == [2]
     assert stamp_of(late_commands[0]) > stamp_of(link.commands[0])
@@ -116,7 +119,7 @@ def test_diagnostics_count_commands_and_refusals_and_deactivating_drops_a_messag
 
 
 def test_an_operator_cannot_confirm_a_message_that_aged_while_the_camera_was_dead(ros):
-    link = Link(ros, confirm="true", confirm_timeout=2)
+    link = Link(ros, confirm_timeout=2)
     link.send(scripted_actions(BOAT))
     assert link.wait_for("to confirm").state == DiverStatus.STATE_CONFIRMING
     ros.node.create_publisher(DiverAction, "diver/action", qos_profile_sensor_data)
@@ -127,3 +130,45 @@ def test_an_operator_cannot_confirm_a_message_that_aged_while_the_camera_was_dea
         DiverStatus.REFUSAL_TIMEOUT,
         [],
     )
+
+
+def test_by_default_only_the_diver_or_an_operator_releases_a_message(ros):
+    link, ids = Link(ros), []
+    for start, sentence, words in ((1, BOAT, "boat?"), (12.5, UP_TWO, "up 2 m?")):
+        link.send(scripted_actions(sentence, start))
+        ids.append(link.wait_for(words).message_id)
+    assert not ros.call(ConfirmMessage, "diver/confirm_message", message_id=ids[0]).success
+    assert not link.commands
+    assert ros.call(ConfirmMessage, "diver/confirm_message", message_id=ids[1]).message == "up 2 m"
+    for start, service in ((27, "diver/cancel"), (38.5, "diver/confirm")):
+        link.send(scripted_actions("start_comm here end_comm", start))
+        link.wait_for("here?")
+        assert ros.call(Trigger, service).success
+        link.wait_for("cancelled" if "cancel" in service else "sent")
+    link.send(scripted_actions(f"{BOAT} start_comm end_comm", 50))
+    assert link.missions(3) == [[(1, 2)], [(8,)], [(7,)]]
+
+
+def test_a_team_s_own_signs_reach_the_planner_and_a_foreign_one_is_named(ros):
+    (ros.scratch / "own.yaml").write_text(
+        "orders: {follow_me: {}, boat: {}}\nimmediate: {abort: {order: stop, hold: 0.8}}"
+    )
+    signs = ros.listen(DiverSign, "diver/sign")
+    link = Link(ros, confirm="false", language=ros.scratch / "own.yaml")
+    sentence = "start_comm follow_me start_comm boat end_comm abort wave"
+    link.send(scripted_actions(sentence))
+    link.diagnostics.says("no sign 'wave'")
+    ros.wait(lambda: len(link.commands) == 2 and len(signs) == 7)
+    assert [[(each.action, each.name) for each in command.orders] for command in link.commands] == [
+        [(DiverOrder.CUSTOM, "follow_me"), (DiverOrder.BOAT, "boat")],
+        [(DiverOrder.STOP, "stop")],
+    ]
+    assert [each.label for each in signs] == sentence.replace("wave", "unknown").split()
+    assert (signs[0].start.sec, signs[0].length) == (7, pytest.approx(1))
+
+
+def test_the_codes_are_the_messages():
+    assert all(getattr(DiverStatus, f"STATE_{each.name}") == each for each in State)
+    assert all(getattr(DiverStatus, f"REFUSAL_{each.name}") == each for each in Refusal)
+    codes = ACTION_CODES | {"custom": CUSTOM_ACTION}
+    assert all(getattr(DiverOrder, name.upper()) == code for name, code in codes.items())

@@ -5,14 +5,11 @@ import numpy as np
 import pytest
 from onboard_vision.msg import DiverAction, DiverCommand, DiverOrder, DiverStatus
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from std_srvs.srv import Trigger
 from support import draw_pair, json_lines, run, write_stereo_bag
 
-from dare_ros.caddian.reports import Refusal, State
 from dare_ros.signs.views import made_up_right_view
 from onboard_common.images.frames import find_images, read_image
 from onboard_common.images.scaling import resample
-from scripts.harness import scripted_actions
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -24,7 +21,7 @@ def replay(ros, bag, model, count):
     )
     statuses = ros.listen(DiverStatus, "diver/status", LATCHED)
     ros.start("dare_node", model=model, queue_depth=200)
-    ros.start("caddian_node")
+    ros.start("caddian_node", confirm="false")
     ros.wait(lambda: statuses and ros.node.count_publishers(f"{ros.namespace}/diver/action"))
     ros.start("bag_player", bag=bag, feed="stereo", rate=3, wait=120)
     ros.wait(lambda: len(actions) == count and commands)
@@ -56,6 +53,7 @@ def test_a_bag_of_real_pairs_gives_one_command(data, ros):
             for row in held
         ]
         pairs += rest[:3]
+    pairs += rest
     _, commands = replay(ros, write_stereo_bag(ros.scratch / "bag", pairs), model, len(pairs))
     assert [
         [(order.action, list(order.numbers)) for order in each.orders] for each in commands
@@ -64,7 +62,7 @@ def test_a_bag_of_real_pairs_gives_one_command(data, ros):
 
 def test_the_node_gives_what_the_command_gives(shape_model, ros):
     random = np.random.default_rng(5)
-    labels = ["none"] * 60 + [*np.repeat(["start_comm", "boat", "end_comm"], 10)]
+    labels = ["none"] * 60 + [*np.repeat(["start_comm", "boat", "end_comm", "none", "none"], 10)]
     bag = write_stereo_bag(ros.scratch / "bag", [draw_pair(label, random) for label in labels])
     actions, commands = replay(ros, bag, shape_model, len(labels))
     expected = json_lines(
@@ -84,39 +82,3 @@ def test_the_node_gives_what_the_command_gives(shape_model, ros):
     assert not any(each.accepted for each in actions[:60])
     assert [(each.id, each.orders[0].action) for each in commands] == [(1, DiverOrder.BOAT)]
     assert (ros.scratch / "dive.mp4").stat().st_size
-
-
-def test_an_operator_confirms_or_cancels_and_a_late_planner_gets_no_old_command(ros):
-    commands, statuses = (
-        ros.listen(DiverCommand, "diver/command"),
-        ros.listen(DiverStatus, "diver/status", LATCHED),
-    )
-    ros.start("caddian_node", confirm="true")
-    diver = ros.advertise(DiverAction, "diver/action")
-    for start, sentence, words, service in (
-        (1, "start_comm boat end_comm", "boat", "diver/cancel"),
-        (11.5, "start_comm photo here end_comm", "photo here", "diver/confirm"),
-    ):
-        for action in scripted_actions(sentence, start):
-            diver.publish(action)
-        ros.wait(lambda words=words: statuses and statuses[-1].read_back == words)
-        assert (statuses[-1].state, commands) == (DiverStatus.STATE_CONFIRMING, [])
-        assert ros.call(Trigger, service).success
-    assert not ros.call(Trigger, "diver/confirm").success
-    late_commands, late_statuses = (
-        ros.listen(DiverCommand, "diver/command"),
-        ros.listen(DiverStatus, "diver/status", LATCHED),
-    )
-    ros.wait(lambda: commands and late_statuses)
-    assert [(order.action, order.here) for each in commands for order in each.orders] == [
-        (DiverOrder.PHOTO, True)
-    ]
-    assert ([each.state for each in late_statuses], late_commands) == (
-        [DiverStatus.STATE_ACCEPTED],
-        [],
-    )
-
-
-def test_the_codes_are_the_messages():
-    assert all(getattr(DiverStatus, f"STATE_{each.name}") == each for each in State)
-    assert all(getattr(DiverStatus, f"REFUSAL_{each.name}") == each for each in Refusal)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dare_ros.caddian.grammar import SIGNS
+from dare_ros.caddian.language import load_language
 from dare_ros.signs.tree import PAPER_TREE, POSES
 from dare_ros.training.data.tree_file import read_tree
 from dare_ros.training.whole_frame.auto_tree import soft_confusion, tree_from_confusion
@@ -14,7 +14,7 @@ from onboard_common.errors import InputError
 
 def test_the_papers_tree():
     assert len(list(PAPER_TREE.nodes())) == 11
-    assert sorted(PAPER_TREE.labels) == sorted({*SIGNS, *POSES, "none"})
+    assert sorted(PAPER_TREE.labels) == sorted({*load_language().signs, *POSES, "none"})
     assert str(PAPER_TREE.pruned({"up", "one", "two", "boat"})) == "(up | (two | one) | boat)"
 
 
