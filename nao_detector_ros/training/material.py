@@ -21,7 +21,7 @@ from onboard_common.training.detection.teacher import CHANNELS, TeacherHead, com
 
 OTHER_VIEWS_WEIGHT = 0.3  # other cameras and other robots bring variety, but are not the task
 TEACHER_STEPS = 2500
-SURE_FOR_DINOV2, SURE_FOR_A_MODEL = 0.55, 0.75  # a wrong label is learnt, so these are strict
+SURE_FOR_DINOV2, SURE_FOR_A_MODEL = 0.65, 0.75  # a wrong label is learnt, so these are strict
 DOUBTFUL_FOR_A_MODEL = 0.4
 SPRITES, DRESSINGS = 2100, 4
 MESH_CREDIT = "Renders of the NAO V6 mesh of B-Human's simulator (Copyright (c) 2024 B-Human)"

@@ -14,19 +14,22 @@ from onboard_common.training.detection.pasting import as_cutout
 
 # How often each is worn, and its ranges of hue in degrees, saturation and value.
 CLOTHS = {
-    "red": (5, (-25, 8), (0.6, 0.95), (0.3, 0.9)),
-    "blue": (5, (182, 235), (0.5, 1), (0.25, 0.9)),
-    "yellow": (4, (37, 62), (0.5, 0.95), (0.65, 1)),
-    "black": (4, (0, 360), (0, 0.3), (0.04, 0.2)),
-    "white": (1, (0, 360), (0, 0.05), (0.85, 1)),
-    "green": (3, (95, 168), (0.5, 0.95), (0.25, 0.75)),
-    "orange": (2, (15, 29), (0.75, 1), (0.8, 1)),
-    "purple": (1.5, (262, 305), (0.45, 0.9), (0.3, 0.75)),
-    "brown": (1, (18, 32), (0.5, 0.8), (0.22, 0.4)),
-    "gray": (1.5, (0, 360), (0, 0.08), (0.33, 0.5)),
+    "red": (5, (-28, 8), (0.55, 0.95), (0.25, 0.9)),
+    "blue": (3.5, (200, 238), (0.5, 1), (0.25, 0.9)),
+    "cyan": (3, (176, 200), (0.4, 0.95), (0.45, 0.9)),
+    "yellow": (4, (35, 62), (0.5, 0.95), (0.55, 1)),
+    "black": (4.5, (0, 360), (0, 0.3), (0.04, 0.22)),
+    "white": (0.7, (0, 360), (0, 0.05), (0.85, 1)),
+    "green": (3, (100, 162), (0.5, 0.95), (0.2, 0.65)),
+    "orange": (1.5, (14, 27), (0.75, 1), (0.8, 1)),
+    "purple": (1.2, (262, 300), (0.45, 0.9), (0.3, 0.75)),
+    "brown": (0.6, (18, 32), (0.55, 0.85), (0.22, 0.4)),
+    "gray": (1, (0, 360), (0, 0.08), (0.35, 0.5)),
+    "silver": (0, (0, 360), (0, 0.05), (0.55, 0.8)),
 }
+COUNTS_AS = {"cyan": "blue"}  # the league's older blue
 BARE_SHARE = 0.25
-TRIMS = ("gray", "gray", "gray", "black", "blue", "blue", "red", "orange")
+TRIMS = ("silver", "silver", "silver", "gray", "black", "black", "blue", "red", "orange")
 
 
 @dataclass(frozen=True)
@@ -39,21 +42,23 @@ class RobotCutout:
 
 
 def dress(sprite: Sprite, random: np.random.Generator) -> RobotCutout:
-    shares = np.array([CLOTHS[name][0] for name in JERSEYS])
-    jersey = int(random.choice(len(JERSEYS), p=shares / shares.sum()))
+    shares = np.array([share for share, *_ in CLOTHS.values()])
+    cloth = random.choice(list(CLOTHS), p=shares / shares.sum())
+    jersey = JERSEYS.index(COUNTS_AS.get(cloth, cloth))
     albedos = np.zeros((len(Part), 3), np.float32)
     albedos[Part.SHELL] = 1
-    albedos[Part.TRIM] = _cloth(random.choice(TRIMS), random) * random.uniform(0.7, 1.3)
-    albedos[Part.JOINT] = random.uniform(0.15, 0.6)
-    albedos[Part.LED] = _cloth(random.choice(["gray", "white", "blue"]), random)
+    albedos[Part.TRIM] = _cloth(random.choice(TRIMS), random)
+    albedos[Part.JOINT] = random.uniform(0.2, 0.7)
+    albedos[Part.LED] = _cloth(random.choice(["gray", "silver", "silver", "blue"]), random)
+    albedos[Part.LED] *= random.uniform(1, 1.5)
     albedos[Part.HOLE] = 0.1
-    albedos[Part.JERSEY] = _cloth(JERSEYS[jersey], random)
+    albedos[Part.JERSEY] = _cloth(cloth, random)
     if random.random() < BARE_SHARE:
         jersey, albedos[Part.JERSEY] = NO_JERSEY, 1
     albedo, is_torso = albedos[sprite.parts], sprite.parts == Part.JERSEY
     torso = np.argwhere(is_torso)[:, ::-1]
     if jersey != NO_JERSEY and len(torso):
-        albedo[is_torso] = _printed(albedo, torso, random)[is_torso]
+        albedo[is_torso] = _printed(albedo, is_torso, torso, random)[is_torso]
     alpha = (sprite.parts != Part.NONE).astype(np.float32)
     cutout = as_cutout(np.minimum(albedo * _light(sprite, random), 255), alpha)
     if len(torso) < 0.04 * alpha.sum():
@@ -73,19 +78,24 @@ def _cloth(name: str, random: np.random.Generator) -> Array:
     return np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)[0, 0])
 
 
-def _printed(albedo: Array, torso: Array, random: np.random.Generator) -> Array:
-    """A copy with a number, and perhaps a stripe or a logo, over the points of `torso`."""
-    printed, size = np.zeros(albedo.shape[:2], np.uint8), len(torso) ** 0.5
-    x, y = (torso.mean(0) + size * (random.normal(0, 0.15, 2) + np.array([-0.2, 0.2]))).astype(int)
-    scale, stroke = size * random.uniform(0.008, 0.028), max(int(size * 0.06), 1)
-    cv2.putText(printed, str(random.integers(1, 12)), (x, y), 0, scale, (1,), stroke)
-    for _ in range(random.integers(3)):
-        start, end = torso[random.integers(len(torso), size=2)].tolist()
-        cv2.line(printed, start, end, (2,), stroke)
-    inks = (random.choice(["white", "white", "black"]), random.choice([*JERSEYS, *["white"] * 5]))
+def _printed(albedo: Array, is_torso: Array, torso: Array, random: np.random.Generator) -> Array:
+    """A copy with some of a number, piping, a stripe and sonar holes over the `torso`'s points."""
+    printed, size = np.zeros(is_torso.shape, np.uint8), len(torso) ** 0.5
+    number, piping, stripe, holes = random.random(4) < (0.7, 0.35, 0.25, 0.4)
+    stroke = max(int(size * 0.05), 1)
+    if number:
+        x, y = (torso.mean(0) + size * random.normal((-0.2, 0.2), 0.15)).astype(int).tolist()
+        scale = size * random.uniform(0.008, 0.026)
+        cv2.putText(printed, str(random.integers(1, 12)), (x, y), 0, scale, (1,), stroke)
+    if piping:
+        printed[cv2.distanceTransform(is_torso.astype(np.uint8), cv2.DIST_L1, 3) <= stroke] = 1
+    if stripe:
+        cv2.line(printed, *torso[random.integers(len(torso), size=2)].tolist(), (1,), stroke)
+    for centre in torso[random.integers(len(torso), size=4 * holes)].tolist():
+        cv2.ellipse(printed, centre, (int(size * 0.08), int(size * 0.13)), 0, 0, 360, (2,), -1)
     result = albedo.copy()
-    for number, ink in enumerate(inks, 1):
-        result[printed == number] = _cloth(ink, random)
+    result[printed == 1] = _cloth(random.choice([*JERSEYS, *["white", "black", "yellow"] * 3]), random)
+    result[printed == 2] *= random.uniform(0.2, 0.5)
     return result
 
 

@@ -53,7 +53,7 @@ class PatchCutter:
         """The patches of one new scene, of `patch_type`."""
         scene, spec = self.scenes.make(random), self.model.verifier
         if random.random() < 0.25:  # a turning head, which blurs far things the most
-            scene.pixels = cv2.blur(scene.pixels, (2 * random.integers(1, 7) + 1, 3))
+            scene.pixels = cv2.blur(scene.pixels, (2 * random.integers(1, 11) + 1, 3))
         sampler = sampler_class(self.model.sampling)(Frame(scene.pixels))
         known = scene.objects[scene.objects.class_id < len(self.model.labels)]
         truth, ignored = known[~known.data["ignored"]], known[known.data["ignored"]]

@@ -27,9 +27,9 @@ class Standardise(nn.Module):
             return standard.contiguous(memory_format=torch.channels_last)
         if not self._keep_colour:
             return nn.functional.instance_norm(pixels, eps=VARIANCE_FLOOR)
-        height, width = (int(side) for side in pixels.shape[2:])
-        joined = pixels.reshape(-1, 1, 3 * height, width)
-        return nn.functional.instance_norm(joined, eps=VARIANCE_FLOOR).reshape(-1, 3, height, width)
+        joined, one = pixels.flatten(1)[:, None], pixels.new_ones(1)
+        standard = nn.functional.instance_norm(joined, None, None, one, 0 * one, eps=VARIANCE_FLOOR)
+        return standard.reshape(-1, *map(int, pixels.shape[1:]))
 
 
 def convolution(

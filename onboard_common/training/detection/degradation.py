@@ -34,7 +34,7 @@ def degrade(image: Array, random: np.random.Generator, grey: bool = False) -> Ar
     saturation = 0.0 if grey else np.exp(strength * random.uniform(-0.6, 0.4))
     image = cv2.transform(image, _TO_GREY + saturation * (np.eye(3) - _TO_GREY))
     # Lamps are mostly too warm or too cold, seldom green or pink.
-    cast = random.normal(0, 0.06, 3) + random.normal(0, 0.14) * np.array([1, 0, -0.7])
+    cast = random.normal(0, 0.07, 3) + random.normal(0, 0.24) * np.array([1, 0, -0.6])
     gains = np.exp(strength * (cast * (not grey) + random.uniform(-0.8, 0.5)))
     haze = random.uniform(0, 0.4) * glare
     curve = haze + (1 - haze) * _LEVELS ** np.exp(strength * random.uniform(-0.5, 0.6))
