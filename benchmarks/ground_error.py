@@ -85,7 +85,7 @@ class Trial:
         self.errors: dict[str, Errors] = defaultdict(Errors)
         self.speed_errors: list[float] = []
         self.ids: dict[tuple[Match, int], set[int]] = defaultdict(set)
-        self.dropped = self.ghosts = self.listed = 0
+        self.in_view = self.dropped = self.ghosts = self.listed = 0
 
     def run(self, match: Match, frames: list[Seen]) -> None:
         observer, tracker = Observer(self._detector), FieldTracker()
@@ -111,6 +111,7 @@ class Trial:
         truths = match.positions(seen.time)
         placed = list(paired(robots, seen.true_boxes))
         unplaced = list(paired(without_pose, seen.true_boxes))
+        self.in_view += ((box_area(seen.true_boxes) > 0) & (np.hypot(*truths.T) < MAX_RANGE)).sum()
         self.dropped += len(unplaced) - len(placed)
         for robot, player in placed:
             if robot.position and math.hypot(*truths[player]) < MAX_RANGE:
@@ -175,7 +176,8 @@ def main() -> None:
             print(f"| {name} | {errors} |")
         kept = sum(len(ids) == 1 for ids in trial.ids.values())
         print(
-            f"\n{kept} of {len(trial.ids)} robots kept one id; {trial.ghosts} of {trial.listed} "
+            f"\n{trial.in_view} robots were at least partly in an image, hidden or not. "
+            f"{kept} of {len(trial.ids)} robots kept one id; {trial.ghosts} of {trial.listed} "
             f"listed tracks were no robot; median velocity error "
             f"{np.median(trial.speed_errors):.2f} m/s; {trial.dropped} true boxes were dropped"
         )
