@@ -13,12 +13,12 @@ from onboard_common.images.frames import Frame
 
 
 @dataclass(frozen=True)
-class Observation:
+class DiverObservation:
     action: Action
     position: Position
 
 
-class Observer:
+class DiverObserver:
     """Follows one stereo camera."""
 
     def __init__(self, classifier: Classifier) -> None:
@@ -40,7 +40,7 @@ class Observer:
         right: Frame | None,
         cameras: tuple[Camera | None, Camera | None] = (None, None),
         threshold: float | None = None,
-    ) -> Observation:
+    ) -> DiverObservation:
         """Raises BadFrameError if the two cannot be a stereo pair."""
         check_pair(left, right)
         if baseline(*cameras) < 0:
@@ -53,8 +53,8 @@ class Observer:
             self._swap_check.add(left, right)
         action = self._classifier.classify(left, right, threshold)
         if action.hand is None:
-            return Observation(action, Position())
+            return DiverObservation(action, Position())
         left_camera, right_camera = (fitting(camera, left.size) for camera in cameras)
         if right is None or self._swap_check.swapped:
             right_camera = None
-        return Observation(action, locate(action.hand, left_camera, right_camera))
+        return DiverObservation(action, locate(action.hand, left_camera, right_camera))

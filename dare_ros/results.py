@@ -9,7 +9,7 @@ from typing import Any
 
 from dare_ros.caddian.grammar import Order
 from dare_ros.caddian.reports import Command, Report, Sign
-from dare_ros.observer import Observation
+from dare_ros.observer import DiverObservation
 from onboard_common.messages import or_nan
 
 Make = Callable[..., Any]
@@ -24,7 +24,7 @@ ACTION_CODES = {
 CUSTOM_ACTION = 10
 
 
-def action_fields(observation: Observation) -> dict[str, Any]:
+def action_fields(observation: DiverObservation) -> dict[str, Any]:
     """A DiverAction's, without the header."""
     action, position = observation.action, observation.position
     box = action.hand.box if action.hand else (math.nan,) * 4

@@ -16,7 +16,7 @@ from dare_ros.caddian.session import SessionSettings
 from dare_ros.cli.options import LanguageFile, LeftTopic, RightTopic
 from dare_ros.dive_log import DiveLog
 from dare_ros.drawing import annotate
-from dare_ros.observer import Observation, Observer
+from dare_ros.observer import DiverObservation, DiverObserver
 from dare_ros.results import action_fields
 from dare_ros.signs.classifier import Classifier, model_folder
 from dare_ros.stereo.pairing import DEFAULT_TOLERANCE
@@ -66,7 +66,7 @@ def _session_settings(assignments: list[str]) -> SessionSettings:
         raise InputError(f"--caddian {first_problem(error)}") from None
 
 
-def _as_json(pair: Pair, observation: Observation, command: Command | None, ms: float) -> str:
+def _as_json(pair: Pair, observation: DiverObservation, command: Command | None, ms: float) -> str:
     left, right = pair
     return json.dumps(
         {"left": left.name, "right": right.name if right else None, "stamp": left.stamp}
@@ -76,7 +76,7 @@ def _as_json(pair: Pair, observation: Observation, command: Command | None, ms: 
     )
 
 
-def _as_text(pair: Pair, observation: Observation) -> str:
+def _as_text(pair: Pair, observation: DiverObservation) -> str:
     distance = observation.position.range
     return f"{pair[0].name}: {observation.action}" + (f" at {distance:.2f} m" if distance else "")
 
@@ -102,7 +102,7 @@ def classify(
     spoken = load_language(language or settings.language)
     options = BagOptions(left_topic, right_topic, encoding, side_by_side, stereo_tolerance)
     classifier, drops = Classifier(model_folder(model)), DropCounter()
-    observer, times, singles, warned = Observer(classifier), [], 0, set()
+    observer, times, singles, warned = DiverObserver(classifier), [], 0, set()
     with ExitStack() as stack:
         recorder = stack.enter_context(Recorder(output, fps)) if output else None
         bag = stack.enter_context(ResultBag(results, fps)) if results else None

@@ -24,11 +24,6 @@ from onboard_common.cli.command_line import (
 from onboard_common.errors import InputError
 from onboard_common.models.folder import new_folder
 
-HAND_BACKBONES = [
-    "resnet18.tv_in1k: torchvision's ImageNet weights (BSD-3-Clause)",
-    "mobilenetv4_conv_small.e2400_r224_in1k: timm's ImageNet weights (Apache-2.0)",
-]
-
 
 def train(
     data: options.Data,
@@ -64,40 +59,24 @@ def train(
     encoding: Encoding = "",
 ) -> None:
     """Train a diver model. An interrupted run resumes."""
-    from dare_ros.training.hand.model import load_hand_manifest
-    from dare_ros.training.hand.own_data import train_hand_model
-    from dare_ros.training.whole_frame.train import train_model
+    from dare_ros.training.trainers import choose_trainer
     from onboard_common.training.checkpoints import checkpoint_folder
-    from onboard_common.training.loop import find_device
 
-    find_device(device)
     recipe = Recipe(
         preset, backbone, weights, variant, tree, size, head_width, epochs, precision, device, seed
     )
-    base = None if start is None else model_folder(start)
-    if (base or hands) and recipe != Recipe(epochs=epochs, device=device, seed=seed):
-        raise InputError(
-            "of the recipe's options, a hand model takes --epochs, --device and --seed"
-        )
-    inherited = load_hand_manifest(base) if base else None
+    trainer = choose_trainer(recipe, None if start is None else model_folder(start), hands)
     with (
         new_folder(output, DiverManifest, overwrite) as draft,
         open_dataset(
             data, intervals or [], BagOptions(left_topic, right_topic, encoding)
         ) as dataset,
-        checkpoint_folder(
-            output, [recipe.identity(), hands, inherited, dataset.fingerprint]
-        ) as work,
+        checkpoint_folder(output, [trainer.identity, dataset.fingerprint]) as work,
     ):
         if not len(dataset.trainable):
             raise InputError("the data has only a test folder, so there is nothing to train on")
-        if base or hands:
-            manifest = train_hand_model(recipe, base, dataset, draft, work)
-            credits = inherited.credits if inherited else HAND_BACKBONES
-        else:
-            manifest = train_model(recipe, dataset, draft, work)
-            credits = [f"{backbone}: public pretrained weights"]
-        _sign(manifest, [*credits, *(credit or [])], draft)
+        manifest = trainer.train(dataset, draft, work)
+        _sign(manifest, [*trainer.credits, *(credit or [])], draft)
     _report(manifest, output)
 
 
@@ -119,6 +98,7 @@ def rebuild(
 ) -> None:
     """Train the default model again, on renders. An interrupted run resumes."""
     from dare_ros.training.hand import default_model
+    from dare_ros.training.hand.networks import BACKBONE_CREDITS
     from onboard_common.training.checkpoints import checkpoint_folder
 
     job = default_model.Rebuild(default_model.training_photos(photos), effort, seed, device)
@@ -127,7 +107,7 @@ def rebuild(
         checkpoint_folder(output, [job.photos, effort, seed]) as work,
     ):
         manifest = default_model.rebuild(job, draft, work)
-        _sign(manifest, [*HAND_BACKBONES, *(credit or [])], draft)
+        _sign(manifest, [*BACKBONE_CREDITS, *(credit or [])], draft)
     _report(manifest, output)
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dare_ros.drawing import annotate
 from dare_ros.nodes.standard_outputs import to_classification, to_detections
-from dare_ros.observer import Observer
+from dare_ros.observer import DiverObserver
 from dare_ros.results import action_fields
 from dare_ros.signs.classifier import Classifier, model_folder
 from dare_ros.stereo.pairing import DEFAULT_TOLERANCE, LEFT, RIGHT, Pairer
@@ -54,7 +54,7 @@ class DareNode(CameraNode[DareSettings]):
         self._classifier = Classifier(self._model)
 
     def start(self) -> None:
-        self._observer = Observer(self._classifier)
+        self._observer = DiverObserver(self._classifier)
         depth = self.settings.queue_depth + PAIRING_SLACK
         self._pairer: Pairer[tuple[Any, Frame]] = Pairer(self.settings.stereo_tolerance, depth)
         # First, so that a calibration which arrives together with a frame is read before it.

@@ -57,7 +57,7 @@ def _of_nearest_diver(readings: list[_Reading]) -> list[_Reading]:
 
 
 def _without_sign(scene: Prediction, readings: list[_Reading]) -> Prediction:
-    """The scene's label, with what faint chance of a sign the best-located hand leaves."""
+    """The scene's label, with what faint probability of a sign the best-located hand leaves."""
     signs = dict(readings[0].prediction.probabilities) if readings else {}
     signs.pop(NONE, None)
     rest = scene.scaled(1 - sum(signs.values())).probabilities

@@ -6,7 +6,7 @@ import numpy as np
 
 from dare_ros.caddian.language import Language
 from dare_ros.simulation.diver import Posture, build_diver
-from dare_ros.simulation.scenes import FACING_CAMERA, Scene
+from dare_ros.simulation.scenes import FACING_CAMERA, UnderwaterScene
 from dare_ros.simulation.signs import FORMS, hands_in, resting_arm, signing_arms
 from dare_ros.simulation.water import Water
 from onboard_common.arrays import Array
@@ -41,7 +41,7 @@ def _picture(sign: str, water: Water) -> Array:
     body, hands = build_diver(right, left, Posture(10, 40), 0)
     offset = np.array([0, 0, DISTANCE + 0.3])
     signing = [hand.moved(FACING_CAMERA, offset) for hand in hands[: hands_in(sign)]]
-    scene = Scene(sign, body.moved(FACING_CAMERA, offset), signing, [], water, FOCAL, 0.0)
+    scene = UnderwaterScene(sign, body.moved(FACING_CAMERA, offset), signing, [], water, FOCAL, 0.0)
     boxes = scene.boxes(signing)
     low, high = boxes[:, :2].min(0), boxes[:, 2:].max(0)
     centre, half = (low + high) / 2, 0.5 * (high - low).max() + 30

@@ -10,7 +10,7 @@ import numpy as np
 
 from dare_ros.signs.tree import NONE
 from dare_ros.simulation.diver import HEAD, Posture, build_diver
-from dare_ros.simulation.scenes import FACING_CAMERA, HAND_LENGTH, HEIGHT, WIDTH, Scene
+from dare_ros.simulation.scenes import FACING_CAMERA, HAND_LENGTH, HEIGHT, WIDTH, UnderwaterScene
 from dare_ros.simulation.signs import FORMS, Arm, blend, hands_in, resting_arm, signing_arms
 from dare_ros.simulation.water import Water, bubbles
 from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
@@ -67,7 +67,7 @@ class Dive:
         self.seconds = self._keys[-1].time + CLOSING
         self._keys.append(_Keyframe(self.seconds, NONE, resting))
 
-    def scene_at(self, time: float) -> Scene:
+    def scene_at(self, time: float) -> UnderwaterScene:
         index = max(int(np.searchsorted([key.time for key in self._keys], time)), 1)
         before, after = self._keys[index - 1 : index + 1]
         share = (time - before.time) / (after.time - before.time)
@@ -86,9 +86,11 @@ class Dive:
         placed = [hand.moved(matrix, offset) for hand in hands]
         used = hands_in(label)
         whole = join([body.moved(matrix, offset), air])
-        return Scene(label, whole, placed[:used], placed[used:], self._water, FOCAL, BASELINE)
+        return UnderwaterScene(
+            label, whole, placed[:used], placed[used:], self._water, FOCAL, BASELINE
+        )
 
-    def frames(self, rate: float) -> Iterator[tuple[int, Scene]]:
+    def frames(self, rate: float) -> Iterator[tuple[int, UnderwaterScene]]:
         """Each with its stamp."""
         for index in track(range(int(self.seconds * rate)), "rendering"):
             yield FIRST_STAMP + round(index / rate * 1e9), self.scene_at(index / rate)

@@ -32,7 +32,7 @@ FACING_CAMERA = np.diag([1.0, -1.0, -1.0])
 
 
 @dataclass(frozen=True)
-class Scene:
+class UnderwaterScene:
     """In the left camera's frame."""
 
     label: str
@@ -136,7 +136,7 @@ def _rope(random: Random, depth: float) -> Body:
     return parts.body()
 
 
-def random_scene(label: str, random: Random, photos: Sequence[Array] = ()) -> Scene:
+def random_scene(label: str, random: Random, photos: Sequence[Array] = ()) -> UnderwaterScene:
     """`photos` are backgrounds that show no sign."""
     focal, baseline = random.uniform(450, 900), random.uniform(0.05, 0.17)
     (right, left), is_raised = _arms(label, random)
@@ -178,4 +178,6 @@ def random_scene(label: str, random: Random, photos: Sequence[Array] = ()) -> Sc
         parts.append(_rope(random, offset[2]))
     count = hands_in(label) or int(is_raised)
     water = Water.random(random, distance, pixels, photos)
-    return Scene(label, join(parts), placed[:count], placed[count:], water, focal, baseline)
+    return UnderwaterScene(
+        label, join(parts), placed[:count], placed[count:], water, focal, baseline
+    )

@@ -16,7 +16,7 @@ BACKDROP = (160, 120)
 _COLOURS = np.array(
     [[235, 155, 55], [240, 95, 15], [175, 150, 95], [105, 115, 40], [80, 125, 85]], np.float32
 )
-_CHANCES = (0.3, 0.22, 0.18, 0.22, 0.08)
+_SHARES = (0.3, 0.22, 0.18, 0.22, 0.08)
 _ACROSS, _DOWN = np.meshgrid(*(np.linspace(-1, 1, side, dtype=np.float32) for side in BACKDROP))
 
 
@@ -53,7 +53,7 @@ class Water:
         cls, random: Random, distance: float, hand: float, photos: Sequence[Array] = ()
     ) -> "Water":
         """Haze and blur leave a hand of `hand` pixels at `distance` just readable, at worst."""
-        colour = _COLOURS[random.choice(len(_COLOURS), p=_CHANCES)] * np.exp(
+        colour = _COLOURS[random.choice(len(_COLOURS), p=_SHARES)] * np.exp(
             random.normal(0, 0.12, 3)
         )
         exposure = random.uniform(0.7, 1.2) if random.random() < 0.75 else random.uniform(0.2, 0.7)

@@ -151,3 +151,11 @@ def test_any_table_gives_ordered_intervals_or_an_error(tmp_path_factory, text):
     path.write_text(f"start,end,label\n{text}")
     with contextlib.suppress(InputError):
         assert all(each.start < each.end and each.label for each in read_intervals(path))
+
+
+def test_a_frame_that_is_also_in_the_test_folder_does_not_train(tmp_path, capsys):
+    write_class_folders(tmp_path / "train", 2, 2)
+    write_class_folders(tmp_path / "test", 1, 1, labels=SHAPES[:1])
+    data = load(tmp_path)
+    assert (len(data.trainable), len(data.test)) == (15, 1)
+    assert "1 images are in both" in capsys.readouterr().err

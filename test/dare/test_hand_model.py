@@ -136,9 +136,9 @@ def test_the_shipped_files_read_back_into_pytorch(default):
     )
     with torch.no_grad():
         located = model.locator.eval()(torch.from_numpy(small)).numpy()
-        chances = model.reader.eval()(torch.from_numpy(crop)[None, None]).exp()[0]
+        probabilities = model.reader.eval()(torch.from_numpy(crop)[None, None]).exp()[0]
     assert located == pytest.approx(OnnxNetwork(DEFAULT_MODEL / "locator.onnx")(small), abs=0.1)
-    assert chances[model.reader.tree.labels.index("three")] > 0.9
+    assert probabilities[model.reader.tree.labels.index("three")] > 0.9
 
 
 def test_adapting_learns_a_new_sign_and_keeps_the_others(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import textured_pair
 
-from dare_ros.observer import Observer
+from dare_ros.observer import DiverObserver
 from dare_ros.signs.classifier import Classifier
 from dare_ros.simulation.dive import Dive
 from dare_ros.stereo.sources import BagOptions, read_pairs
@@ -38,7 +38,7 @@ def test_a_positive_p3_gives_the_same_range_and_a_warning_but_swapped_topics_are
 
     def observe(*offsets):
         infos = (make_camera_info(640, 480, scene.focal, each, 0) for each in offsets)
-        observer = Observer(classifier)
+        observer = DiverObserver(classifier)
         return observer.observe(*views, tuple(map(Camera.rectified, infos))), observer.warning
 
     (standard, silence), (odd, warning) = observe(0, scene.baseline), observe(0, -scene.baseline)

@@ -12,17 +12,18 @@ from sensor_msgs.msg import Image
 from sklearn import metrics
 from support import SHAPES, draw_pair, json_lines, refusal, ros_image, run, write_class_folders
 
+from dare_ros.signs.action import Action
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.frame_reader import FrameReader
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.backbones import load_backbone
+from dare_ros.training.calibration import Predictions, predict
 from dare_ros.training.data.dataset import open_dataset
 from dare_ros.training.data.samples import Sample
 from dare_ros.training.evaluation.measures import Answer, Result
 from dare_ros.training.export import export_model
 from dare_ros.training.recipe import Recipe, each_model
-from dare_ros.training.whole_frame.train import ask, calibrated_threshold
-from dare_ros.training.whole_frame.trainer import Trainer, architecture_for
+from dare_ros.training.whole_frame.fitter import TreeFitter, architecture_for
 from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame
 
@@ -87,15 +88,15 @@ def test_views_of_different_sizes_are_refused(shape_model):
 def test_each_model_exports_equal_to_pytorch_and_runs_in_the_node(recipe, weight_files, ros):
     recipe = Recipe(**vars(recipe) | {"weights": weight_files[recipe.backbone]})
     with open_dataset([write_class_folders(ros.scratch / "data", 1, 2)], [], BagOptions()) as data:
-        trainer = Trainer(recipe, data, ros.scratch)
-        trained = trainer.train(data.trainable, ros.scratch)
+        fitter = TreeFitter(recipe, data, ros.scratch)
+        trained = fitter.train(data.trainable, ros.scratch)
         manifest = export_model(trained, ros.scratch / "model")
         heard = ros.listen(DiverAction, "diver/action")
         ros.start("dare_node", model=ros.scratch / "model")
-        expected = trainer.predict(trained, data.trainable)
+        expected = fitter.predict(trained, data.trainable)
     assert manifest.architecture.views == (1 if recipe.variant == "regular" else 2)
     assert len(list(manifest.tree.nodes())) == (3 if recipe.variant == "dare" else 1)
-    exported = ask(ros.scratch / "model", data.samples).leaves
+    exported = predict(ros.scratch / "model", data.samples).leaves
     assert [label for label, _ in exported] == [label for label, _ in expected]
     assert [score for _, score in exported] == pytest.approx(
         [score for _, score in expected], abs=2e-3
@@ -229,8 +230,9 @@ def test_benchmark_times_a_model_beside_eager_pytorch(shape_model):
 
 def test_the_threshold_shuts_out_wrong_signs():
     leaves = [("up", 0.99)] * 50 + [("down", 0.95), ("none", 0.999)]
-    assert 0.95 < calibrated_threshold(leaves, ["up"] * 52) < 0.99
-    assert calibrated_threshold(leaves[:50], ["up"] * 50) == 0.9
+    actions = [Action(label, score, True) for label, score in leaves]
+    assert 0.95 < Predictions(actions, ["up"] * 52).threshold() < 0.99
+    assert Predictions(actions[:50], ["up"] * 50).threshold() == 0.9
 
 
 def test_the_measures_equal_scikit_learns():

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -21,7 +22,7 @@ from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.images.file_tree import FileTree
 from onboard_common.images.scaling import resample
-from onboard_common.progress import note, track
+from onboard_common.progress import note, track, warn
 from onboard_common.sources import is_recording
 
 MAX_LOST_SHARE = 0.1
@@ -122,6 +123,13 @@ def _checked(samples: list[Sample]) -> Dataset:
                 sides.append(seen[1])
     finally:
         readers.shutdown(cancel_futures=True)
+    tested = {look.tobytes() for sample, look in zip(kept, looks, strict=True) if sample.is_test}
+    is_fair = [
+        each.is_test or look.tobytes() not in tested for each, look in zip(kept, looks, strict=True)
+    ]
+    if leaked := is_fair.count(False):
+        warn(f"{leaked} images are in both the training and the test data; they do not train")
+        kept, looks = list(compress(kept, is_fair)), list(compress(looks, is_fair))
     if gone := set(classes) - {sample.label for sample in kept}:
         raise InputError(f"class {min(gone)} has no readable image")
     kept = [replace(sample, run=run) for sample, run in zip(kept, _runs(kept, looks), strict=True)]

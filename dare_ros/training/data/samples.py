@@ -34,7 +34,7 @@ def label_key(name: str) -> str:
 
 
 class Spelling:
-    """CADDIAN's labels as the interpreter needs them; others as the user first wrote them."""
+    """CADDIAN's labels as the decoder needs them; others as the user first wrote them."""
 
     def __init__(self) -> None:
         self._known = {label: label for label in PAPER_TREE.labels}

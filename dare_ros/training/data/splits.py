@@ -1,9 +1,11 @@
 """Which samples train and which test. Neighbouring frames are near-duplicates."""
 
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from dare_ros.training.data.dataset import Dataset
 from dare_ros.training.recipe import SplitKind
@@ -52,15 +54,17 @@ def make_split(data: Dataset, kind: SplitKind | None, count: int, seed: int) -> 
         name, tests = "leave one scenario out", _by_scenario(data, rows)
     elif kind == "plain":
         name = f"{count} plain folds, as in the paper (near-duplicates leak, so this flatters)"
-        tests = _deal(data, rows, count, seed, by_run=False)
+        tests = _stratified_folds(data, rows, count, seed, by_run=False)
     else:
         name = f"{count} folds that keep each run together"
-        tests = _deal(data, rows, count, seed, by_run=True)
+        tests = _stratified_folds(data, rows, count, seed, by_run=True)
     return Split(name, [(np.setdiff1d(rows, test), test) for test in tests])
 
 
-def _deal(data: Dataset, rows: Array, count: int, seed: int, by_run: bool) -> list[Array]:
-    """Deal each class's groups, largest first, to the fold with the least of that class."""
+def _stratified_folds(
+    data: Dataset, rows: Array, count: int, seed: int, by_run: bool
+) -> list[Array]:
+    """The rows that each fold tests."""
     groups = _groups_by_label(data, rows, by_run)
     unit = "run of near-duplicate frames" if by_run else "sample"
     if thin := [label for label, runs in groups.items() if len(runs) < 2]:
@@ -68,19 +72,18 @@ def _deal(data: Dataset, rows: Array, count: int, seed: int, by_run: bool) -> li
             f"too thin to split honestly: only one {unit} for {', '.join(thin)}. Record each sign "
             "several times; in class folders, give each recording a folder of its own"
         )
-    random = np.random.default_rng(seed)
-    folds: list[list[int]] = [[] for _ in range(count)]
-    for runs in groups.values():
-        shares = [0] * count
-        for run in sorted(
-            (runs[index] for index in random.permutation(len(runs))), key=len, reverse=True
-        ):
-            fold = min(range(count), key=lambda each: (shares[each], len(folds[each])))
-            shares[fold] += len(run)
-            folds[fold] += run
-    if not all(folds):
+    labels, runs = zip(*((each.label, each.run) for each in data.at(rows)), strict=True)
+    kind = StratifiedGroupKFold if by_run else StratifiedKFold
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a class need not be in every fold
+        try:
+            splits = kind(count, shuffle=True, random_state=seed).split(rows, labels, runs)
+            folds = [rows[test] for _, test in splits]
+        except ValueError:
+            folds = []
+    if not folds or not all(map(len, folds)):
         raise InputError(f"too thin for {count} folds: lower --folds")
-    return [np.array(sorted(fold)) for fold in folds]
+    return folds
 
 
 def _by_scenario(data: Dataset, rows: Array) -> list[Array]:

@@ -21,7 +21,7 @@ from dare_ros.training.backbones import Backbone, load_backbone
 from dare_ros.training.export import check_head_size, export_model, quantise_model
 from dare_ros.training.network import Trained, build_head
 from dare_ros.training.recipe import Recipe
-from dare_ros.training.whole_frame.trainer import architecture_for, fixed_tree
+from dare_ros.training.whole_frame.fitter import architecture_for, fixed_tree
 from onboard_common.images.frames import Frame
 from onboard_common.timing import median_ms
 

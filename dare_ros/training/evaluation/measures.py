@@ -5,7 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import (
+    confusion_matrix,
+    multilabel_confusion_matrix,
+    precision_recall_fscore_support,
+)
 
 from dare_ros.signs.tree import NONE
 from dare_ros.training.data.samples import Sample
@@ -38,28 +42,35 @@ class Result:
         return list(dict.fromkeys(true + [answer.label for answer in self.answers]))
 
     @cached_property
+    def _true_and_given(self) -> tuple[list[str], list[str]]:
+        return [each.sample.label for each in self.answers], [each.label for each in self.answers]
+
+    @cached_property
     def confusion(self) -> Array:
         """Rows are true classes, columns answers."""
-        true, given = zip(*((each.sample.label, each.label) for each in self.answers), strict=True)
         # A spare label keeps scikit-learn from warning about data of one class.
-        table: Array = confusion_matrix(true, given, labels=[*self.labels, ""])[:-1, :-1]
+        table: Array = confusion_matrix(*self._true_and_given, labels=[*self.labels, ""])[:-1, :-1]
         return table
 
     @cached_property
     def classes(self) -> dict[str, dict[str, float]]:
         """The measures of each class that was tested."""
-        hits, true, given = self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0)
-        recall = hits / np.maximum(true, 1)
-        specificity = 1 - (given - hits) / np.maximum(true.sum() - true, 1)
+        _, recalls, f1s, counts = precision_recall_fscore_support(
+            *self._true_and_given, labels=self.labels, zero_division=0
+        )
+        negatives = multilabel_confusion_matrix(*self._true_and_given, labels=self.labels)[:, 0]
+        specificities = 1 - negatives[:, 1] / np.maximum(negatives.sum(1), 1)
         return {
             label: {
-                "samples": int(true[index]),
-                "recall": float(recall[index]),
-                "f1": float(2 * hits[index] / (true[index] + given[index])),
-                "balanced_accuracy": float((recall[index] + specificity[index]) / 2),
+                "samples": int(count),
+                "recall": float(recall),
+                "f1": float(f1),
+                "balanced_accuracy": float((recall + specificity) / 2),
             }
-            for index, label in enumerate(self.labels)
-            if true[index]
+            for label, count, recall, f1, specificity in zip(
+                self.labels, counts, recalls, f1s, specificities, strict=True
+            )
+            if count
         }
 
     def summary(self) -> dict[str, Any]:

@@ -8,14 +8,14 @@ from pathlib import Path
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.tree import NONE
 from dare_ros.training.backbones import WeightsError, check_backbone
+from dare_ros.training.calibration import evenly_spaced, predict
 from dare_ros.training.data.dataset import Dataset
 from dare_ros.training.data.splits import Split
 from dare_ros.training.evaluation.measures import Answer, Result
 from dare_ros.training.evaluation.reports import Report
 from dare_ros.training.export import export_model
 from dare_ros.training.recipe import Recipe
-from dare_ros.training.whole_frame.train import ask, spread
-from dare_ros.training.whole_frame.trainer import Trainer, fixed_tree
+from dare_ros.training.whole_frame.fitter import TreeFitter, fixed_tree
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
 from onboard_common.models.folder import Record, load_manifest
@@ -34,14 +34,14 @@ def score_model(folder: Path, data: Dataset) -> Report:
     )
     if not {sample.label for sample in samples} & {NONE, *manifest.labels}:
         raise InputError(f"the data has none of the model's labels: {', '.join(manifest.labels)}")
-    run = ask(folder, samples)
+    run = predict(folder, samples)
     answers = [
-        Answer(sample, label, score, label != NONE and score >= manifest.threshold)
-        for sample, (label, score) in zip(samples, run.leaves, strict=True)
+        Answer(sample, action.label, action.score, action.accepted)
+        for sample, action in zip(samples, run.actions, strict=True)
     ]
     return Report(
         split,
-        [Result(folder.resolve().name, answers, run.ms, str(manifest.tree))],
+        [Result(folder.resolve().name, answers, run.median_ms, str(manifest.tree))],
     )
 
 
@@ -81,14 +81,14 @@ class _Fold(Record):
 
 def _cross_validate(recipe: Recipe, data: Dataset, split: Split, cache: Path, name: str) -> Result:
     """Finished folds are kept in `cache` under `name`, so an interrupted run resumes."""
-    trainer, folds = None, []
+    fitter, folds = None, []
     for number, (training, test) in enumerate(split.folds):
         saved, work = cache / f"{name}-{number}.json", cache / f"{name}-{number}"
         if not saved.exists():
             note(f"{recipe.title}, fold {number + 1} of {len(split.folds)}")
-            trainer = trainer or Trainer(recipe, data, cache)
+            fitter = fitter or TreeFitter(recipe, data, cache)
             work.mkdir(exist_ok=True)
-            fold = _run_fold(trainer, data, training, test, work, is_timed=number == 0)
+            fold = _run_fold(fitter, data, training, test, work, is_timed=number == 0)
             (work / "fold.json").write_text(fold.model_dump_json(), "utf-8")
             (work / "fold.json").replace(saved)
             shutil.rmtree(work)
@@ -103,15 +103,15 @@ def _cross_validate(recipe: Recipe, data: Dataset, split: Split, cache: Path, na
 
 
 def _run_fold(
-    trainer: Trainer, data: Dataset, training: Array, test: Array, work: Path, is_timed: bool
+    fitter: TreeFitter, data: Dataset, training: Array, test: Array, work: Path, is_timed: bool
 ) -> _Fold:
     started = time.perf_counter()
-    trained = trainer.train(training, work)
-    seconds = time.perf_counter() - started + trainer.feature_seconds(training)
+    trained = fitter.train(training, work)
+    seconds = time.perf_counter() - started + fitter.feature_seconds(training)
     ms = 0.0
     if is_timed:
         export_model(trained, work / "model")
-        ms = ask(work / "model", spread(data.at(test), TIMED_PAIRS)).ms
+        ms = predict(work / "model", evenly_spaced(data.at(test), TIMED_PAIRS)).median_ms
     return _Fold(
-        leaves=trainer.predict(trained, test), seconds=seconds, tree=str(trained.tree), ms=ms
+        leaves=fitter.predict(trained, test), seconds=seconds, tree=str(trained.tree), ms=ms
     )

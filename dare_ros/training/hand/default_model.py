@@ -15,10 +15,10 @@ from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.tree import PAPER_TREE, POSES
 from dare_ros.simulation.scenes import random_scene
 from dare_ros.simulation.signs import FORMS
+from dare_ros.training.calibration import Predictions, calibrated
 from dare_ros.training.hand.fitting import Course, train_locator, train_reader
 from dare_ros.training.hand.model import HandModel, hand_tree
-from dare_ros.training.hand.shots import PHOTO_SIZE, rendered
-from dare_ros.training.whole_frame.train import calibrated_threshold
+from dare_ros.training.hand.moments import PHOTO_SIZE, rendered
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame, find_images, read_image
@@ -90,16 +90,7 @@ def rebuild(job: Rebuild, folder: Path, work: Path) -> DiverManifest:
 
     classifier, random = Classifier(folder), np.random.default_rng([job.seed, 3])
     truth = PAPER_TREE.labels * max(round(SCENES_A_CLASS * min(job.effort, 1)), 1)
-    leaves = []
-    for label in track(truth, "setting the threshold"):
-        first, second = random_scene(label, random).pair(random)
-        action = classifier.classify(Frame(first), Frame(second))
-        leaves.append((action.label, action.score))
-    right = sum(label == true for (label, _), true in zip(leaves, truth, strict=True))
-    figures = {
-        "split": "rendered scenes that did not train; they set the threshold",
-        "samples": len(truth),
-        "accuracy_int8": round(right / len(truth), 4),
-    }
-    changes = {"threshold": calibrated_threshold(leaves, truth), "figures": {"held_back": figures}}
-    return manifest.model_copy(update=changes)
+    pairs = (random_scene(label, random).pair(random) for label in track(truth, "calibrating"))
+    actions = [classifier.classify(Frame(left), Frame(right)) for left, right in pairs]
+    found: dict[str, Predictions] = {manifest.precision: Predictions(actions, truth)}
+    return calibrated(manifest, found, "rendered scenes that did not train")

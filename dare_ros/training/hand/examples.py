@@ -1,4 +1,4 @@
-"""Shots turned into what each of the hand model's networks trains on."""
+"""Moments turned into what each of the hand model's networks trains on."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,7 +9,7 @@ import numpy as np
 from dare_ros.signs.crops import letterbox, normalise_contrast, window_around
 from dare_ros.signs.tree import NONE, PAPER_TREE, POSES
 from dare_ros.simulation.signs import Random
-from dare_ros.training.hand.shots import Shot
+from dare_ros.training.hand.moments import Moment
 from onboard_common.arrays import Array, Box
 
 MARGIN = 1.25  # room around a crop, for the locator's errors
@@ -31,12 +31,12 @@ def _recoloured(picture: Array, random: Random) -> Array:
 
 
 def frame_examples(
-    shot: Shot, size: tuple[int, int], random: Random
+    moment: Moment, size: tuple[int, int], random: Random
 ) -> list[tuple[Array, Array, str]]:
     """The locator's input, the boxes in it and the scene's label."""
-    downscale = max(shot.size[0] / size[0], shot.size[1] / size[1])
-    picture, _ = letterbox(shot.whole(max(round(shot.size[0] / downscale), 2), random), size)
-    corners = np.reshape(shot.held_up(False), (-1, 2, 2)) / downscale
+    downscale = max(moment.size[0] / size[0], moment.size[1] / size[1])
+    picture, _ = letterbox(moment.whole(max(round(moment.size[0] / downscale), 2), random), size)
+    corners = np.reshape(moment.held_up(False), (-1, 2, 2)) / downscale
     examples = []
     for use in range(USES + 1):
         zoom = (
@@ -51,7 +51,7 @@ def frame_examples(
         changed = cv2.warpAffine(picture, matrix, size, borderMode=cv2.BORDER_REPLICATE)
         boxes = np.clip(moved, 0, size).reshape(-1, 4)
         boxes = boxes[(boxes[:, 2:] - boxes[:, :2]).min(1) > 2]
-        label = shot.label if shot.label in POSES else NONE
+        label = moment.label if moment.label in POSES else NONE
         examples.append((_recoloured(changed, random), boxes, label))
     return examples
 
@@ -61,10 +61,10 @@ def _is_in_view(box: Box, size: tuple[int, int]) -> bool:
     return min(box[0], box[1], size[0] - box[2], size[1] - box[3]) > -slack
 
 
-def _decoy(shot: Shot, hands: Sequence[Box], random: Random) -> Box | None:
+def _decoy(moment: Moment, hands: Sequence[Box], random: Random) -> Box | None:
     """Where the locator may wrongly point: a resting hand, or the mask, gear and bubbles nearby."""
-    resting = shot.resting(False)
-    x0, y0, x1, y1 = (*hands, *resting, (0, 0, shot.size[0] / 6, shot.size[0] / 6))[0]
+    resting = moment.resting(False)
+    x0, y0, x1, y1 = (*hands, *resting, (0, 0, moment.size[0] / 6, moment.size[0] / 6))[0]
     length = max(x1 - x0, y1 - y0)
     if resting and random.random() < 0.45:
         box = np.array(resting[0])
@@ -73,7 +73,7 @@ def _decoy(shot: Shot, hands: Sequence[Box], random: Random) -> Box | None:
         centre = (
             random.normal(((x0 + x1) / 2, (y0 + y1) / 2), 1.3 * length)
             if is_near
-            else random.uniform((0, 0), shot.size)
+            else random.uniform((0, 0), moment.size)
         )
         half = length * random.uniform(0.25, 0.6)
         box = np.concatenate([centre - half, centre + half])
@@ -81,7 +81,7 @@ def _decoy(shot: Shot, hands: Sequence[Box], random: Random) -> Box | None:
     is_clear = all(
         np.abs(centre - np.add(hand[:2], hand[2:]) / 2).max() > 0.85 * length for hand in hands
     )
-    is_seen = (centre > 0).all() and (centre < shot.size).all()
+    is_seen = (centre > 0).all() and (centre < moment.size).all()
     return window_around(box, MARGIN) if is_clear and is_seen else None
 
 
@@ -108,19 +108,21 @@ def _jittered(picture: Array, side: int, may_mirror: bool, random: Random) -> Ar
     return _recoloured(cv2.flip(crop, 1) if may_mirror and random.random() < 0.5 else crop, random)
 
 
-def crop_examples(shot: Shot, side: int, random: Random) -> list[tuple[Array, str]]:
+def crop_examples(moment: Moment, side: int, random: Random) -> list[tuple[Array, str]]:
     """One view's crops, each with its label."""
     is_right = random.random() < 0.3
-    if not all(_is_in_view(box, shot.size) for box in shot.held_up(is_right)):
+    if not all(_is_in_view(box, moment.size) for box in moment.held_up(is_right)):
         is_right = False
-    windows = [(window_around(box, MARGIN), is_right, shot.label) for box in shot.held_up(is_right)]
+    windows = [
+        (window_around(box, MARGIN), is_right, moment.label) for box in moment.held_up(is_right)
+    ]
     windows = [windows[random.integers(len(windows))]] if windows else []
     wants_decoy = not windows or random.random() < 0.2
-    if wants_decoy and (decoy := _decoy(shot, shot.held_up(False), random)):
+    if wants_decoy and (decoy := _decoy(moment, moment.held_up(False), random)):
         windows.append((decoy, False, NONE))
     examples = []
     for window, is_right, label in windows:
-        picture = shot.part(window, round(MARGIN * side), is_right, random)
+        picture = moment.part(window, round(MARGIN * side), is_right, random)
         examples += [
             (_jittered(picture, side, label in MAY_MIRROR, random), label) for _ in range(USES)
         ]

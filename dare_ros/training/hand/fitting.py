@@ -1,4 +1,4 @@
-"""Train the hand model's locator and its reader, each on a stream of shots."""
+"""Train the hand model's locator and its reader, each on a stream of moments."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,10 +16,12 @@ from dare_ros.signs.manifest import LocatorRecord
 from dare_ros.signs.tree import NONE
 from dare_ros.simulation.signs import Random
 from dare_ros.training.hand.examples import crop_examples, frame_examples
+from dare_ros.training.hand.moments import Source
 from dare_ros.training.hand.networks import READER, LocatorNetwork
-from dare_ros.training.hand.shots import Source
 from dare_ros.training.whole_frame.finetune import TreeNetwork
 from onboard_common.arrays import Array
+from onboard_common.training.detection.heatmaps import BOX, HEAT, heatmap_targets
+from onboard_common.training.detection.labels import as_objects
 from onboard_common.training.loop import Schedule, fast_precision, fit
 from onboard_common.training.losses import quality_focal_loss
 
@@ -44,7 +46,7 @@ def _batches(
 ) -> Callable[[int], list[ExampleT]]:
     """A step's batch depends on its number alone, so that a resumed run goes on as it would have.
 
-    Examples are shuffled within a block of steps, which parts those of one shot.
+    Examples are shuffled within a block of steps, which parts those of one moment.
     """
 
     @lru_cache(maxsize=1)
@@ -58,22 +60,16 @@ def _batches(
     return lambda step: block(step // STEPS_A_BLOCK)[step % STEPS_A_BLOCK * BATCH :][:BATCH]
 
 
-def _cell_targets(boxes: Array, centres: Array) -> Array:
-    """(5, cells): a heat that peaks at 1 on each box's centre, and the box that each cell sees."""
-    targets = np.zeros((5, centres.shape[1]), np.float32)
-    targets[3:] = 1
-    for box in boxes:
-        spread = np.maximum(0.2 * (box[2:] - box[:2]), 0.55 * STRIDE)[:, None]
-        offsets = (centres - (box[:2] + box[2:])[:, None] / 2) / spread
-        heat = np.exp(-0.5 * (offsets**2).sum(0))
-        heat /= heat.max()
-        targets[1:, heat > targets[0]] = box[:, None]
-        targets[0] = np.maximum(targets[0], heat)
-    return targets
+def _cell_targets(boxes: Array, record: LocatorRecord) -> Array:
+    """(5, cells): each cell's heat, and the box in pixels that it sees."""
+    shape = (record.height // STRIDE, record.width // STRIDE, 1)
+    cells = heatmap_targets(as_objects(boxes, 0), shape, STRIDE, spread=0.2, min_heat=0.01)
+    cells = cells.reshape(-1, cells.shape[-1]).T
+    return np.vstack([cells[HEAT], STRIDE * cells[BOX]])
 
 
 def train_locator(network: LocatorNetwork, record: LocatorRecord, course: Course) -> None:
-    size, centres, device = (record.width, record.height), network.centres.numpy(), course.device
+    size, device = (record.width, record.height), course.device
     labels = [*course.signs, *record.labels * max(len(course.signs) // 8, 1)]
     labels += [NONE] * (len(course.signs) // 4)
     batch_at = _batches(
@@ -85,9 +81,9 @@ def train_locator(network: LocatorNetwork, record: LocatorRecord, course: Course
         pictures, true_boxes, scenes = zip(*batch_at(step), strict=True)
         with fast_precision(device):
             heat, boxes, scene = network.parts(torch.from_numpy(np.stack(pictures)).to(device))
-        targets = torch.tensor(np.stack([_cell_targets(each, centres) for each in true_boxes]))
+        targets = torch.tensor(np.stack([_cell_targets(each, record) for each in true_boxes]))
         true_heat, corners = targets[:, 0].to(device), targets[:, 1:].to(device)
-        lengths = (corners[:, 2:] - corners[:, :2]).mean(1)
+        lengths = (corners[:, 2:] - corners[:, :2]).mean(1).clamp(min=1)
         weights = true_heat * (true_heat > 0.2)
         misplaced = ((boxes - corners).abs().mean(1) / lengths * weights).sum()
         classes = torch.tensor([record.labels.index(each) for each in scenes], device=device)
@@ -113,9 +109,9 @@ def train_reader(network: TreeNetwork, course: Course) -> None:
     def loss_at(step: int) -> Tensor:
         crops, truth = zip(*batch_at(step), strict=True)
         with fast_precision(device):
-            log_chances = network(torch.from_numpy(np.stack(crops)[:, None]).to(device))
+            log_probabilities = network(torch.from_numpy(np.stack(crops)[:, None]).to(device))
         classes = torch.tensor([labels.index(each) for each in truth], device=device)
-        return cross_entropy(log_chances, classes, label_smoothing=SMOOTHING)
+        return cross_entropy(log_probabilities, classes, label_smoothing=SMOOTHING)
 
     fit(network, loss_at, course.schedule, "training the reader", course.work / "reader.pt")
     network.cpu()

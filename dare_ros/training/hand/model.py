@@ -1,4 +1,4 @@
-"""From shots to a hand model's folder, starting from ImageNet or from another hand model."""
+"""From moments to a hand model's folder, starting from ImageNet or from another hand model."""
 
 import shutil
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ from dare_ros.signs.tree import NONE, Tree, node
 from dare_ros.training.backbones import IMAGENET
 from dare_ros.training.export import export_model, quantise_model
 from dare_ros.training.hand.examples import crop_examples
+from dare_ros.training.hand.moments import Source
 from dare_ros.training.hand.networks import (
     LOCATOR_SIZE,
     READER,
@@ -28,7 +29,6 @@ from dare_ros.training.hand.networks import (
     LocatorNetwork,
     reader_extractor,
 )
-from dare_ros.training.hand.shots import Source
 from dare_ros.training.network import Trained
 from dare_ros.training.whole_frame.finetune import TreeNetwork
 from onboard_common.errors import InputError
@@ -36,7 +36,7 @@ from onboard_common.models.folder import load_manifest
 from onboard_common.training.export import export_onnx
 from onboard_common.training.warm_start import load_exported_weights, stored_tensors
 
-RANGE_SHOTS = 64
+RANGE_MOMENTS = 64
 
 
 def hand_tree(base: Tree, signs: Sequence[str]) -> Tree:
@@ -100,9 +100,11 @@ class HandModel:
         )
         export_model(trained, work / "float32")
         random = np.random.default_rng(0)
-        shots = (source(self.signs, random) for _ in range(RANGE_SHOTS))
+        moments = (source(self.signs, random) for _ in range(RANGE_MOMENTS))
         crops = (
-            crop for shot in shots for crop, _ in crop_examples(shot, READER.input_size, random)
+            crop
+            for moment in moments
+            for crop, _ in crop_examples(moment, READER.input_size, random)
         )
         quantise_model(work / "float32", folder, (crop[None] for crop in crops))
         shutil.rmtree(work / "float32")

@@ -13,6 +13,10 @@ READER = Architecture(backbone="resnet18, three stages", views=2, input_size=96,
 READER_WIDTH = 256
 LOCATOR_SIZE = (256, 192)
 LOCATOR_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+BACKBONE_CREDITS = [
+    "resnet18.tv_in1k: torchvision's ImageNet weights (BSD-3-Clause)",
+    "mobilenetv4_conv_small.e2400_r224_in1k: timm's ImageNet weights (Apache-2.0)",
+]
 
 
 def _freeze(*modules: nn.Module) -> None:

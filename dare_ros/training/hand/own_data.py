@@ -1,6 +1,7 @@
 """A hand model from a user's data: from its hand boxes, or by adapting another hand model."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +10,21 @@ import torch
 from dare_ros.signs.locator import Locator
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.tree import NONE, PAPER_TREE, POSES
+from dare_ros.training.calibration import (
+    HELD_BACK,
+    MAX_TO_CALIBRATE,
+    calibrated,
+    evenly_spaced,
+    predict,
+)
 from dare_ros.training.data.dataset import Dataset
 from dare_ros.training.data.samples import Sample
 from dare_ros.training.data.splits import hold_back
 from dare_ros.training.hand.fitting import BATCH, Course, train_locator, train_reader
 from dare_ros.training.hand.model import HandModel, hand_tree, load_hand_manifest
-from dare_ros.training.hand.shots import filmed, regions, rendered
+from dare_ros.training.hand.moments import Source, filmed, regions, rendered
+from dare_ros.training.hand.networks import BACKBONE_CREDITS
 from dare_ros.training.recipe import Recipe
-from dare_ros.training.whole_frame.train import MAX_TO_CALIBRATE, ask, calibrated_threshold, spread
 from onboard_common.errors import InputError
 from onboard_common.progress import note, track
 from onboard_common.training.loop import Schedule, find_device
@@ -63,64 +71,89 @@ def _held_apart(samples: list[Sample], sign: str) -> bool:
     return sum(counts) > 1.8 * len(counts)
 
 
-def train_hand_model(
-    recipe: Recipe, start: Path | None, data: Dataset, folder: Path, work: Path
-) -> DiverManifest:
-    rows, held_rows = hold_back(data, data.trainable)
-    samples, held = data.at(rows), spread(data.at(held_rows), MAX_TO_CALIBRATE)
-    labels = list(dict.fromkeys(sample.label for sample in samples))
-    torch.manual_seed(recipe.seed)
-    if start:
-        base = load_hand_manifest(start)
-        assert base.locator
-        samples = _with_hands(_located(samples, start), "the starting model finds no hand there")
-        labels += [label for label in base.labels if label in PAPER_TREE.labels]
-        tree = hand_tree(base.tree, list(filter(_is_sign, dict.fromkeys(labels))))
-        model = HandModel.new(tree, base.locator.labels[1:], base.locator.paired, False)
-        model.take_weights(start)
-        samples = [each for each in samples if each.label in (*tree.labels, *base.locator.labels)]
-        source, rates = filmed(samples, rendered([]), OWN_SHARE), ADAPTING_RATES
-    else:
-        signs = list(filter(_is_sign, labels))
-        if not signs:
-            raise InputError("the data holds no sign to train on")
-        samples = _with_hands(samples, "use CADDY's `roi left` column, or --from default")
-        paired = [sign for sign in signs if _held_apart(samples, sign)]
-        poses = [pose for pose in POSES if pose in labels]
-        model = HandModel.new(hand_tree(PAPER_TREE, signs), poses, paired)
-        source, rates = filmed(samples), NEW_RATES
+def _held_back(data: Dataset) -> tuple[list[Sample], list[Sample]]:
+    rows, held = hold_back(data, data.trainable)
+    return data.at(rows), evenly_spaced(data.at(held), MAX_TO_CALIBRATE)
+
+
+def _course(
+    recipe: Recipe, model: HandModel, samples: list[Sample], source: Source, work: Path
+) -> Callable[[float, str, float], Course]:
+    """Makes the course of a stage, from its learning rate, name and share of the usual steps."""
     steps = math.ceil((recipe.epochs or EPOCHS) * len(samples) / BATCH)
     steps = steps if recipe.epochs else max(steps, FEWEST_STEPS)
     # A few signs of the data's own come more often; much more, and they would be seen everywhere.
     own = [sign for sign in model.signs if any(sample.label == sign for sample in samples)]
     drawn = model.signs + own * (min(len(model.signs) // max(len(own), 1), OWN_BOOST) - 1)
 
-    def course(rate: float, stage: str, share: float = 1) -> Course:
+    def course(rate: float, stage: str, share: float) -> Course:
         (work / stage).mkdir(exist_ok=True)
-        schedule = Schedule(math.ceil(share * steps), rate)
-        return Course(
-            source, drawn, schedule, recipe.seed, find_device(recipe.device), work / stage
-        )
+        schedule, device = Schedule(math.ceil(share * steps), rate), find_device(recipe.device)
+        return Course(source, drawn, schedule, recipe.seed, device, work / stage)
 
-    if start:
-        learning = [
-            weight for weight in model.reader.extractor.parameters() if weight.requires_grad
-        ]
+    return course
+
+
+def _measured(manifest: DiverManifest, folder: Path, held: list[Sample]) -> DiverManifest:
+    if not held:
+        note("too few runs to hold any back honestly: nothing is measured")
+        return manifest
+    return calibrated(manifest, {manifest.precision: predict(folder, held)}, HELD_BACK)
+
+
+class NewHandTrainer:
+    """From ImageNet weights and the data's hand boxes."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self.credits = BACKBONE_CREDITS
+        self.identity: object = (recipe.identity(), "hands")
+
+    def train(self, data: Dataset, folder: Path, work: Path) -> DiverManifest:
+        samples, held = _held_back(data)
+        labels = list(dict.fromkeys(sample.label for sample in samples))
+        signs = list(filter(_is_sign, labels))
+        if not signs:
+            raise InputError("the data holds no sign to train on")
+        samples = _with_hands(samples, "use CADDY's `roi left` column, or --from default")
+        paired = [sign for sign in signs if _held_apart(samples, sign)]
+        poses = [pose for pose in POSES if pose in labels]
+        torch.manual_seed(self._recipe.seed)
+        model, source = HandModel.new(hand_tree(PAPER_TREE, signs), poses, paired), filmed(samples)
+        course = _course(self._recipe, model, samples, source, work)
+        train_reader(model.reader, course(NEW_RATES[0], "whole", 1))
+        train_locator(model.locator, model.record, course(NEW_RATES[1], "whole", 1))
+        return _measured(model.export(source, folder, work), folder, held)
+
+
+class AdaptingTrainer:
+    """From another hand model, whose CADDIAN signs renders keep alive."""
+
+    def __init__(self, recipe: Recipe, start: Path) -> None:
+        self._recipe, self._start, self._base = recipe, start, load_hand_manifest(start)
+        self.credits = self._base.credits
+        self.identity: object = (recipe.identity(), self._base)
+
+    def train(self, data: Dataset, folder: Path, work: Path) -> DiverManifest:
+        base, (samples, held) = self._base, _held_back(data)
+        assert base.locator
+        labels = [sample.label for sample in samples]
+        labels += [label for label in base.labels if label in PAPER_TREE.labels]
+        samples = _with_hands(
+            _located(samples, self._start), "the starting model finds no hand there"
+        )
+        tree = hand_tree(base.tree, list(filter(_is_sign, dict.fromkeys(labels))))
+        torch.manual_seed(self._recipe.seed)
+        model = HandModel.new(tree, base.locator.labels[1:], base.locator.paired, False)
+        model.take_weights(self._start)
+        samples = [each for each in samples if each.label in (*tree.labels, *base.locator.labels)]
+        source = filmed(samples, rendered([]), OWN_SHARE)
+        course = _course(self._recipe, model, samples, source, work)
+        learning = [each for each in model.reader.extractor.parameters() if each.requires_grad]
         model.reader.extractor.requires_grad_(False)
         train_reader(model.reader, course(HEADS_RATE, "heads", HEADS_SHARE))
         for weight in learning:
             weight.requires_grad_(True)
-    train_reader(model.reader, course(rates[0], "whole"))
-    train_locator(model.locator, model.record, course(rates[1], "whole", 0.5 if start else 1))
-    manifest = model.export(source, folder, work)
-    if not held:
-        note("too few runs to hold any back honestly: nothing is measured")
-        return manifest
-    answers = ask(folder, held)
-    figures = {
-        "split": "whole runs held back from the training data; they set the threshold",
-        "samples": len(held),
-        "accuracy_int8": round(answers.accuracy, 4),
-    }
-    threshold = calibrated_threshold(answers.leaves, [sample.label for sample in held])
-    return manifest.model_copy(update={"threshold": threshold, "figures": {"held_back": figures}})
+        train_reader(model.reader, course(ADAPTING_RATES[0], "whole", 1))
+        train_locator(model.locator, model.record, course(ADAPTING_RATES[1], "whole", 0.5))
+        return _measured(model.export(source, folder, work), folder, held)

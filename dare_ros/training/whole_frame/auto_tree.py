@@ -20,13 +20,13 @@ def soft_confusion(features: Array, classes: Array) -> Array:
     """Row i: the mean probabilities that a linear probe gives to unseen samples of class i."""
     probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
     if np.bincount(classes).min() < 2:
-        chances = probe.fit(features, classes).predict_proba(features)
+        probabilities = probe.fit(features, classes).predict_proba(features)
     else:
         # Unshuffled halves keep neighbouring frames together.
-        chances = cross_val_predict(
+        probabilities = cross_val_predict(
             probe, features, classes, cv=StratifiedKFold(2), method="predict_proba"
         )
-    return np.stack([chances[classes == each].mean(0) for each in range(classes.max() + 1)])
+    return np.stack([probabilities[classes == each].mean(0) for each in range(classes.max() + 1)])
 
 
 def tree_from_confusion(confusion: Array, labels: list[str]) -> Tree:

@@ -81,14 +81,14 @@ def finetune(
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     labels = tree.labels
     counts = Counter(sample.label for sample in samples)
-    chances = np.array([1 / counts[sample.label] / len(counts) for sample in samples])
+    probabilities = np.array([1 / counts[sample.label] / len(counts) for sample in samples])
     # CADDIAN is signed with either hand. Other signs may mean something else in a mirror.
     may_mirror = set(labels) <= set(PAPER_TREE.labels)
     batch = VIEWS_A_BATCH // views
 
     def loss_at(step: int) -> Tensor:
         random = np.random.default_rng([recipe.seed, step])
-        drawn = [samples[index] for index in random.choice(len(samples), batch, p=chances)]
+        drawn = [samples[index] for index in random.choice(len(samples), batch, p=probabilities)]
         pixels = np.stack(
             [
                 augment(each, random, may_mirror, sample.right is None)
@@ -103,8 +103,8 @@ def finetune(
             torch.eye(len(labels))[labels.index(NONE)] if NONE in labels else 1 / len(labels)
         )
         with fast_precision(device):
-            log_chances: Tensor = network(torch.from_numpy(pixels).to(device))
-        return -(targets.to(device) * log_chances).sum(1).mean()
+            log_probabilities: Tensor = network(torch.from_numpy(pixels).to(device))
+        return -(targets.to(device) * log_probabilities).sum(1).mean()
 
     steps = math.ceil((recipe.epochs or default_epochs(len(samples))) * len(samples) / batch)
     fit(network, loss_at, Schedule(steps, LEARNING_RATE), "fine-tuning", work / "network.pt")

@@ -94,7 +94,9 @@ def _printed(albedo: Array, is_torso: Array, torso: Array, random: np.random.Gen
     for centre in torso[random.integers(len(torso), size=4 * holes)].tolist():
         cv2.ellipse(printed, centre, (int(size * 0.08), int(size * 0.13)), 0, 0, 360, (2,), -1)
     result = albedo.copy()
-    result[printed == 1] = _cloth(random.choice([*JERSEYS, *["white", "black", "yellow"] * 3]), random)
+    result[printed == 1] = _cloth(
+        random.choice([*JERSEYS, *["white", "black", "yellow"] * 3]), random
+    )
     result[printed == 2] *= random.uniform(0.2, 0.5)
     return result
 

@@ -8,7 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
-from benchmarks.soak_frames import Clip
+from benchmarks.clips import Clip
 
 SECONDS_BETWEEN_BROKEN_FRAMES = 2
 SECONDS_BETWEEN_JUMPS = 37

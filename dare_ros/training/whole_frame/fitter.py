@@ -68,7 +68,7 @@ def fixed_tree(recipe: Recipe, labels: list[str]) -> Tree | None:
     return pruned
 
 
-class Trainer:
+class TreeFitter:
     """`cache` holds frozen features, which every fold and variant of one backbone shares."""
 
     def __init__(self, recipe: Recipe, data: Dataset, cache: Path) -> None:

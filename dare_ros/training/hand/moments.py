@@ -10,7 +10,7 @@ import numpy as np
 
 from dare_ros.signs.crops import crop_window, union
 from dare_ros.signs.tree import NONE, PAPER_TREE
-from dare_ros.simulation.scenes import HEIGHT, WIDTH, Scene, random_scene
+from dare_ros.simulation.scenes import HEIGHT, WIDTH, UnderwaterScene, random_scene
 from dare_ros.simulation.signs import Random
 from dare_ros.training.data.samples import Sample
 from onboard_common.arrays import Array, Box
@@ -22,7 +22,7 @@ PHOTO_SIZE = (480, 360)
 PHOTO_SHARE = 0.14
 
 
-class Shot(Protocol):
+class Moment(Protocol):
     @property
     def label(self) -> str: ...
 
@@ -40,8 +40,8 @@ class Shot(Protocol):
     def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array: ...
 
 
-# A shot of one of these labels, which are listed as often as they should come.
-Source = Callable[[Sequence[str], Random], Shot]
+# A moment of one of these labels, which are listed as often as they should come.
+Source = Callable[[Sequence[str], Random], Moment]
 
 
 def regions(hands: Sequence[Box] | Array) -> list[Box]:
@@ -55,8 +55,8 @@ def regions(hands: Sequence[Box] | Array) -> list[Box]:
 
 
 @dataclass(frozen=True)
-class RenderedShot:
-    scene: Scene
+class RenderedMoment:
+    scene: UnderwaterScene
     photos: Sequence[Array] = ()
     size: tuple[int, int] = (WIDTH, HEIGHT)
 
@@ -103,7 +103,7 @@ class RenderedShot:
 
 
 @dataclass(frozen=True)
-class FilmedShot:
+class FilmedMoment:
     label: str
     left: Array
     right: Picture | None = None
@@ -131,11 +131,11 @@ class FilmedShot:
 def rendered(photos: Sequence[Array]) -> Source:
     """`photos` are of PHOTO_SIZE and show no sign. They are backgrounds, and `none` themselves."""
 
-    def draw(labels: Sequence[str], random: Random) -> Shot:
+    def draw(labels: Sequence[str], random: Random) -> Moment:
         label = labels[random.integers(len(labels))]
         if label == NONE and len(photos) and random.random() < PHOTO_SHARE:
-            return FilmedShot(NONE, photos[random.integers(len(photos))])
-        return RenderedShot(random_scene(label, random, photos), photos)
+            return FilmedMoment(NONE, photos[random.integers(len(photos))])
+        return RenderedMoment(random_scene(label, random, photos), photos)
 
     return draw
 
@@ -146,7 +146,7 @@ def filmed(samples: list[Sample], otherwise: Source | None = None, share: float 
     for sample in samples:
         by_label[sample.label].append(sample)
 
-    def draw(labels: Sequence[str], random: Random) -> Shot:
+    def draw(labels: Sequence[str], random: Random) -> Moment:
         known = labels if otherwise else [label for label in labels if label in by_label]
         label = known[random.integers(len(known))]
         own = by_label[label]
@@ -154,6 +154,6 @@ def filmed(samples: list[Sample], otherwise: Source | None = None, share: float 
             return otherwise([label], random)
         sample = own[random.integers(len(own))]
         right = sample.right if sample.hands[1] else None
-        return FilmedShot(label, sample.left.read().bgr(), right, sample.hands)
+        return FilmedMoment(label, sample.left.read().bgr(), right, sample.hands)
 
     return draw

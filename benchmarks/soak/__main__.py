@@ -11,8 +11,8 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from onboard_vision.msg import DiverAction, DiverCommand, DiverStatus, RobotBoxArray
 
-from benchmarks.soak_camera import FaultyCamera
-from benchmarks.soak_frames import dive_clip, game_clip
+from benchmarks.clips import dive_clip, game_clip
+from benchmarks.soak.camera import FaultyCamera
 from onboard_common.errors import InputError
 from onboard_common.tables import markdown_table
 from scripts.harness import QUEUE_DEPTH, Harness, Process, private_ros

@@ -1,4 +1,4 @@
-"""The frames that the soak benchmarks play: from a bag, or made here."""
+"""The frames that the benchmarks play: from a bag, or made here."""
 
 import array
 import subprocess

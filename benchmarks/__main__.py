@@ -1,0 +1,49 @@
+"""Time every feature through each interface that users call, beside its floor."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+
+from benchmarks.clips import dive_clip, game_clip
+from benchmarks.speed import files, nodes
+from onboard_common.errors import InputError
+from onboard_common.tables import markdown_table
+
+PARTS = ("nodes", "files", "training")
+
+
+def _table(header: Sequence[str], rows: Iterable[list[object]]) -> None:
+    print(markdown_table(header, rows), end="\n\n", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append", help="repeatable")
+    parser.add_argument("--game", type=Path, help="a NAO's bag or frames, instead of drawn ones")
+    parser.add_argument("--dive", type=Path, help="stereo pairs, instead of a simulated dive")
+    parser.add_argument("--seconds", type=float, default=15, help="for each node")
+    parser.add_argument("--frames", type=int, default=60, help="of the shorter files")
+    arguments = parser.parse_args()
+    parts = arguments.only or PARTS
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        game, dive = game_clip(arguments.game), dive_clip(arguments.dive, scratch)
+        if "nodes" in parts:
+            cases = nodes.cases(game, dive)
+            _table(nodes.HEADER, (nodes.node_row(case, arguments.seconds) for case in cases))
+        if "files" in parts:
+            runs = ((["nao-detector", "detect"], game), (["dare", "classify"], dive))
+            rows = (files.command_rows(*each, arguments.frames, scratch) for each in runs)
+            _table(files.HEADER, chain.from_iterable(rows))
+        if "training" in parts:
+            _table(files.TRAINING_HEADER, files.training_rows(game, scratch))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except InputError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,1 @@
+"""The time of each feature through each interface, beside a floor."""
