@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from onboard_common.bags.reader import Bag
+from onboard_common.bags.transforms import transform_topics
 from onboard_common.models.folder import Record
 
-TRANSFORM_TOPICS = ("/tf", "/tf_static")
 _NAO_CAMERAS = {"top": "top|upper|front", "bottom": "bottom|lower"}  # as drivers name them
 
 
@@ -48,7 +48,7 @@ def image_routes(bag: Bag, settings: RouteSettings) -> dict[str, str]:
 
 
 def routes(bag: Bag, settings: RouteSettings) -> dict[str, str]:
-    """The images, with their CameraInfo and the transforms; or every topic."""
+    """The images, with their CameraInfo, the transforms and a NAO's odometry; or every topic."""
     if settings.feed == "all":
         return {topic: topic for topic in bag.types}
     images = image_routes(bag, settings)
@@ -59,5 +59,11 @@ def routes(bag: Bag, settings: RouteSettings) -> dict[str, str]:
             bag.camera_info_topic(topic): str(PurePosixPath(name).with_name("camera_info"))
             for topic, name in images.items()
         }
-    others = infos | {topic: topic for topic in TRANSFORM_TOPICS}
+    transforms = transform_topics(bag, next(iter(images)))
+    others = infos | {
+        topic: "/tf_static" if fixed else "/tf" for topic, fixed in transforms.items()
+    }
+    odometry = [topic for topic, kind in bag.types.items() if kind == "nav_msgs/msg/Odometry"]
+    if len(odometry) == 1 and settings.feed != "stereo":
+        others[odometry[0]] = "odom"
     return images | {topic: name for topic, name in others.items() if topic and topic in bag.types}

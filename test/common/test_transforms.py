@@ -9,6 +9,8 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from nao_detector_ros.simulation.recording import make_transforms
 from onboard_common.bags.records import standard_types
+from onboard_common.bags.transforms import RecordedTransforms
+from onboard_common.bags.writer import BagWriter, make_image
 from onboard_common.geometry.pose import Pose
 from onboard_common.geometry.transforms import (
     MAX_FRAMES,
@@ -130,3 +132,16 @@ def test_memory_is_bounded_and_static_frames_outlast_a_flood():
     assert buffer.lookup("base", "eye", 19_990 * MS).x == 19_991
     with pytest.raises(TransformError, match="no transforms"):
         buffer.lookup("base", "marker0", 0)
+
+
+def test_a_bag_is_read_ahead_in_the_cameras_own_namespace(tmp_path):
+    with BagWriter(tmp_path / "bag") as bag:
+        bag.write("/nao1/top/image", make_image(np.zeros((2, 2, 3), np.uint8), "bgr8", 0), 0)
+        for time in range(0, 500 * MS, 100 * MS):
+            for robot, sign in (("nao1", 1), ("nao11", -1)):
+                links = [("base", "head", Pose(sign * time / 1e9))]
+                bag.write(f"/{robot}/tf", make_transforms(time, links), time + 300 * MS)
+        bag.write("/tf_static", make_transforms(0, [("head", "eye", Pose(y=2))]), 9000 * MS)
+    transforms = RecordedTransforms(tmp_path / "bag", None)
+    assert transforms.lookup("base", "eye", 250 * MS, 260 * MS)[:2] == pytest.approx((0.25, 2))
+    transforms.close()

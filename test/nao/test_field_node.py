@@ -9,7 +9,7 @@ from nav_msgs.msg import Odometry
 from onboard_vision.msg import GroundPosition, RobotBox, RobotBoxArray, RobotTrackArray
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, Image
-from support import Diagnostics, ros_image, set_parameters
+from support import Diagnostics, json_lines, ros_image, run, set_parameters
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -53,6 +53,13 @@ def test_a_recorded_match_becomes_one_list_that_outlasts_a_head_turn(ros):
     ros.wait(lambda: len(top) == len(bottom) == 15 and lists and markers)
     ros.wait(lambda: stamp_of(lists[-1]) == stamp_of(top[-1]))
     assert {each.ground_frame for each in top[1:] + bottom[1:]} == {"base_footprint"}
+
+    detect = ("nao-detector", "detect", path, "--topic", f"{ros.namespace}/camera/top/image_raw")
+    for line, message in zip(json_lines(*detect, "--jsonl")[1:], top[1:], strict=True):
+        positions = [(each.position.x, each.position.y) for each in message.robots]
+        assert np.allclose([each["position"] for each in line["robots"]], positions, atol=1e-5)
+    said = run(*detect, "--camera-frame", "head").stderr
+    assert "15 frames have no ground positions: the camera is not upright" in said
 
     last = lists[-1]
     assert (last.header.frame_id, last.odometry_known) == ("base_footprint", True)
