@@ -11,21 +11,18 @@ from nao_detector_ros.detection.manifest import DetectorManifest, find_model
 from nao_detector_ros.detection.proposers import load_proposer
 from nao_detector_ros.detection.sampling import Sampler, sampler_class
 from nao_detector_ros.detection.verifier import (
-    SCORE_COLUMNS,
-    boxes_in_frame,
     load_verifier,
     read_attributes,
+    read_verdict,
     windows_around,
 )
-from onboard_common.arrays import Array
-from onboard_common.detection.boxes import nms
-from onboard_common.detection.detections import Detections
+from onboard_common.detection.boxes import nms_rows
+from onboard_common.detection.detections import Detections, Row
 from onboard_common.images.frames import Frame
 from onboard_common.models.folder import load_manifest
 
 MAX_IOU = 0.35
 MIN_SCORE_TO_REFINE = 0.02
-_SCORE_COLUMNS = np.array(SCORE_COLUMNS)
 
 
 class Detector:
@@ -34,16 +31,14 @@ class Detector:
     def __init__(self, model: str | Path = "default") -> None:
         self.folder = find_model(model)
         self.manifest = manifest = load_manifest(self.folder, DetectorManifest)
-        classes = len(manifest.labels)
-        self.proposer = load_proposer(manifest.proposer, self.folder, classes)
-        self._verifier = load_verifier(manifest.verifier, self.folder, classes)
+        self.proposer = load_proposer(manifest.proposer, self.folder, len(manifest.labels))
+        self._verifier = load_verifier(manifest.verifier, self.folder)
         self._sampler = sampler_class(manifest.sampling)
         self._thresholds = [manifest.threshold_of(label) for label in manifest.labels]
         # First calls set things up, which the first real frame should not wait for.
         blank = Frame(np.zeros((16, 16, 3), np.uint8))
         self.detect(blank)
-        box = Detections(np.array([[0, 0, 8, 8]], np.float32), np.ones(1), np.array([ROBOT]))
-        self._verify(self._sampler(blank), box)
+        self._verify(self._sampler(blank), [(0, 0, 8, 8, 1.0, ROBOT)])
 
     def detect(
         self,
@@ -66,43 +61,39 @@ class Detector:
         after_stage("select", found)
         return found
 
-    def _verify(self, sampler: Sampler, proposals: Detections) -> Detections:
-        """Score and tighten all proposals in one batch. `data["outputs"]` is the network's rows."""
+    def _verify(self, sampler: Sampler, proposals: list[Row]) -> list[Row]:
+        """Score and tighten proposals in one batch. Each row gains the network's output, if any."""
         spec, share = self.manifest.verifier, self.manifest.proposer_share
-        boxes, scores = proposals.xyxy, proposals.score
+        rows = [(*row, None) for row in proposals if row[5] >= spec.classes]
+        # Each proposal with the latest verdict on it, and the output that this was read from.
+        judged: list[tuple[Row, Row, Any]] = [
+            (r, r, None) for r in proposals if r[5] < spec.classes
+        ]
+        width, height = sampler.width, sampler.height
         for done in range(spec.passes):
-            if done:
-                promising = scores >= MIN_SCORE_TO_REFINE
-                proposals, boxes = proposals[promising], boxes[promising]
-            if not len(boxes):
-                return proposals
-            windows = windows_around(boxes, spec, sampler.width)
+            judged = [each for each in judged if not done or each[1][4] >= MIN_SCORE_TO_REFINE]
+            if not judged:
+                break
+            windows = windows_around([each[1] for each in judged], spec, width)
             outputs = self._verifier(sampler.cut(windows, spec.patch_size, spec.patch_size))
-            boxes = boxes_in_frame(outputs, windows, sampler.width, sampler.height)
-            scores = _scores(outputs, proposals.class_id)
-        return Detections(
-            boxes + share * (proposals.xyxy - boxes),
-            scores ** (1 - share) * proposals.score**share,
-            proposals.class_id,
-            {"outputs": outputs},
-        )
+            judged = [
+                (proposal, read_verdict(output, window, proposal[5], width, height), output)
+                for (proposal, _, _), window, output in zip(
+                    judged, windows, outputs.tolist(), strict=True
+                )
+            ]
+        for (left, top, right, bottom, prior, class_id), (x0, y0, x1, y1, score), output in judged:
+            x0, y0 = x0 + share * (left - x0), y0 + share * (top - y0)
+            x1, y1 = x1 + share * (right - x1), y1 + share * (bottom - y1)
+            rows.append((x0, y0, x1, y1, score ** (1 - share) * prior**share, class_id, output))
+        return rows
 
-    def _select(self, found: Detections, threshold: float | None) -> Detections:
+    def _select(self, verified: list[Row], threshold: float | None) -> Detections:
         least = self._thresholds if threshold is None else [threshold] * len(self._thresholds)
-        best, boxes = nms(found.xyxy, found.score, min(least), MAX_IOU, class_id=found.class_id)
-        scores, classes = found.score.tolist(), found.class_id.tolist()
         rows = []
-        for index, box in zip(best.tolist(), boxes.tolist(), strict=True):
-            if scores[index] >= least[classes[index]]:
-                attributes = UNKNOWN, UNKNOWN
-                if classes[index] == ROBOT and self.manifest.verifier.attributes:
-                    attributes = read_attributes(found.data["outputs"][index].tolist())
-                rows.append((*box, scores[index], classes[index], *attributes))
-        table = np.array(rows, np.float32).reshape(-1, 8)
-        class_id, jersey, fallen = table[:, 5:].T.astype(np.intp)
-        return Detections(table[:, :4], table[:, 4], class_id, {"jersey": jersey, "fallen": fallen})
-
-
-def _scores(outputs: Array, class_id: Array) -> Array:
-    logits = outputs[np.arange(len(outputs)), _SCORE_COLUMNS[class_id]]
-    return np.asarray(np.tanh(logits / 2) / 2 + 0.5)  # the sigmoid, which cannot overflow so
+        for row in nms_rows(verified, min(least), MAX_IOU):
+            score, class_id, output = row[4:]
+            if score >= least[class_id]:
+                described = class_id == ROBOT and self.manifest.verifier.attributes
+                rows.append(row[:6] + (read_attributes(output) if described else (UNKNOWN,) * 2))
+        return Detections.from_rows(rows, "jersey", "fallen")

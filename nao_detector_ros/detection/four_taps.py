@@ -10,6 +10,7 @@ from numba import types
 from nao_detector_ros.detection.sampling import OUTSIDE
 from onboard_common.arrays import Array
 from onboard_common.compiling import compiled
+from onboard_common.detection.detections import Row
 from onboard_common.images.frames import Frame
 
 # Per channel (shift, stride, offset): column x is at byte (x >> shift) * stride + offset.
@@ -37,11 +38,12 @@ class FourTapSampler:
         self._is_yuv = frame.encoding in ("yuyv", "uyvy")
 
     def whole(self, width: int, height: int) -> Array:
-        return self.cut(np.array([[0, 0, self.width, self.height]], np.float32), width, height)
+        return self.cut([(0, 0, self.width, self.height)], width, height)
 
-    def cut(self, windows: Array, width: int, height: int) -> Array:
+    def cut(self, windows: list[Row], width: int, height: int) -> Array:
         patches = np.empty((len(windows), 3, height, width), np.float32)
-        _sample(self._rows, self.width, self._layout, self._is_yuv, windows, patches)
+        boxes = np.array(windows, np.float32).reshape(-1, 4)
+        _sample(self._rows, self.width, self._layout, self._is_yuv, boxes, patches)
         return patches
 
 

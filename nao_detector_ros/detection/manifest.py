@@ -36,6 +36,9 @@ class VerifierSpec(Record):
     context: Annotated[float, Field(ge=1, le=4)] = 1.4
     margin: Annotated[float, Field(ge=0, le=0.25)] = 0.0  # more context, in frame widths a side
     passes: Annotated[int, Field(ge=1, le=4)] = 1
+    classes: Annotated[int, Field(ge=1)] = (
+        1  # it checks these first labels; others pass as proposed
+    )
     attributes: bool = False  # whether it tells the jersey, and if the robot has fallen
 
 
@@ -61,7 +64,9 @@ class DetectorManifest(Manifest):
             raise ValueError(f"labels must be the first of {', '.join(CLASS_NAMES)}")
         if unknown := set(self.class_thresholds) - set(self.labels):
             raise ValueError(f"class_thresholds: {min(unknown)} is not among the labels")
-        if self.verifier.file.endswith(".npz") and (self.labels[1:] or self.verifier.attributes):
+        if (verifier := self.verifier).classes > len(self.labels):
+            raise ValueError("the verifier has more classes than there are labels")
+        if verifier.file.endswith(".npz") and (verifier.classes > 1 or verifier.attributes):
             raise ValueError("an XNOR verifier finds robots and nothing more")
         return self
 

@@ -8,8 +8,8 @@ import numpy as np
 from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.detection.manifest import ProposerSpec
 from onboard_common.arrays import Array
-from onboard_common.detection.boxes import nms
-from onboard_common.detection.detections import Detections
+from onboard_common.detection.boxes import nms_rows
+from onboard_common.detection.detections import Row
 from onboard_common.detection.heatmap import CHANNELS_PER_CLASS, decode_heatmap
 from onboard_common.models.onnx_network import OnnxNetwork
 
@@ -17,7 +17,7 @@ CELL = 8  # thumbnail pixels for each output of a proposer network
 
 
 class Proposer(Protocol):
-    def __call__(self, thumbnail: Array, width: int, height: int) -> Detections:
+    def __call__(self, thumbnail: Array, width: int, height: int) -> list[Row]:
         """Proposals in the pixels of a `width` x `height` frame, best first."""
 
 
@@ -27,11 +27,12 @@ class ScanlineProposer:
 
         self._spec, self._scan = spec, scan
 
-    def __call__(self, thumbnail: Array, width: int, height: int) -> Detections:
+    def __call__(self, thumbnail: Array, width: int, height: int) -> list[Row]:
         boxes, scores = self._scan(thumbnail[0])
         boxes *= np.array([width / self._spec.width, height / self._spec.height] * 2, np.float32)
-        kept, boxes = nms(boxes, scores, 0.0, 0.6, self._spec.max_proposals)
-        return Detections(boxes, scores[kept], np.full(len(kept), ROBOT))
+        pairs = zip(boxes.tolist(), scores.tolist(), strict=True)
+        rows = [(*box, score, ROBOT) for box, score in pairs]
+        return nms_rows(rows, 0.0, 0.6, self._spec.max_proposals)
 
 
 class NetworkProposer:
@@ -41,13 +42,10 @@ class NetworkProposer:
         grid = (CHANNELS_PER_CLASS * classes, spec.height // CELL, spec.width // CELL)
         self._network.expect((3, spec.height, spec.width), grid)
 
-    def __call__(self, thumbnail: Array, width: int, height: int) -> Detections:
+    def __call__(self, thumbnail: Array, width: int, height: int) -> list[Row]:
         spec, grid = self._spec, self._network(thumbnail)[0]
         cells = decode_heatmap(grid, spec.min_score, width, height, spec.peaks_only)
-        if len(cells) < 2:
-            return cells
-        kept, boxes = nms(cells.xyxy, cells.score, 0.0, 0.45, spec.max_proposals, cells.class_id)
-        return Detections(boxes, cells.score[kept], cells.class_id[kept])
+        return nms_rows(cells, 0.0, 0.45, spec.max_proposals)
 
 
 def load_proposer(spec: ProposerSpec, folder: Path, classes: int = 1) -> Proposer:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from onboard_common.arrays import Array
+from onboard_common.detection.detections import Row
 from onboard_common.images.frames import Frame
 
 Sampling = Literal["bilinear", "four_taps"]
@@ -40,8 +41,8 @@ class Sampler(Protocol):
     def whole(self, width: int, height: int) -> Array:
         """The thumbnail (1, 3, height, width)."""
 
-    def cut(self, windows: Array, width: int, height: int) -> Array:
-        """Patches (N, 3, height, width) of windows (N, 4), which may reach past the frame."""
+    def cut(self, windows: list[Row], width: int, height: int) -> Array:
+        """Patches (N, 3, height, width) of N boxes, which may reach past the frame."""
 
 
 def sampler_class(sampling: Sampling) -> type[Sampler]:
@@ -67,9 +68,9 @@ class BilinearSampler:
             return self._planes([cv2.transform(pairs, _FROM_YUV[self._encoding])], width, height)
         return self._planes([cv2.resize(self._pixels, (width, height))], width, height)
 
-    def cut(self, windows: Array, width: int, height: int) -> Array:
+    def cut(self, windows: list[Row], width: int, height: int) -> Array:
         patches = []
-        for left, top, right, bottom in windows.tolist():
+        for left, top, right, bottom in windows:
             step_x, step_y = (right - left) / width, (bottom - top) / height
             x, y, pixels = left + (step_x - 1) / 2, top + (step_y - 1) / 2, self._pixels
             if self._encoding in _FROM_YUV:

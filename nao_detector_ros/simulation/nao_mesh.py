@@ -1,7 +1,6 @@
 """A MuJoCo model of one NAO, from the mesh of B-Human's simulator (`NaoV6H25.rsi3`)."""
 
 import re
-from enum import IntEnum
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -9,21 +8,10 @@ from xml.etree.ElementTree import Element
 import mujoco
 import numpy as np
 
+from nao_detector_ros.simulation.sprite import Part
 from onboard_common.errors import InputError
 
 CAMERA_PITCHES = {"CameraTop": 1.2, "CameraBottom": 39.7}  # degrees below the head's axis
-
-
-class Part(IntEnum):
-    """What a surface is made of. Each part is coloured after rendering."""
-
-    NONE = 0
-    SHELL = 1
-    TRIM = 2
-    JOINT = 3
-    LED = 4
-    HOLE = 5
-    JERSEY = 6
 
 
 _PARTS = {

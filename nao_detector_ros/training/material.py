@@ -1,5 +1,7 @@
 """What both networks learn from: frames whose labels a teacher has completed, and renders."""
 
+import os
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -57,7 +59,9 @@ def prepare(job: Job, training: list[LabelledFrame], checkpoints: Path) -> Mater
 
 def _renders(job: Job, mesh: Path, cache: Path) -> tuple[list[RobotCutout], list[RobotCutout]]:
     """Other robots, and views of the own body."""
-    from nao_detector_ros.simulation.sprites import OWN_BODY_EVERY, render_sprites  # needs OpenGL
+    if sys.platform == "linux":  # with no screen, and chosen before MuJoCo loads
+        os.environ.setdefault("MUJOCO_GL", "egl")
+    from nao_detector_ros.simulation.renderer import OWN_BODY_EVERY, render_sprites
 
     count = min(max(10 * job.recipe.steps(SPRITES), OWN_BODY_EVERY), SPRITES)
     random = np.random.default_rng(job.seed)

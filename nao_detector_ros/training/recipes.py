@@ -27,8 +27,8 @@ class Recipe:
         return replace(self, model=self.model.model_copy(update=fields))
 
     def with_verifier(self, verifier: VerifierSpec) -> "Recipe":
-        """A verifier chosen by name finds robots and nothing more."""
-        return replace(self, muon=False).with_model(verifier=verifier, labels=CLASS_NAMES[:1])
+        """A verifier chosen by name checks robots, and tells nothing more of them."""
+        return replace(self, muon=False).with_model(verifier=verifier)
 
     @classmethod
     def continuing(cls, start: DetectorManifest) -> "Recipe":
@@ -57,22 +57,25 @@ def _two_networks(
     )
 
 
-def _residual(architecture: str, patch_size: int) -> VerifierSpec:
+def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
     return VerifierSpec(
         architecture=architecture,
         patch_size=patch_size,
         context=1.25,
         margin=0.015,
+        classes=classes,
         attributes=True,
     )
 
 
 RECIPES = {
     "default": Recipe(
-        _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48)), 50000, 40000
+        _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48, 3)), 50000, 40000
     ),
     "fast": Recipe(
-        _two_networks("pyramid-small", 128, 96, 0.25, _residual("residual-small", 32)), 50000, 30000
+        _two_networks("pyramid-small", 128, 96, 0.25, _residual("residual-small", 32, 1)),
+        50000,
+        30000,
     ),
     "scanlines": Recipe(
         DetectorManifest(

@@ -53,7 +53,8 @@ def _limited_to_what_it_can_learn(job: Job, training: list[LabelledFrame]) -> Jo
     model = job.recipe.model
     last = max(each for each in range(len(model.labels)) if _count(training, each))
     attributes = model.verifier.attributes and job.mesh is not None
-    verifier = model.verifier.model_copy(update={"attributes": attributes})
+    classes = min(model.verifier.classes, last + 1)
+    verifier = model.verifier.model_copy(update={"attributes": attributes, "classes": classes})
     return replace(
         job, recipe=job.recipe.with_model(labels=model.labels[: last + 1], verifier=verifier)
     )
@@ -86,10 +87,10 @@ def fit_verifier(job: Job, material: Material, folder: Path, checkpoints: Path) 
     recipe, model = job.recipe, job.recipe.model
     spec, classes, steps = model.verifier, len(model.labels), recipe.steps(recipe.verifier_steps)
     torch.manual_seed(job.seed)
-    network, earlier = build_verifier(spec, classes, pretrained=not job.start), None
+    network, earlier = build_verifier(spec, pretrained=not job.start), None
     if job.start:
         load_exported_weights(network, job.start.folder / spec.file)
-        earlier = load_verifier(spec, job.start.folder, classes) if spec.attributes else None
+        earlier = load_verifier(spec, job.start.folder) if spec.attributes else None
     cutter = PatchCutter(material.scenes, load_proposer(model.proposer, folder, classes), model)
     train_verifier(
         network,

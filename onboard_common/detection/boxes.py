@@ -1,8 +1,13 @@
 """IoU and non-maximum suppression. A box is a row (x_min, y_min, x_max, y_max)."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from onboard_common.arrays import Array
+from onboard_common.detection.detections import Row
+
+_SCORE = itemgetter(4)
 
 
 def box_iou(first: Array, second: Array) -> Array:
@@ -20,55 +25,46 @@ def box_area(boxes: Array) -> Array:
 
 
 def nms(
-    boxes: Array,
-    scores: Array,
-    min_score: float,
-    max_iou: float,
-    limit: int | None = None,
-    class_id: Array | None = None,
+    boxes: Array, scores: Array, min_score: float, max_iou: float, limit: int | None = None
 ) -> tuple[Array, Array]:
-    """Greedy non-maximum suppression with box voting.
+    """`nms_rows` for boxes (N, 4) of one class: the kept indices (K,) and voted boxes (K, 4)."""
+    pairs = enumerate(zip(boxes.tolist(), scores.tolist(), strict=True))
+    rows = [(*box, score, 0, index) for index, (box, score) in pairs]
+    table = np.array(nms_rows(rows, min_score, max_iou, limit)).reshape(-1, 7)
+    return table[:, 6].astype(np.intp), table[:, :4].astype(np.float32)
 
-    Returns the indices (K,) of at most `limit` kept boxes, best first, and their voted boxes
-    (K, 4) float32. A voted box is the mean of the kept box and those it suppressed, weighted by
-    (score * IoU) ** 2; boxes under `min_score` vote but are never kept, nor are empty ones.
-    Given `class_id` (N,), a box suppresses only those of its own class.
+
+def nms_rows(
+    rows: list[Row], min_score: float, max_iou: float, limit: int | None = None
+) -> list[Row]:
+    """Greedy non-maximum suppression within each class, with box voting.
+
+    Returns at most `limit` rows, best first. A kept row's box becomes the mean of its own and those
+    it suppressed, weighted by (score * IoU) ** 2. Rows under `min_score` vote but are never kept,
+    nor are empty boxes.
     """
-    # Plain Python, because on a handful of boxes NumPy's calls would cost as much as a network.
-    waiting = [
-        (score, index, left, top, right, bottom, (right - left) * (bottom - top))
-        for index, (score, (left, top, right, bottom)) in enumerate(
-            zip(scores.tolist(), boxes.tolist(), strict=True)
-        )
-        if right > left and bottom > top
-    ]
-    waiting.sort(key=lambda row: -row[0])
-    classes = [0] * len(boxes) if class_id is None else class_id.tolist()
-    kept: list[int] = []
-    voted = []
-    while waiting and waiting[0][0] >= min_score and len(kept) != limit:
-        best_score, best, x_min, y_min, x_max, y_max, best_area = waiting[0]
-        votes = best_score**2 + 1e-12
-        sums = x_min * votes, y_min * votes, x_max * votes, y_max * votes
-        apart = []
+    waiting = [row for row in rows if row[2] > row[0] and row[3] > row[1]]
+    waiting.sort(key=_SCORE, reverse=True)
+    kept: list[Row] = []
+    while waiting and waiting[0][4] >= min_score and len(kept) != limit:
+        best, apart = waiting[0], []
+        x_min, y_min, x_max, y_max, votes, class_id = best[:6]
+        best_area, votes = (x_max - x_min) * (y_max - y_min), votes**2 + 1e-12
+        x0, y0, x1, y1 = x_min * votes, y_min * votes, x_max * votes, y_max * votes
         for row in waiting[1:]:
-            score, index, left, top, right, bottom, area = row
-            if left < x_max and right > x_min and top < y_max and bottom > y_min:
+            if row[0] < x_max and row[2] > x_min and row[1] < y_max and row[3] > y_min:
+                left, top, right, bottom, score, own_class = row[:6]
                 width = (right if right < x_max else x_max) - (left if left > x_min else x_min)
                 height = (bottom if bottom < y_max else y_max) - (top if top > y_min else y_min)
-                iou = width * height / (best_area + area - width * height)
-                if iou > max_iou and classes[index] == classes[best]:
+                shared = width * height
+                iou = shared / (best_area + (right - left) * (bottom - top) - shared)
+                if iou > max_iou and own_class == class_id:
                     vote = (score * iou) ** 2
                     votes += vote
-                    sums = (
-                        sums[0] + left * vote,
-                        sums[1] + top * vote,
-                        sums[2] + right * vote,
-                        sums[3] + bottom * vote,
-                    )
+                    x0, y0 = x0 + left * vote, y0 + top * vote
+                    x1, y1 = x1 + right * vote, y1 + bottom * vote
                     continue
             apart.append(row)
         waiting = apart
-        kept.append(best)
-        voted.append([total / votes for total in sums])
-    return np.array(kept, np.intp), np.array(voted, np.float32).reshape(-1, 4)
+        kept.append((x0 / votes, y0 / votes, x1 / votes, y1 / votes, *best[4:]))
+    return kept

@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from onboard_common.arrays import Array
+
+# One box in plain Python: x_min, y_min, x_max, y_max, score, class id, and anything more. On a
+# handful of boxes NumPy's calls would cost as much as a small network.
+Row = tuple[Any, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,15 @@ class Detections:
 
     def with_data(self, **columns: Array) -> "Detections":
         return Detections(self.xyxy, self.score, self.class_id, self.data | columns)
+
+    @staticmethod
+    def from_rows(rows: Sequence[Row], *names: str) -> "Detections":
+        """`names` are those in `data` of the whole numbers that follow each row's class id."""
+        table = np.array(rows, np.float32).reshape(-1, 6 + len(names))
+        class_id, *columns = table[:, 5:].T.astype(np.intp)
+        return Detections(
+            table[:, :4], table[:, 4], class_id, dict(zip(names, columns, strict=True))
+        )
 
     @staticmethod
     def concatenate(parts: Sequence["Detections"]) -> "Detections":

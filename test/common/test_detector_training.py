@@ -88,7 +88,7 @@ def test_a_grid_that_has_learnt_its_targets_decodes_to_the_boxes():
         optimiser.zero_grad()
         heatmap_loss(grid, targets).backward()
         optimiser.step()
-    found = decode_heatmap(grid[0].detach().numpy(), 0.5, 96, 64)
+    found = Detections.from_rows(decode_heatmap(grid[0].detach().numpy(), 0.5, 96, 64))
     curves = [Curve.of([(found, objects)], class_id, 0.85) for class_id in (0, 1)]
     assert [curve.average_precision for curve in curves] == [1, 1]
 

@@ -57,7 +57,7 @@ def test_a_warm_start_is_the_exported_network(model):
     detector = Detector(model)
     first, second = detector.manifest.proposer, detector.manifest.verifier
     classes = len(detector.manifest.labels)
-    networks = {second.file: (build_verifier(second, classes), (second.patch_size,) * 2)}
+    networks = {second.file: (build_verifier(second), (second.patch_size,) * 2)}
     if first.file:
         proposer = build_proposer(first.architecture, classes)
         networks[first.file] = proposer, (first.height, first.width)
@@ -66,6 +66,19 @@ def test_a_warm_start_is_the_exported_network(model):
         pixels = torch.rand(1, 3, *shape) * 255
         expected = OnnxNetwork(detector.folder / file)(pixels.numpy())
         np.testing.assert_allclose(network.eval()(pixels).detach(), expected, atol=2e-3)
+
+
+def test_the_shipped_recipe_runs_with_its_teacher_and_renders(data, tmp_path):
+    own = write_drawn_robots(tmp_path / "data", 3)
+    (tmp_path / "more").mkdir()
+    shutil.copy(find_images(data / "nao/unlabelled")[0], tmp_path / "more")
+    sources = ("--unlabelled", tmp_path / "more", "--mesh", data / "nao/mesh/NaoV6H25.rsi3")
+    options = ("--recipe", "fast", "--teacher", "dinov2", "--effort", 0.0001)
+    run("nao-detector", "train", own, *sources, *options, "--output", tmp_path / "model")
+    manifest = Detector(tmp_path / "model").manifest
+    assert manifest.labels == ("robot",)  # the data names balls, but labels none
+    assert manifest.verifier.attributes
+    assert all(name in " ".join(manifest.credits) for name in ("DINOv2", "B-Human"))
 
 
 def test_a_copy_of_a_validation_frame_is_refused(tmp_path):

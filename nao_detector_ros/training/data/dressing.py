@@ -7,8 +7,7 @@ import numpy as np
 
 from nao_detector_ros.detection.classes import JERSEYS, UNKNOWN
 from nao_detector_ros.detection.verifier import NO_JERSEY
-from nao_detector_ros.simulation.nao_mesh import Part
-from nao_detector_ros.simulation.sprites import Sprite
+from nao_detector_ros.simulation.sprite import Part, Sprite
 from onboard_common.arrays import Array
 from onboard_common.training.detection.pasting import as_cutout
 

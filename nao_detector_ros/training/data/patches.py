@@ -55,7 +55,7 @@ class PatchCutter:
         if random.random() < 0.25:  # a turning head, which blurs far things the most
             scene.pixels = cv2.blur(scene.pixels, (2 * random.integers(1, 11) + 1, 3))
         sampler = sampler_class(self.model.sampling)(Frame(scene.pixels))
-        known = scene.objects[scene.objects.class_id < len(self.model.labels)]
+        known = scene.objects[scene.objects.class_id < spec.classes]
         truth, ignored = known[~known.data["ignored"]], known[known.data["ignored"]]
         proposals = Detections.concatenate(
             [self._proposed(scene, random), _jitter(truth, random), _anywhere(random)]
@@ -68,9 +68,10 @@ class PatchCutter:
         objects = random.permutation(np.flatnonzero(usable & (overlap >= BACKGROUND_OVERLAP)))
         background = random.permutation(np.flatnonzero(usable & (overlap < BACKGROUND_OVERLAP)))
         kept = np.concatenate([objects[:MAX_OBJECT_PATCHES], background[:MAX_BACKGROUND_PATCHES]])
-        windows = windows_around(proposals.xyxy[kept], spec, WIDTH)
+        rows = windows_around(proposals.xyxy[kept].tolist(), spec, WIDTH)
         patches = np.zeros(len(kept), patch_type(spec.patch_size))
-        pixels = sampler.cut(windows, spec.patch_size, spec.patch_size).astype(np.uint8)
+        windows = np.array(rows).reshape(-1, 4)
+        pixels = sampler.cut(rows, spec.patch_size, spec.patch_size).astype(np.uint8)
         for patch, planes in zip(patches["pixels"], pixels, strict=True):
             patch[:] = cv2.merge(list(planes))
         patches["tokens"] = _tokens_in(scene, windows)
@@ -87,7 +88,8 @@ class PatchCutter:
         if spec.file:  # a network knows these frames too well to err on them as they are
             pixels = degrade(cv2.resize(pixels, (spec.width, spec.height)), random)
         thumbnail = sampler_class(self.model.sampling)(Frame(pixels)).whole(spec.width, spec.height)
-        return self.proposer(thumbnail, WIDTH, HEIGHT)
+        proposals = Detections.from_rows(self.proposer(thumbnail, WIDTH, HEIGHT))
+        return proposals[proposals.class_id < self.model.verifier.classes]
 
 
 def _same_class(first: Detections, second: Detections) -> Array:

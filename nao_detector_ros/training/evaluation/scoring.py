@@ -38,7 +38,9 @@ def run_detector(detector: Detector, frames: list[LabelledFrame]) -> list[FrameR
         image = read_image(frame.path)
         found = detector.detect(image, LOWEST_SCORE, stages.__setitem__)
         truth = replace(frame.objects, xyxy=frame.objects.xyxy * (image.size * 2))
-        results.append(FrameResult(frame.path, truth, stages["propose"], found))
+        results.append(
+            FrameResult(frame.path, truth, Detections.from_rows(stages["propose"]), found)
+        )
     return results
 
 

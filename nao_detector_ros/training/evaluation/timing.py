@@ -8,19 +8,18 @@ import numpy as np
 from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.detection.detector import Detector
 from onboard_common.arrays import Array
-from onboard_common.detection.detections import Detections
+from onboard_common.detection.detections import Row
 from onboard_common.images.frames import Frame
 
 
 def with_made_up_proposals(detector: Detector, count: int) -> Detector:
     """A copy whose proposer runs, but then answers with `count` boxes spread over the frame."""
-    lefts = np.linspace(0, 0.8, count)[:, None] * [1, 0, 1, 0]
-    boxes = (lefts + np.array([0, 0.1, 0.2, 0.6])).astype(np.float32)
-    scores, classes = np.ones(count, np.float32), np.full(count, ROBOT)
+    lefts = np.linspace(0, 0.8, count).tolist()
 
-    def propose(thumbnail: Array, width: int, height: int) -> Detections:
+    def propose(thumbnail: Array, width: int, height: int) -> list[Row]:
         detector.proposer(thumbnail, width, height)
-        return Detections(boxes * np.array([width, height] * 2, np.float32), scores, classes)
+        top, bottom = 0.1 * height, 0.6 * height
+        return [(left * width, top, (left + 0.2) * width, bottom, 1.0, ROBOT) for left in lefts]
 
     forced = copy.copy(detector)
     forced.proposer = propose

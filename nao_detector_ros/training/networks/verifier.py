@@ -50,7 +50,7 @@ PATCH_SIZES = {
 }
 
 
-def _residual_verifier(design: ResidualDesign, spec: VerifierSpec, classes: int) -> nn.Module:
+def _residual_verifier(design: ResidualDesign, spec: VerifierSpec) -> nn.Module:
     """Plain strided convolutions, which ONNX Runtime runs far better than fire modules."""
     middle, last, hidden, blocks = design
     return nn.Sequential(
@@ -65,7 +65,7 @@ def _residual_verifier(design: ResidualDesign, spec: VerifierSpec, classes: int)
         nn.Flatten(),
         nn.Linear(last * (-(-spec.patch_size // 16)) ** 2, hidden),
         nn.ReLU(),
-        verdict_layer(hidden, output_count(spec, classes)),
+        verdict_layer(hidden, output_count(spec)),
     )
 
 
@@ -87,11 +87,11 @@ def _resnet_verifier(patch_size: int, pretrained: bool) -> nn.Module:
     )
 
 
-def build_verifier(spec: VerifierSpec, classes: int = 1, pretrained: bool = True) -> nn.Module:
+def build_verifier(spec: VerifierSpec, pretrained: bool = True) -> nn.Module:
     """Only the RESIDUAL_DESIGNS can have attributes, or classes beyond the robot."""
     architecture, patch_size = spec.architecture, spec.patch_size
     if architecture in RESIDUAL_DESIGNS:
-        return _residual_verifier(RESIDUAL_DESIGNS[architecture], spec, classes)
+        return _residual_verifier(RESIDUAL_DESIGNS[architecture], spec)
     if architecture == "resnet18":
         return _resnet_verifier(patch_size, pretrained)
     if design := SqueezeDesign.named(architecture):

@@ -20,6 +20,7 @@ from nao_detector_ros.training.recipes import RECIPES
 from nao_detector_ros.training.verifier_training import BATCH, ROBOT_OVERLAP, train_verifier
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_iou
+from onboard_common.detection.detections import Detections
 from onboard_common.errors import InputError
 from onboard_common.images.frames import read_image
 from onboard_common.timing import median_ms
@@ -56,9 +57,10 @@ class Bench:
         for frame in test_frames:
             sampler = FourTapSampler(read_image(frame.path))
             size = np.array([sampler.width, sampler.height] * 2, np.float32)
-            boxes = self._proposer(
+            rows = self._proposer(
                 sampler.whole(SCANLINES.width, SCANLINES.height), sampler.width, sampler.height
-            ).xyxy
+            )
+            boxes = Detections.from_rows(rows).xyxy
             overlap = box_iou(boxes, true_boxes(frame.objects, ROBOT) * size).max(1, initial=0)
             clear = (overlap < BACKGROUND_OVERLAP) | (overlap >= ROBOT_OVERLAP)
             self._tests.append((frame.path, boxes[clear]))
@@ -96,7 +98,7 @@ class Bench:
         for path, boxes in self._tests:
             if len(boxes):
                 sampler = FourTapSampler(read_image(path))
-                windows = windows_around(boxes, spec, sampler.width)
+                windows = windows_around(boxes.tolist(), spec, sampler.width)
                 logits.append(run(sampler.cut(windows, size, size))[:, 0])
         batch = (
             np.random.default_rng(0)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from onboard_common.arrays import Array
-from onboard_common.detection.boxes import box_iou, nms
+from onboard_common.detection.boxes import box_iou, nms_rows
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.heatmap import decode_heatmap
 from onboard_common.training.detection.heatmaps import heatmap_layer, heatmap_loss, heatmap_targets
@@ -63,8 +63,7 @@ class TeacherHead(nn.Sequential):
         """From one image's features, in fractions of the image."""
         with torch.no_grad():
             grid = self._grids(features[None])[0].float().cpu().numpy()
-        found = decode_heatmap(grid, min_score, 1, 1)
-        return found[nms(found.xyxy, found.score, min_score, 0.4, class_id=found.class_id)[0]]
+        return Detections.from_rows(nms_rows(decode_heatmap(grid, min_score, 1, 1), min_score, 0.4))
 
     def _grids(self, features: Array) -> Tensor:
         device = next(self.parameters()).device

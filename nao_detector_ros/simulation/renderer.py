@@ -1,8 +1,8 @@
-"""Renders of a NAO whose background, colours and light are chosen later, anew for each use."""
+"""Draws sprites of a NAO with MuJoCo, which needs OpenGL."""
 
 import hashlib
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import cv2
@@ -10,21 +10,14 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from nao_detector_ros.simulation.nao_mesh import CAMERA_PITCHES, Part, load_nao
+from nao_detector_ros.simulation.nao_mesh import CAMERA_PITCHES, load_nao
+from nao_detector_ros.simulation.sprite import Part, Sprite
 from onboard_common.arrays import Array
 from onboard_common.progress import track
 
 WIDTH, HEIGHT = 320, 240
 POSTURES = {"standing": 0.55, "crouching": 0.17, "sitting": 0.05, "lying": 0.23}
 OWN_BODY_EVERY = 7
-
-
-@dataclass(frozen=True)
-class Sprite:
-    shading: Array  # uint8 (height, width, 3): brightness under a lamp above and two at the sides
-    parts: Array  # uint8 (height, width) of `Part`
-    angle: float  # its height as the camera sees it, in radians
-    posture: str  # one of POSTURES, or "own" for a whole frame of the camera's own body
 
 
 def render_sprites(mesh: Path, count: int, cache: Path) -> list[Sprite]:
