@@ -28,7 +28,7 @@ from onboard_common.training.export import export_onnx
 from onboard_common.training.loop import Schedule
 from onboard_common.training.warm_start import load_exported_weights
 
-MAX_POOL = 8000
+MAX_POOL = 12000
 MIN_OBJECTS_TO_CALIBRATE = 30
 
 

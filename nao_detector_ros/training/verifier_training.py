@@ -26,7 +26,7 @@ BATCH = 96
 REFINABLE_OVERLAP = 0.25
 ROBOT_OVERLAP = 0.5
 FEATURE_WEIGHT = 0.5
-ATTRIBUTE_WEIGHT = 0.25
+ATTRIBUTE_WEIGHT = 0.4
 
 
 def verdict_loss(
@@ -74,7 +74,7 @@ def train_verifier(
     features: Array | None = None,
     attributes: bool = False,
     keep_attributes_of: Callable[[Array], Array] | None = None,
-    new_patches_a_step: int = BATCH // 4,
+    new_patches_a_step: int = BATCH // 5,
     classify_only: bool = False,
     checkpoint: Path | None = None,
     title: str = "verifier",

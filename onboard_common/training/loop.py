@@ -89,7 +89,8 @@ def fit(
         for optimiser in optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = schedule.rate_at(step)
-            optimiser.step()
+            with fast_precision(trained[0].device):  # only Muon's products are affected
+                optimiser.step()
         due = time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == schedule.steps
         if checkpoint is not None and due:
             states = [optimiser.state_dict() for optimiser in optimisers]

@@ -26,7 +26,7 @@ class Muon(torch.optim.Optimizer):
                 update = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
                 size = group["lr"] * ADAM_STEP_SIZE * max(update.shape) ** 0.5
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape), alpha=size)
+                weight.sub_(update.reshape(weight.shape).to(weight.dtype), alpha=size)
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

@@ -20,10 +20,13 @@ class Standardise(nn.Module):
         self._keep_colour = keep_colour
 
     def forward(self, pixels: Tensor) -> Tensor:
+        # In training the same sums in forms that are faster in PyTorch, but slower once exported.
+        if self.training and self._keep_colour:
+            last = pixels.permute(0, 2, 3, 1)
+            last = nn.functional.layer_norm(last, last.shape[1:], eps=VARIANCE_FLOOR)
+            return last.permute(0, 3, 1, 2)
         if self.training:
-            # The same sum, several times faster in PyTorch; that below is faster in ONNX Runtime.
-            groups = 1 if self._keep_colour else 3
-            standard = nn.functional.group_norm(pixels, groups, eps=VARIANCE_FLOOR)
+            standard = nn.functional.group_norm(pixels.contiguous(), 3, eps=VARIANCE_FLOOR)
             return standard.contiguous(memory_format=torch.channels_last)
         if not self._keep_colour:
             return nn.functional.instance_norm(pixels, eps=VARIANCE_FLOOR)
