@@ -21,7 +21,7 @@ from onboard_common.training.detection.labels import LabelledFrame
 from onboard_common.training.detection.scenes import FULL_SIZE, decode_images
 from onboard_common.training.detection.teacher import CHANNELS, TeacherHead, complete_labels
 
-OTHER_VIEWS_WEIGHT = 0.3  # other cameras and other robots bring variety, but are not the task
+OTHER_VIEWS_WEIGHT = 0.2  # other cameras and other robots bring variety, but are not the task
 TEACHER_STEPS = 2500
 SURE_FOR_DINOV2, SURE_FOR_A_MODEL = 0.65, 0.75  # a wrong label is learnt, so these are strict
 DOUBTFUL_FOR_A_MODEL = 0.4
@@ -53,7 +53,7 @@ def prepare(job: Job, training: list[LabelledFrame], checkpoints: Path) -> Mater
     elif teacher := job.teacher or job.start:
         # A model that is adapted to frames with only robots labelled so keeps its other classes.
         frames = _taught_by_model(teacher, frames, images)
-    scenes = SceneMaker(frames, images, weights, rendered, own_bodies)
+    scenes = SceneMaker(frames, images, weights, rendered, own_bodies, job.other_views)
     return Material(scenes, features, tuple(credits))
 
 

@@ -61,8 +61,8 @@ def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
     return VerifierSpec(
         architecture=architecture,
         patch_size=patch_size,
-        context=1.25,
-        margin=0.015,
+        context=1.2,
+        margin=0.012,
         classes=classes,
         attributes=True,
     )

@@ -67,3 +67,19 @@ def cut_out_balls(image: Array, boxes: Array) -> list[Array]:
             radii = np.hypot(*(np.indices(pixels.shape[:2]) + 0.5 - BALL_SIDE / 2))
             cutouts.append(as_cutout(pixels, ((0.43 * BALL_SIDE - radii) / 2).clip(0, 1)))
     return cutouts
+
+
+def cut_out_clutter(image: Array, taken: Array, random: np.random.Generator) -> list[Array]:
+    """A ragged piece of the busy background, clear of the boxes `taken`, if one is found.
+
+    Pasted like a robot, it shows that standing out from the carpet does not make one.
+    """
+    width, height = random.integers(40, 130), random.integers(60, 160)
+    left, top = random.integers(image.shape[1] - width), random.integers(len(image) // 4)
+    pixels = image[top : top + height, left : left + width]
+    box = np.array([[left, top, left + width, top + height]])
+    if box_iou(box, taken).any() or pixels.std((0, 1)).mean() < 25:
+        return []
+    blobs = cv2.copyMakeBorder(random.uniform(0.2, 1, (5, 3)), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    alpha = (12 * (cv2.resize(blobs, pixels.shape[1::-1]) - 0.3)).clip(0, 1)
+    return [as_cutout(pixels, alpha)]

@@ -46,3 +46,23 @@ def draw_decoy(random: np.random.Generator) -> Array:
     pixels = cv2.warpPerspective(picture, matrix, size, borderMode=cv2.BORDER_REPLICATE)
     alpha = cv2.warpPerspective(np.ones((SIDE, SIDE), np.float32), matrix, size)
     return as_cutout(cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.7, 2)), alpha)
+
+
+def draw_leg(random: np.random.Generator) -> Array:
+    """A referee's leg, bare or in trousers, with a shoe."""
+    picture = np.zeros((2 * SIDE, SIDE // 2, 4), np.float32)
+    skin = np.array([0.55, 0.7, 1]) * random.uniform(90, 240)
+    cloth = random.uniform(10, 130) * random.uniform(0.7, 1.3, 3)
+    ankle, thigh, toe = random.integers(6, 12), random.integers(14, 24), random.integers(-12, 13)
+    outline = [[30 - thigh, 0], [30 + thigh, 0], [30 + ankle, 222], [30 - ankle, 222]]
+    cv2.fillPoly(picture, [np.array(outline)], [*(skin if random.random() < 0.4 else cloth), 1])
+    shoe, trim = ([*random.uniform(10, 240) * random.uniform(0.9, 1.1, 3), 1] for _ in range(2))
+    length = int(12 + abs(toe) / 2)
+    cv2.ellipse(picture, (int(30 + toe), 230), (length, 9), 0, 0, 360, trim, -1)
+    cv2.ellipse(picture, (int(30 + toe), 226), (length, 10), 0, 0, 360, shoe, -1)
+    for _ in range(random.integers(5)):
+        ends = (random.normal((30 + toe, 224), (6, 4), (2, 2))).astype(int).tolist()
+        cv2.line(picture, *ends, trim, 1)
+    folds = cv2.resize(random.normal(1, 0.15, (16, 6)), picture.shape[1::-1])
+    pixels = picture[..., :3] * (folds * np.linspace(*random.uniform(0.6, 1.3, 2), 60))[..., None]
+    return cv2.GaussianBlur(as_cutout(pixels, picture[..., 3]), (0, 0), 0.8)

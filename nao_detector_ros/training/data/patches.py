@@ -142,7 +142,10 @@ class PatchPool:
         while self._written < self._wanted:
             fresh = self._cutter(random)
             slots = (self._written + np.arange(len(fresh))) % len(self._patches)
-            self._patches[slots], self._priority[slots] = fresh, 1
+            self._patches[slots] = fresh
+            # Jerseys are the hardest to learn, and balls and posts matter less than robots.
+            robots = np.where((fresh["jersey"] != UNKNOWN) & (fresh["overlap"] > 0.45), 1.5, 1)
+            self._priority[slots] = np.where(fresh["class_id"] == ROBOT, robots, 0.6)
             self._written += len(slots)
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[Array, Array]:
@@ -166,7 +169,7 @@ class PatchPool:
 
     def remember_scores(self, slots: Array, scores: Array) -> None:
         background = self._patches["overlap"][slots] < BACKGROUND_OVERLAP
-        self._priority[slots[background]] = 0.3 + 2 * scores[background]
+        self._priority[slots[background]] = 0.4 + 2.5 * scores[background]
 
     def forget_scores(self) -> None:
         self._priority[:] = 1

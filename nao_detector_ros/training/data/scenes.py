@@ -7,12 +7,11 @@ import numpy as np
 
 from nao_detector_ros.detection.classes import BALL, ROBOT, UNKNOWN
 from nao_detector_ros.detection.verifier import NO_JERSEY
-from nao_detector_ros.training.data.cutouts import cut_out_balls, cut_out_robots
-from nao_detector_ros.training.data.decoys import draw_decoy
+from nao_detector_ros.training.data.cutouts import cut_out_balls, cut_out_clutter, cut_out_robots
+from nao_detector_ros.training.data.decoys import draw_decoy, draw_leg
 from nao_detector_ros.training.data.dressing import RobotCutout
 from nao_detector_ros.training.data.splits import sampling_weights
 from onboard_common.arrays import Array
-from onboard_common.detection.boxes import box_area
 from onboard_common.detection.detections import Detections
 from onboard_common.progress import track
 from onboard_common.training.detection.labels import LabelledFrame, as_objects, true_boxes
@@ -20,11 +19,11 @@ from onboard_common.training.detection.pasting import cast_shadow, paste, white_
 from onboard_common.training.detection.scenes import (
     FULL_SIZE,
     HEIGHT,
-    MIN_SIDE,
     WIDTH,
     RealScenes,
     Scene,
     decode_images,
+    is_sliver,
 )
 
 FRAMES_TO_CUT = 1200
@@ -32,11 +31,14 @@ DECOYS = 300
 FOCAL_LENGTH = 1.25  # of a NAO's camera, in image heights
 LABEL_SLACK = np.array([0.07, 0.025])  # people draw boxes this much wider and taller a side
 ROBOTS_CHANCE, HUDDLE_CHANCE, RENDERED_SHARE = 0.55, 0.35, 0.8
-BALL_CHANCE, DECOY_CHANCE, OWN_BODY_CHANCE = 0.2, 0.15, 0.1
+BALL_CHANCE, DECOY_CHANCE, LEGS_CHANCE, OWN_BODY_CHANCE = 0.2, 0.3, 0.12, 0.1
 
 
 class SceneMaker:
-    """`images` and `weights` belong to `frames`, and are worked out if they are not given."""
+    """`images` and `weights` belong to `frames`, and are worked out if they are not given.
+
+    Robots are not cut out of those frames that are `other_views`, since they may be no NAOs.
+    """
 
     def __init__(
         self,
@@ -45,6 +47,7 @@ class SceneMaker:
         weights: Array | None = None,
         rendered: Sequence[RobotCutout] = (),
         own_bodies: Sequence[RobotCutout] = (),
+        other_views: Sequence[LabelledFrame] = (),
     ) -> None:
         images = decode_images([frame.path for frame in frames]) if images is None else images
         weights = sampling_weights(frames) if weights is None else weights
@@ -52,22 +55,28 @@ class SceneMaker:
         self._rendered, self._own_bodies = rendered, own_bodies
         random = np.random.default_rng(0)
         self._decoys = [draw_decoy(random) for _ in range(DECOYS)]
+        self._legs = [draw_leg(random) for _ in range(DECOYS)]
         self._robots: list[Array] = []
         self._balls: list[Array] = []
         cv2.setRNGSeed(0)
+        foreign = {frame.path for frame in other_views}
         count = min(FRAMES_TO_CUT, len(frames))
         for index in track(random.choice(len(frames), count, False, weights).tolist(), "cutouts"):
             image, objects = images[index], frames[index].objects
-            self._robots += cut_out_robots(image, true_boxes(objects, ROBOT) * FULL_SIZE)
+            if frames[index].path not in foreign:
+                self._robots += cut_out_robots(image, true_boxes(objects, ROBOT) * FULL_SIZE)
             self._balls += cut_out_balls(image, true_boxes(objects, BALL) * FULL_SIZE)
+            self._decoys += cut_out_clutter(image, objects.xyxy * FULL_SIZE, random)
 
     def make(self, random: np.random.Generator, width: int = WIDTH, height: int = HEIGHT) -> Scene:
         scene = self._real.make(random, width, height)
-        chances = (DECOY_CHANCE, ROBOTS_CHANCE, BALL_CHANCE, OWN_BODY_CHANCE)
-        decoy, robots, ball, own_body = random.random(4) < chances
+        chances = (DECOY_CHANCE, LEGS_CHANCE, ROBOTS_CHANCE, BALL_CHANCE, OWN_BODY_CHANCE)
+        decoy, legs, robots, ball, own_body = random.random(5) < chances
         stage = _Stage(scene, random)
         if decoy:
-            stage.add_decoy(self._decoys[random.integers(DECOYS)])
+            stage.add_decoy(self._decoys[random.integers(len(self._decoys))])
+        if legs:
+            stage.add_legs(self._legs[random.integers(DECOYS)])
         if robots and (self._robots or self._rendered):
             stage.add_robots([self._robot(random) for _ in range(random.integers(1, 5))])
         if ball and self._balls:
@@ -136,7 +145,7 @@ class _Stage:
                 seen = (np.abs(points - 0.5) < 0.5).all(1).mean()
                 jersey = jersey if seen > 0.25 else UNKNOWN if seen else NO_JERSEY
             slack = LABEL_SLACK * random.uniform(0.5, 1.5) * (robot.jersey != UNKNOWN)
-            faint = box_area(box[None])[0] < 0.1 * min(size.prod(), self._height**2 / 6)
+            faint = is_sliver(box[None], size[None], self._height)[0]
             self._label(box, ROBOT, slack * (box[2:] - box[:2]), faint, jersey, robot.fallen)
 
     def add_ball(self, cutout: Array) -> None:
@@ -144,13 +153,24 @@ class _Stage:
         feet = self._feet(5 * side)
         matrix = self._standing(self._random.uniform(0, self._width), feet, np.array([side, side]))
         box = self._paste(cutout, matrix)
-        self._label(box, BALL, np.full(2, 0.08 * side), box_area(box[None])[0] < 0.25 * side**2)
+        self._label(
+            box,
+            BALL,
+            np.full(2, 0.08 * side),
+            is_sliver(box[None], np.full((1, 2), side), self._height)[0],
+        )
 
     def add_decoy(self, cutout: Array) -> None:
         tall = self._height * np.exp(self._random.uniform(np.log(0.08), np.log(0.6)))
         size = np.array(cutout.shape[1::-1]) * tall / len(cutout)
         x = self._random.uniform(0, self._width)
         self._paste(cutout, self._standing(x, self._feet(tall / 2), size))
+
+    def add_legs(self, cutout: Array) -> None:
+        tall = self._height * np.exp(self._random.uniform(np.log(0.2), np.log(1.5)))
+        x, feet = self._random.uniform(0, self._width), self._feet(0.6 * tall)
+        for side in (0, tall * self._random.uniform(0.15, 0.4)):
+            self._paste(cutout, self._standing(x + side, feet, np.array([tall / 4, tall])))
 
     def add_own_body(self, cutout: Array) -> None:
         size = np.array([self._width, self._height]) * self._random.uniform(1.02, 1.3)
@@ -191,9 +211,8 @@ class _Stage:
         jersey: int = UNKNOWN,
         fallen: int = UNKNOWN,
     ) -> None:
-        if (side := (box[2:] - box[:2]).min()) > 0:
+        if (box[2:] > box[:2]).all():
             box = (box + np.hstack([-slack, slack])).clip(0, [self._width, self._height] * 2)
-            ignored = faint or side < MIN_SIDE * self._height
-            new = as_objects(box[None].astype(np.float32), class_id, ignored)
+            new = as_objects(box[None].astype(np.float32), class_id, faint)
             new = new.with_data(jersey=np.array([jersey]), fallen=np.array([fallen]))
             self._scene.objects = Detections.concatenate([self._scene.objects, new])

@@ -35,7 +35,7 @@ def degrade(image: Array, random: np.random.Generator, grey: bool = False) -> Ar
     image = cv2.transform(image, _TO_GREY + saturation * (np.eye(3) - _TO_GREY))
     # Lamps are mostly too warm or too cold, seldom green or pink.
     cast = random.normal(0, 0.07, 3) + random.normal(0, 0.24) * np.array([1, 0, -0.6])
-    gains = np.exp(strength * (cast * (not grey) + random.uniform(-0.8, 0.5)))
+    gains = np.exp(strength * ((cast - cast.max()) * (not grey) + random.uniform(-0.6, 0.45)))
     haze = random.uniform(0, 0.4) * glare
     curve = haze + (1 - haze) * _LEVELS ** np.exp(strength * random.uniform(-0.5, 0.6))
     image = cv2.LUT(image, (255 * curve * gains).clip(0, 255).astype(np.uint8))
@@ -66,5 +66,5 @@ def _sun_patches() -> Array:
         for shape in ((18, 7), (4, 4), (8, 8))
     )
     sun = np.tanh(bands * np.exp(1.5 + 1.5 * hardness))[..., None]
-    gains = np.exp(sun * [0.36, 0.4, 0.44] + 0.15 * slope[..., None] - 0.1)
+    gains = np.exp(sun * [0.36, 0.4, 0.44] + 0.15 * slope[..., None] - 0.2)
     return np.asarray((128 * gains).clip(0, 255), np.uint8)

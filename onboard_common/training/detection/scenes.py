@@ -20,8 +20,9 @@ FULL_SIZE = np.array([WIDTH, HEIGHT] * 2, np.float32)
 TOKEN_ROWS, TOKEN_COLUMNS = 21, 28  # a teacher's features of one image
 SOURCE_ROWS, SOURCE_COLUMNS = 48, 64
 NO_TOKEN = -1
-MIN_SIDE = 6 / HEIGHT  # anything smaller is neither asked for nor held against a network
-MIN_VISIBLE = 0.15
+# In image heights: the least side of a whole object, and of the part that an edge leaves of one.
+MIN_SIDE, MIN_CUT_SIDE = 6 / HEIGHT, 20 / HEIGHT
+MIN_SHARES = (0.35, 0.12)  # of an object's width and height: feet alone are enough, an arm is not
 
 
 @dataclass
@@ -109,7 +110,13 @@ def _moved(objects: Detections, matrix: Array, width: int, height: int) -> Detec
     # As the bounds of an ellipse: an object does not fill its box's corners.
     halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ (matrix[:, :2] ** 2).T)
     clipped = np.hstack([centres - halves, centres + halves]).clip(0, [width, height] * 2)
-    visible = box_area(clipped) / (4 * halves.prod(1))
-    faint = (visible < MIN_VISIBLE) | ((clipped[:, 2:] - clipped[:, :2]).min(1) < MIN_SIDE * height)
+    faint = is_sliver(clipped, 2 * halves, height)
     moved = replace(objects, xyxy=clipped.astype(np.float32))
-    return moved.with_data(ignored=objects.data["ignored"] | faint)[visible > 0]
+    return moved.with_data(ignored=objects.data["ignored"] | faint)[box_area(clipped) > 0]
+
+
+def is_sliver(seen: Array, sizes: Array, height: int) -> Array:
+    """Which boxes (N, 4) show too little of objects of `sizes` (N, 2) to be asked of a network."""
+    sides = seen[:, 2:] - seen[:, :2]
+    least = np.maximum(np.minimum(sizes, height) * MIN_SHARES, MIN_CUT_SIDE * height)
+    return np.asarray((sides < np.minimum(least, 0.7 * sizes).clip(MIN_SIDE * height)).any(1))
