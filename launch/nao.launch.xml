@@ -2,6 +2,7 @@
   <arg name="namespace" default="" description="The robot's namespace."/>
   <arg name="top_camera" default="camera/top" description="Namespace of the upper camera's image_raw and camera_info."/>
   <arg name="bottom_camera" default="camera/bottom" description="The same for the lower camera."/>
+  <arg name="field" default="true" description="Start nao_field_node, which needs the cameras' poses in /tf."/>
   <arg name="queue_depth" default="" description="Frames that may wait."/>
   <arg name="model" default="" description="A model folder, or default, fast or scanlines."/>
   <arg name="config" default="$(find-pkg-share onboard_vision)/config/nao.yaml" description="Parameter file. An argument that is given wins over it."/>
@@ -23,6 +24,11 @@
       <param from="$(var config)"/>
       <param name="launch.model" value="$(var model)" type="str"/>
       <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
+    </node>
+    <node pkg="onboard_vision" exec="nao_field_node" output="screen" if="$(var field)">
+      <remap from="camera/top/robot_boxes" to="$(var top_camera)/robot_boxes"/>
+      <remap from="camera/bottom/robot_boxes" to="$(var bottom_camera)/robot_boxes"/>
+      <param from="$(var config)"/>
     </node>
   </group>
 </launch>

@@ -27,6 +27,9 @@
     <param name="launch.model" value="$(var model)" type="str"/>
     <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
   </node>
+  <node pkg="onboard_vision" exec="nao_field_node" output="screen" unless="$(var has_both)">
+    <param from="$(var config)"/>
+  </node>
   <node pkg="onboard_vision" exec="bag_player" output="screen">
     <param name="feed" value="$(var feed)"/>
     <param name="bag" value="$(var bag)" type="str"/>

@@ -190,16 +190,16 @@ class FieldTracker:
         else:
             shift_noise = ODOMETRY_NOISE * math.hypot(*motion[:2, 2])
             turn_noise = ODOMETRY_NOISE * abs(math.atan2(motion[1, 0], motion[0, 0]))
+        shift = np.append(motion[:2, 2], (0, 0))
         turn, kept = motion[:2, :2], math.exp(-seconds / COAST_SECONDS)
         walking = _blocks([[1, seconds], [0, 1]], turn)
         coasting = _blocks([[1, COAST_SECONDS * (1 - kept)], [0, kept]], turn)
         squared = seconds**2 / 2
         noise = ACCELERATION_NOISE * _blocks([[seconds**3 / 3, squared], [squared, seconds]])
-        noise[:2, :2] += shift_noise * np.eye(2)
+        noise[(0, 1), (0, 1)] += shift_noise
         for track in self._tracks:
             step = coasting if now - track.seen_at > 0.5 else walking
-            track.state = step @ track.state
-            track.state[:2] += motion[:2, 2]
+            track.state = step @ track.state + shift
             sideways = np.array([-track.state[1], track.state[0], 0, 0])
             swing: Array = turn_noise * sideways * sideways[:, None]
             track.covariance = walking @ track.covariance @ walking.T + noise + swing

@@ -47,6 +47,7 @@ class FieldNode(ManagedNode[FieldSettings]):
         self._tracker = FieldTracker()
         self._ground_frame, self._has_odometry = "", False
         self._problems: dict[str, str] = {}  # by topic, since the last diagnostics
+        self._logged: list[str] = []
 
     def start(self) -> None:
         self._tracker.reset()
@@ -116,16 +117,17 @@ class FieldNode(ManagedNode[FieldSettings]):
         now = time.monotonic()
         if now - max(self._heard_at.values(), default=self._started_at) > SILENCE_SECONDS:
             return [f"no boxes on {', '.join(each.topic_name for each in self._inputs)}"]
-        return list(self._problems.values()) if now - self._published_at > SILENCE_SECONDS else []
+        return sorted(self._problems.values()) if now - self._published_at > SILENCE_SECONDS else []
 
     def check_health(self) -> Health:
         if self.is_active:
             self._transforms.poll()
         health = super().check_health()
         if self.is_active:
-            if health.errors:
-                self.get_logger().warning("; ".join(health.errors), throttle_duration_sec=5)
-            else:
+            if health.errors and health.errors != self._logged:
+                self.get_logger().warning("; ".join(health.errors))
+            self._logged = health.errors
+            if not health.errors:
                 health.warnings += self._problems.values()
                 health.warnings += [
                     f"no boxes on {topic}"
