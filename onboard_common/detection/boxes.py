@@ -30,7 +30,7 @@ def nms(
     """`nms_rows` for boxes (N, 4) of one class: the kept indices (K,) and voted boxes (K, 4)."""
     pairs = enumerate(zip(boxes.tolist(), scores.tolist(), strict=True))
     rows = [(*box, score, 0, index) for index, (box, score) in pairs]
-    table = np.array(nms_rows(rows, min_score, max_iou, limit)).reshape(-1, 7)
+    table: Array = np.array(nms_rows(rows, min_score, max_iou, limit)).reshape(-1, 7)
     return table[:, 6].astype(np.intp), table[:, :4].astype(np.float32)
 
 

@@ -41,7 +41,7 @@ def find_device(name: str) -> torch.device:
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
-    cpu = getattr(torch.cpu, "get_capabilities", dict)()  # an older PyTorch does not tell
+    cpu = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     native = (
         torch.cuda.is_bf16_supported(including_emulation=False)
         if device.type == "cuda"

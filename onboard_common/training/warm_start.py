@@ -37,7 +37,7 @@ def load_exported_weights(network: nn.Module, path: Path) -> None:
     graph = onnx.load(path).graph
     stored = stored_tensors(path)
     nodes = {_layer_name(node.name): node for node in graph.node if node.op_type in _WEIGHTED}
-    layers = {
+    layers: dict[str, nn.Module] = {
         name: layer
         for name, layer in network.named_modules()
         if isinstance(layer, tuple(_WEIGHTED.values()))

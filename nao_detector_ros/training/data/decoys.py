@@ -61,8 +61,9 @@ def draw_leg(random: np.random.Generator) -> Array:
     cv2.ellipse(picture, (int(30 + toe), 230), (length, 9), 0, 0, 360, trim, -1)
     cv2.ellipse(picture, (int(30 + toe), 226), (length, 10), 0, 0, 360, shoe, -1)
     for _ in range(random.integers(5)):
-        ends = (random.normal((30 + toe, 224), (6, 4), (2, 2))).astype(int).tolist()
-        cv2.line(picture, *ends, trim, 1)
+        start, end = random.normal((30 + toe, 224), (6, 4), (2, 2)).astype(int).tolist()
+        cv2.line(picture, start, end, trim, 1)
     folds = cv2.resize(random.normal(1, 0.15, (16, 6)), picture.shape[1::-1])
-    pixels = picture[..., :3] * (folds * np.linspace(*random.uniform(0.6, 1.3, 2), 60))[..., None]
+    folds = folds * np.linspace(random.uniform(0.6, 1.3), random.uniform(0.6, 1.3), SIDE // 2)
+    pixels = picture[..., :3] * folds[..., None]
     return cv2.GaussianBlur(as_cutout(pixels, picture[..., 3]), (0, 0), 0.8)

@@ -89,7 +89,8 @@ def _printed(albedo: Array, is_torso: Array, torso: Array, random: np.random.Gen
     if piping:
         printed[cv2.distanceTransform(is_torso.astype(np.uint8), cv2.DIST_L1, 3) <= stroke] = 1
     if stripe:
-        cv2.line(printed, *torso[random.integers(len(torso), size=2)].tolist(), (1,), stroke)
+        start, end = torso[random.integers(len(torso), size=2)].tolist()
+        cv2.line(printed, start, end, (1,), stroke)
     for centre in torso[random.integers(len(torso), size=4 * holes)].tolist():
         cv2.ellipse(printed, centre, (int(size * 0.08), int(size * 0.13)), 0, 0, 360, (2,), -1)
     result = albedo.copy()
@@ -104,7 +105,7 @@ def _light(sprite: Sprite, random: np.random.Generator) -> Array:
     """What a white robot would look like, (height, width, 3) with white near 255."""
     lamps = random.dirichlet([1.5, 1, 0.7]) * np.exp(random.normal(0, 0.05, (3, 3)))
     lit = cv2.transform(sprite.shading.astype(np.float32), lamps)
-    lit /= np.quantile(lit[::3, ::3], 0.97) + 1
+    lit = lit / (float(np.quantile(lit[::3, ::3], 0.97)) + 1)
     # The carpet tints the light from below, and less light reaches the legs.
     low = np.linspace(0, 1, len(lit), dtype=np.float32)[:, None, None]
     ambient = 1 - low * random.uniform(0, 0.5) * np.array([1.3, 0.8, 1.1], np.float32)

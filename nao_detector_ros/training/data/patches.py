@@ -70,7 +70,7 @@ class PatchCutter:
         kept = np.concatenate([objects[:MAX_OBJECT_PATCHES], background[:MAX_BACKGROUND_PATCHES]])
         rows = windows_around(proposals.xyxy[kept].tolist(), spec, WIDTH)
         patches = np.zeros(len(kept), patch_type(spec.patch_size))
-        windows = np.array(rows).reshape(-1, 4)
+        windows: Array = np.array(rows).reshape(-1, 4)
         pixels = sampler.cut(rows, spec.patch_size, spec.patch_size).astype(np.uint8)
         for patch, planes in zip(patches["pixels"], pixels, strict=True):
             patch[:] = cv2.merge(list(planes))
@@ -128,7 +128,7 @@ class PatchPool:
 
     def __init__(self, cutter: PatchCutter, capacity: int, random: np.random.Generator) -> None:
         self._cutter = cutter
-        self._patches = np.zeros(capacity, patch_type(cutter.model.verifier.patch_size))
+        self._patches: Array = np.zeros(capacity, patch_type(cutter.model.verifier.patch_size))
         self._priority = np.zeros(capacity)
         self._written = self._wanted = 0
         self.refresh(capacity, random)

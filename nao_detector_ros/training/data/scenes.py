@@ -89,7 +89,8 @@ class SceneMaker:
         if self._rendered and (not self._robots or random.random() < RENDERED_SHARE):
             # The farther of two, at times, since far robots are the most and the hardest.
             pair = random.integers(len(self._rendered), size=random.integers(1, 3))
-            return min((self._rendered[index] for index in pair), key=lambda each: each.angle)
+            robots: list[RobotCutout] = [self._rendered[index] for index in pair]
+            return min(robots, key=lambda each: each.angle)
         cutout = self._robots[random.integers(len(self._robots))]
         return RobotCutout(cutout, np.exp(random.uniform(np.log(0.07), np.log(0.6))))
 
@@ -122,7 +123,8 @@ class _Stage:
         self._shadow = random.uniform(0, 0.55), random.normal(0, 0.5), random.uniform(-0.3, 0.3)
 
     def add_robots(self, robots: list[RobotCutout]) -> None:
-        random, placed = self._random, []
+        random = self._random
+        placed: list[tuple[float, float, Array, RobotCutout]] = []
         for robot in robots:
             size = np.array(robot.cutout.shape[1::-1]) / len(robot.cutout)
             size *= robot.angle * FOCAL_LENGTH * self._height * np.exp(random.uniform(-0.4, 0.15))

@@ -28,7 +28,7 @@ def paste(scene: Scene, cutout: Array, matrix: Array, gains: Array, haze: float 
     target = scene.pixels[top : top + height, left : left + width]
     lit = cv2.transform(layer, np.column_stack([np.diag(gains * (1 - haze)), gains * haze]))
     target[:] = cv2.add(_shaded(target, layer, 1.0), lit)
-    solid = cv2.compare(cv2.extractChannel(layer, 3), (128,), cv2.CMP_GE)
+    _, solid = cv2.threshold(cv2.extractChannel(layer, 3), 127, 255, cv2.THRESH_BINARY)
     x, y, width, height = cv2.boundingRect(solid)
     box = np.array([left + x, top + y, left + x + width, top + y + height], np.float32)
     inside = share_inside(scene.objects.xyxy, box[None])[:, 0]

@@ -55,11 +55,11 @@ class Curve:
     @property
     def precision(self) -> Array:
         """With each score in turn as the threshold."""
-        return self.hits.cumsum() / np.arange(1, len(self.hits) + 1)
+        return np.asarray(self.hits.cumsum() / np.arange(1, len(self.hits) + 1))
 
     @property
     def recall(self) -> Array:
-        return self.hits.cumsum() / max(self.objects, 1)
+        return np.asarray(self.hits.cumsum() / max(self.objects, 1))
 
     @property
     def average_precision(self) -> float:
