@@ -5,12 +5,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dare_ros.caddian.grammar import Order
 from dare_ros.caddian.reports import Command, Report, Sign
-from dare_ros.observer import DiverObservation
 from onboard_common.messages import or_nan
+
+if TYPE_CHECKING:  # caddian_node should not load the networks' runtime
+    from dare_ros.observer import DiverObservation
 
 Make = Callable[..., Any]
 
@@ -24,7 +26,7 @@ ACTION_CODES = {
 CUSTOM_ACTION = 10
 
 
-def action_fields(observation: DiverObservation) -> dict[str, Any]:
+def action_fields(observation: "DiverObservation") -> dict[str, Any]:
     """A DiverAction's, without the header."""
     action, position = observation.action, observation.position
     box = action.hand.box if action.hand else (math.nan,) * 4

@@ -121,11 +121,12 @@ class Decoder:
         bound = self._ranked[0][0] + self._settings.margin
         return (path for cost, path in self._ranked if cost < bound)
 
-    def present_holds(self) -> Iterator[tuple[Hold, bool]]:
-        """Each sign that may be being held, and whether it could be a digit of a number."""
-        for path in self.plausible():
-            if path.symbol != REST:
-                yield self._steps.hold(path, self.evidence.totals), path.is_digit
+    def may_be_digit(self, sign: str) -> bool:
+        """Whether the sign that is being held could be part of a number."""
+        labels = self.evidence.labels
+        return next(
+            (path.is_digit for _, path in self._ranked if labels[path.symbol] == sign), False
+        )
 
     def rest_seconds(self) -> float:
         """For how long the diver has surely not signed, since the last decision."""

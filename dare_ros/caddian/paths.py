@@ -225,7 +225,8 @@ class Steps:
             return False
         if gap.message:
             return "a digit" in self._grammar.expected(gap.message)
-        last = gap.holds[-1].label if gap.holds else language.start
+        held = [hold for hold in gap.holds if hold.confidence * hold.seconds > SHORTEST_HOLD]
+        last = held[-1].label if held else language.start
         if rule := language.orders.get(last):
             return bool(rule.numbers)
         return gap.is_digit if last == sign else last not in (language.start, language.end)

@@ -11,12 +11,12 @@ from dare_ros.caddian.clock import FrameClock
 from dare_ros.caddian.decoder import TOLERANCE, Decision, Decoder, DecoderSettings
 from dare_ros.caddian.evidence import FrameLabels
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
+from dare_ros.caddian.immediate import ImmediateSigns, Showing
 from dare_ros.caddian.language import Language
 from dare_ros.caddian.paths import IDLE, Hold
 from dare_ros.caddian.reports import Command, Refusal, Report, Sign, State, Status
 
 CLOSING_REST = 1.2  # seconds after a confirmation, at the least
-NEW_SHOWING = 0.5  # seconds out of sight after which an immediate sign counts again
 
 
 class SessionSettings(Limits, DecoderSettings):
@@ -69,7 +69,7 @@ class Session:
         self.refusals: Counter[Refusal] = Counter()  # messages dropped, by cause
         self._pending: _Pending | None = None
         self._reason = ""
-        self._showings: dict[str, float] = {}  # immediate signs that have acted, as last seen
+        self._immediate = ImmediateSigns(language)
         self.status = Status(State.WAITING, f"starting; {self._how_to_resume}")
         self._reports: list[Report] = [self.status]
 
@@ -96,7 +96,8 @@ class Session:
             self._reports.append(Sign(hold.label, max(start, 0), hold.seconds, hold.confidence))
         if decision:
             self._on_decision(decision)
-        self._obey_immediate_signs(frame)
+        if showing := self._immediate.update(frame, step, self.decoder):
+            self._obey(showing)
         self._follow_progress()
         self._expire(self._now)
         pending = self._pending
@@ -133,7 +134,7 @@ class Session:
     def restart(self, refusal: Refusal, reason: str) -> None:
         """Frames were lost: drop everything, and wait as at start-up."""
         self.decoder.restart()
-        self._showings.clear()
+        self._immediate = ImmediateSigns(self.language)
         self._refuse(refusal, reason, self.status.signs)
 
     @property
@@ -182,29 +183,15 @@ class Session:
         text = f"{words}? Sign {self.language.start} {self.language.end} to confirm"
         self._show(Status(State.CONFIRMING, text, Refusal.NONE, signs, words, self.message_id))
 
-    def _obey_immediate_signs(self, frame: FrameLabels) -> None:
-        rules, now = self.language.immediate, self._now
-        self._showings = {
-            sign: now if sign == frame.label else seen
-            for sign, seen in self._showings.items()
-            if now - seen < NEW_SHOWING + TOLERANCE
-        }
-        if frame.label not in rules or frame.label in self._showings:
-            return
-        rule = rules[frame.label]
-        holds = [each for each in self.decoder.present_holds() if each[0].label == frame.label]
-        if not holds:
-            return
-        hold, is_digit = holds[0]
-        needed = max(rule.hold, rule.hold_as_digit) if is_digit else rule.hold
-        if hold.seconds >= needed - TOLERANCE and hold.is_clear:
-            self._showings[hold.label] = now
-            self.refusals[Refusal.CANCELLED] += self._is_busy
-            self._pending = None
-            self.decoder.abandon(within_number=False)
-            self._send((Order(rule.order),), hold.confidence)
-            text = f"sent: {rule.order}; {self._how_to_resume}"
-            self._show(Status(State.STOPPED, text, signs=(hold.label,), read_back=rule.order))
+    def _obey(self, showing: Showing) -> None:
+        order = self.language.immediate[showing.sign].order
+        if self._is_busy:
+            self.refusals[Refusal.CANCELLED] += 1
+        self._pending = None
+        self.decoder.abandon(within_number=False)
+        self._send((Order(order),), showing.confidence)
+        text = f"sent: {order}; {self._how_to_resume}"
+        self._show(Status(State.STOPPED, text, signs=(showing.sign,), read_back=order))
 
     def _follow_progress(self) -> None:
         path, status = self.decoder.settled, self.status

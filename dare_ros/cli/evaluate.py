@@ -14,7 +14,6 @@ from dare_ros.cli import options
 from dare_ros.signs.classifier import model_folder
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.data.dataset import Dataset, open_dataset
-from dare_ros.training.data.splits import Split, make_split
 from dare_ros.training.recipe import Recipe, each_model
 from onboard_common.cli.command_line import Device, Encoding, Seed
 from onboard_common.errors import InputError
@@ -22,6 +21,7 @@ from onboard_common.outputs import new_output, require_unused
 from onboard_common.progress import note
 
 if TYPE_CHECKING:
+    from dare_ros.training.data.splits import Split
     from dare_ros.training.evaluation.reports import Report
 
 
@@ -46,7 +46,7 @@ def _show(report: "Report", output: Path | None, as_json: bool) -> None:
 
 
 def _validate(
-    recipes: list[Recipe], data: Dataset, split: Split, output: Path | None, as_json: bool
+    recipes: list[Recipe], data: Dataset, split: "Split", output: Path | None, as_json: bool
 ) -> None:
     from dare_ros.training.evaluation.validation import compare_recipes
 
@@ -80,6 +80,7 @@ def evaluate(
     encoding: Encoding = "",
 ) -> None:
     """Cross-validate a recipe, or score a trained model with --model."""
+    from dare_ros.training.data.splits import make_split
     from dare_ros.training.evaluation.validation import score_model
 
     recipe = Recipe(preset, backbone, weights, variant, tree, size, head_width, epochs)
@@ -129,6 +130,8 @@ def compare(
     encoding: Encoding = "",
 ) -> None:
     """Cross-validate models on the same folds: by default the nine of the paper's Table IV."""
+    from dare_ros.training.data.splits import make_split
+
     import_module("dare_ros.training.evaluation.validation")  # a missing extra is named at once
     base = Recipe(preset, size=size, head_width=head_width, epochs=epochs, device=device, seed=seed)
     recipes = each_model(base, backbones, variants, trees)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cv2
 from cv_bridge import CvBridge
 from pydantic import Field, field_validator
 from rclpy.clock import Clock, ClockType
@@ -64,6 +65,7 @@ class CameraNode(ManagedNode[SettingsT]):
         self._bit_depth = BitDepth()
         self._standard_outputs: list[tuple[Any, Callable[[Any, Any], Any]]] = []
         self._debug = self.create_publisher(Image, debug_topic, 1)
+        cv2.setNumThreads(1)
         self._bridge = CvBridge()
         self._processed = Meter()
         self._dropped: Counter[str] = Counter()

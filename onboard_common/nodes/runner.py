@@ -5,7 +5,6 @@ import sys
 import tempfile
 from collections.abc import Callable
 
-import cv2
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logging_directory
@@ -51,7 +50,6 @@ def _can_write_logs() -> bool:
 def run_with_ros(work: Callable[[StopRequest], None]) -> None:
     """Exit 0 on a signal, and 1 with one line when the user's input is at fault."""
     stop = StopRequest()
-    cv2.setNumThreads(1)
     # ROS refuses to start where it cannot make its log file, as under a read-only home.
     no_file = [] if _can_write_logs() else ["--ros-args", "--disable-external-lib-logs"]
     try:

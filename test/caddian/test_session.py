@@ -93,7 +93,7 @@ def test_an_open_palm_stops_from_any_state_once_a_showing(before, hold, rate):
 
 
 def test_a_stop_outlasts_misreads_and_drops_the_tail():
-    diver = Diver().sign("start_comm boat").run("five:4 four:2 five:4 none:1 five:6 none:5")
+    diver = Diver().sign("start_comm boat").run("five:3 four:2 five:2 none:4 five:6 none:5")
     assert diver.sign("start_comm here end_comm").rest().commands == ["stop"]
     assert diver.sign(UP_TWO).commands == ["stop", "up 2 m"]
 

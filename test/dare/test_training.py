@@ -96,7 +96,9 @@ def test_each_model_exports_equal_to_pytorch_and_runs_in_the_node(recipe, weight
         expected = fitter.predict(trained, data.trainable)
     assert manifest.architecture.views == (1 if recipe.variant == "regular" else 2)
     assert len(list(manifest.tree.nodes())) == (3 if recipe.variant == "dare" else 1)
-    exported = predict(ros.scratch / "model", data.samples).leaves
+    exported = [
+        (each.label, each.score) for each in predict(ros.scratch / "model", data.samples).actions
+    ]
     assert [label for label, _ in exported] == [label for label, _ in expected]
     assert [score for _, score in exported] == pytest.approx(
         [score for _, score in expected], abs=2e-3
