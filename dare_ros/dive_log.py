@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.grammar import read_back
 from dare_ros.caddian.language import Language
 from dare_ros.caddian.reports import Command, State, Status

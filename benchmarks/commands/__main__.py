@@ -45,7 +45,9 @@ def trials(real_holds: list[list[float]]) -> list[Trial]:
         Trial("Look-alike bursts, 10%", LOOK_ALIKES, (5, 30)),
         Trial("Uniform misreads, 10%", UNIFORM, (5, 30)),
         Trial(
-            "Look-alike bursts, 10%, that may join", replace(LOOK_ALIKES, bursts_join=True), share=0.5
+            "Look-alike bursts, 10%, that may join",
+            replace(LOOK_ALIKES, bursts_join=True),
+            share=0.5,
         ),
         Trial("The same, confirm on", replace(LOOK_ALIKES, bursts_join=True), settings=confirm),
         *(Trial(f"Look-alike bursts, {n}%", Conditions(look_alike=n / 100)) for n in (5, 2, 1)),

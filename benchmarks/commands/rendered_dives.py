@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from benchmarks.commands.simulated_labels import CADDIAN, CONFIRM_OFF, generated_sentences, outcome
-from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.grammar import Grammar
 from dare_ros.caddian.reports import Command
 from dare_ros.caddian.session import Session

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
 from dare_ros.caddian.language import NONE, STOP, load_language
 from dare_ros.caddian.reports import Command, State

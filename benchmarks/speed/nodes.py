@@ -14,7 +14,7 @@ from onboard_vision.msg import DiverAction, DiverStatus, RobotBoxArray
 from sensor_msgs.msg import Image, TimeReference
 
 from benchmarks.clips import SENTENCE, Clip
-from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.language import load_language
 from dare_ros.caddian.session import Session, SessionSettings
 from dare_ros.observer import DiverObserver

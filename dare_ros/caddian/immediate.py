@@ -5,8 +5,9 @@ They are timed apart from the decoder's paths, so that no doubt about a message 
 
 from dataclasses import dataclass
 
-from dare_ros.caddian.decoder import TOLERANCE, Decoder
-from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.decoder.beam import TOLERANCE
+from dare_ros.caddian.decoder.decisions import Decoder
+from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.language import Language
 
 RELEASE = 0.45  # seconds out of sight that end a showing

@@ -8,12 +8,13 @@ from statistics import median
 from pydantic import Field
 
 from dare_ros.caddian.clock import FrameClock
-from dare_ros.caddian.decoder import TOLERANCE, Decision, Decoder, DecoderSettings
-from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.decoder.beam import TOLERANCE, DecoderSettings
+from dare_ros.caddian.decoder.decisions import Decision, Decoder
+from dare_ros.caddian.decoder.evidence import FrameLabels
+from dare_ros.caddian.decoder.paths import IDLE, Hold
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
 from dare_ros.caddian.immediate import ImmediateSigns, Showing
 from dare_ros.caddian.language import Language
-from dare_ros.caddian.paths import IDLE, Hold
 from dare_ros.caddian.reports import Command, Refusal, Report, Sign, State, Status
 
 CLOSING_REST = 1.2  # seconds after a confirmation, at the least

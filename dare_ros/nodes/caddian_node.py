@@ -9,7 +9,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.grammar import read_back
 from dare_ros.caddian.language import load_language
 from dare_ros.caddian.reports import Report, State, Status

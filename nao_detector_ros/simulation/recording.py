@@ -3,7 +3,7 @@
 from typing import Any
 
 from nao_detector_ros.simulation.match import CAMERAS, FOCAL, HEIGHT, WIDTH, Match
-from onboard_common.bags.records import standard_types
+from onboard_common.bags.formats.records import standard_types
 from onboard_common.bags.writer import (
     BagWriter,
     bgr_to_yuyv,

@@ -13,8 +13,8 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from onboard_common.bags.formats.records import Topic
 from onboard_common.bags.own_messages import PACKAGE, fill_message, own_types
-from onboard_common.bags.records import Topic
 from onboard_common.errors import BadFrameError
 
 # How many fields each message had in each release, newest first, for bags that hold no

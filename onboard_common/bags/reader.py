@@ -11,8 +11,13 @@ from typing import Any
 
 from rosbags.serde import SerdeError
 
-from onboard_common.bags.records import standard_types
-from onboard_common.bags.storage import METADATA_NAME, StorageFile, is_storage_file, storage_files
+from onboard_common.bags.formats.records import standard_types
+from onboard_common.bags.formats.storage import (
+    METADATA_NAME,
+    StorageFile,
+    is_storage_file,
+    storage_files,
+)
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.geometry.camera import info_topic_beside
 from onboard_common.images.frames import find_images

@@ -10,13 +10,13 @@ from mcap import records
 from mcap.opcode import Opcode
 from mcap.writer import CompressionType, Writer
 
-from onboard_common.bags.mcap_file import McapFile, parse
+from onboard_common.bags.formats.mcap_file import McapFile, parse
+from onboard_common.bags.formats.records import DamageError, Topic, unpacked, zstd
+from onboard_common.bags.formats.sqlite_file import SqliteFile
+from onboard_common.bags.formats.storage import METADATA_NAME, plain_name
 from onboard_common.bags.migration import is_own, migrate
 from onboard_common.bags.own_messages import own_types
 from onboard_common.bags.reader import Bag
-from onboard_common.bags.records import DamageError, Topic, unpacked, zstd
-from onboard_common.bags.sqlite_file import SqliteFile
-from onboard_common.bags.storage import METADATA_NAME, plain_name
 from onboard_common.errors import InputError
 from onboard_common.outputs import new_output
 from onboard_common.progress import warn

@@ -10,7 +10,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys.store import Typestore
 
 from onboard_common.arrays import Array
-from onboard_common.bags.records import standard_types
+from onboard_common.bags.formats.records import standard_types
 from onboard_common.outputs import Draft
 
 

@@ -1,6 +1,6 @@
 """A scripted diver before a session."""
 
-from dare_ros.caddian.evidence import FrameLabels
+from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.grammar import read_back
 from dare_ros.caddian.language import load_language
 from dare_ros.caddian.reports import Command

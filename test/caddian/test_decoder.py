@@ -8,7 +8,7 @@ from caddian.diver import UP_TWO, Diver
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dare_ros.caddian.evidence import Totals
+from dare_ros.caddian.decoder.evidence import Totals
 from dare_ros.caddian.language import load_language
 from dare_ros.caddian.reports import Command, Refusal, Sign, State, Status
 

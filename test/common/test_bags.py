@@ -18,8 +18,8 @@ from rosbags.typesys import Stores, get_typestore
 from support import refusal, run
 
 from onboard_common.bags import records
+from onboard_common.bags.formats.records import standard_types, zstd
 from onboard_common.bags.reader import Bag
-from onboard_common.bags.records import standard_types, zstd
 from onboard_common.bags.writer import BagWriter, make_image
 from onboard_common.errors import InputError
 from onboard_common.messages import stamp_of

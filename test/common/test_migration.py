@@ -15,10 +15,10 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, Writer
 from support import refusal, run
 
 from onboard_common.bags import own_messages
+from onboard_common.bags.formats.records import Topic
 from onboard_common.bags.migration import RELEASES, migrate
 from onboard_common.bags.own_messages import make_message, own_types
 from onboard_common.bags.reader import Bag
-from onboard_common.bags.records import Topic
 from onboard_common.bags.upgrade import upgrade_bag
 from onboard_common.errors import BadFrameError
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation, Slerp
 
 from nao_detector_ros.simulation.recording import make_transforms
-from onboard_common.bags.records import standard_types
+from onboard_common.bags.formats.records import standard_types
 from onboard_common.bags.transforms import RecordedTransforms
 from onboard_common.bags.writer import BagWriter, make_image
 from onboard_common.geometry.pose import Pose

@@ -17,7 +17,7 @@ from support import (
 )
 
 from dare_ros.simulation.dive import Dive
-from onboard_common.bags.records import standard_types
+from onboard_common.bags.formats.records import standard_types
 from onboard_common.bags.writer import make_camera_info
 from scripts.harness import private_ros
 

@@ -9,7 +9,7 @@ from typing import IO
 
 import numpy as np
 
-from onboard_common.bags.records import MAX_RECORD_BYTES, DamageError, Row, Topic
+from onboard_common.bags.formats.records import MAX_RECORD_BYTES, DamageError, Row, Topic
 
 _TABLE_LEAF = b"\x0d"
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}  # 8 and 9 stand for 0 and 1

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from operator import add
 from typing import Any
 
+from dare_ros.caddian.decoder.noise import NoiseModel
 from dare_ros.caddian.language import NONE, UNKNOWN, Language
-from dare_ros.caddian.noise import NoiseModel
 
 REST = 0  # the symbol of no signing; then come the language's signs, UNKNOWN, and any signing
 FLOOR = 0.02  # added to each probability, since a classifier is surer than it should be

@@ -9,10 +9,10 @@ from functools import lru_cache
 from operator import sub
 from typing import NamedTuple
 
-from dare_ros.caddian.evidence import REST, Totals
+from dare_ros.caddian.decoder.evidence import REST, Totals
+from dare_ros.caddian.decoder.pace import ODD_GAP_COST, SHORTEST_HOLD, Pace
 from dare_ros.caddian.grammar import Grammar, GrammarError, LimitError, Message
 from dare_ros.caddian.language import UNKNOWN
-from dare_ros.caddian.pace import ODD_GAP_COST, SHORTEST_HOLD, Pace
 from dare_ros.caddian.reports import Refusal
 
 # Priors, in nats.

@@ -17,7 +17,7 @@ from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.records import Channel, Schema
 
-from onboard_common.bags.records import (
+from onboard_common.bags.formats.records import (
     MAX_RECORD_BYTES,
     DamageError,
     Row,

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import yaml
 
-from onboard_common.bags.mcap_file import McapFile
-from onboard_common.bags.records import Row, Storage, unpacked, zstd
-from onboard_common.bags.ros1_file import Ros1File
-from onboard_common.bags.sqlite_file import SqliteFile
+from onboard_common.bags.formats.mcap_file import McapFile
+from onboard_common.bags.formats.records import Row, Storage, unpacked, zstd
+from onboard_common.bags.formats.ros1_file import Ros1File
+from onboard_common.bags.formats.sqlite_file import SqliteFile
 from onboard_common.errors import InputError
 from onboard_common.images.file_tree import in_natural_order
 

@@ -11,7 +11,7 @@ from typing import Any
 import lz4.frame
 from rosbags.rosbag1.reader import Header, ReaderError, RecordType
 
-from onboard_common.bags.records import (
+from onboard_common.bags.formats.records import (
     MAX_RECORD_BYTES,
     DamageError,
     Row,
