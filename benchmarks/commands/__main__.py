@@ -45,7 +45,7 @@ def trials(real_holds: list[list[float]]) -> list[Trial]:
         Trial("Look-alike bursts, 10%", LOOK_ALIKES, (5, 30)),
         Trial("Uniform misreads, 10%", UNIFORM, (5, 30)),
         Trial(
-            "Look-alike bursts, 10%, that may join",
+            "Look-alike bursts, 10%, may join",
             replace(LOOK_ALIKES, bursts_join=True),
             share=0.5,
         ),

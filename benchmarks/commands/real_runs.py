@@ -1,7 +1,6 @@
 """What CADDY's divers really signed, frame by frame, through the decoder."""
 
 import csv
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
@@ -15,7 +14,6 @@ from benchmarks.commands.simulated_labels import (
     LabelledDiver,
 )
 from dare_ros.caddian.grammar import Grammar, GrammarError, Order
-from dare_ros.caddian.reports import Status
 
 Run = tuple[str, int]  # a label and its frames
 REST = 6.0  # seconds
@@ -28,7 +26,6 @@ class Replayed:
 
     runs: list[Run]
     commands: list[tuple[Order, ...]]
-    status: Status  # once it has been played
 
     @property
     def has_brief_sign(self) -> bool:
@@ -63,28 +60,29 @@ def hold_lengths(scenarios: list[list[Run]], rate: float) -> list[list[float]]:
     return [each for each in sentences if len(each) >= 3]
 
 
-def replay(scenario: list[Run], rate: float, rests: bool) -> Iterator[Replayed]:
-    """The file lacks the frames with no sign. With `rests`, each sentence stands between some."""
+def replay(scenario: list[Run], rate: float, rests: bool) -> list[Replayed]:
+    """The file lacks the frames with no sign. With `rests`, each sentence stands between some.
+
+    A command belongs to the latest sentence whose end sign has begun.
+    """
     diver = LabelledDiver(Conditions(), rate, CONFIRM_OFF, 0)
-    rest = [("none", round(REST * rate))]
-
-    def play(runs: list[Run]) -> None:
-        for label, frames in runs:
-            diver.show(label, frames / rate)
-
-    play(rest)
+    diver.rest(REST)
+    replayed: list[Replayed] = []
     sentence: list[Run] = []
-    for run in scenario:
-        if not sentence and run[0] != START:
-            play([run])
-            continue
-        sentence.append(run)
-        if run[0] == END:
-            play(rest if rests else [])
-            diver.commands.clear()
-            play(sentence + rest * 3 if rests else sentence)
-            yield Replayed(sentence, diver.commands.copy(), diver.session.status)
+    for label, frames in scenario:
+        if label == START and not sentence:
+            diver.rest(REST * rests)
+        if sentence or label == START:
+            sentence.append((label, frames))
+        is_over = bool(sentence) and label == END
+        if is_over:
+            diver.commands = []
+            replayed.append(Replayed(sentence, diver.commands))
             sentence = []
+        diver.show(label, frames / rate)
+        diver.rest(3 * REST * (rests and is_over))
+    diver.rest(REST)
+    return replayed
 
 
 def verdict(sentence: Replayed) -> tuple[str, str]:

@@ -180,6 +180,11 @@ def test_a_start_sign_misread_as_the_end_does_not_cut_a_mission_short():
     assert diver.sign("here end_comm").outcome == ([], Refusal.UNCLEAR_SIGN)
 
 
+def test_a_sign_that_begins_as_a_message_is_decided_still_counts():
+    diver = Diver().sign("start_comm boat").run("end_comm:7 none:2").sign("carry")
+    assert diver.sign("start_comm here end_comm").rest().commands in ([], ["boat"])
+
+
 def test_a_delimiter_misread_as_end_comm_does_not_free_the_tail():
     diver = Diver().sign("start_comm up two end_comm start_comm boat end_comm")
     assert diver.outcome == ([], Refusal.GRAMMAR)

@@ -17,7 +17,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_typestore
 from support import refusal, run
 
-from onboard_common.bags import records
+from onboard_common.bags.formats import records
 from onboard_common.bags.formats.records import standard_types, zstd
 from onboard_common.bags.reader import Bag
 from onboard_common.bags.writer import BagWriter, make_image

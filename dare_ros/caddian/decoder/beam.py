@@ -53,7 +53,9 @@ class Beam:
         before, leader, candidates = evidence.totals, evidence.leader, evidence.candidates
         evidence.add(frame, seconds)
         paths = [path for _, path in self.ranked]
-        if evidence.leader != leader or not set(evidence.candidates) <= set(candidates):
+        has_changed = evidence.leader != leader or not set(evidence.candidates) <= set(candidates)
+        # A decision may have dropped every path on which the present sign had begun.
+        if has_changed or all(path.symbol != evidence.leader for path in paths):
             paths += self._branch(paths, before)
             self._rank(map(self._aged, paths), merge=True)
         else:
