@@ -13,11 +13,11 @@ from nao_detector_ros.detection.four_taps import FourTapSampler
 from nao_detector_ros.detection.manifest import VerifierSpec
 from nao_detector_ros.detection.proposers import ScanlineProposer
 from nao_detector_ros.detection.verifier import load_verifier, windows_around
-from nao_detector_ros.training.data.patches import BACKGROUND_OVERLAP, PatchCutter, PatchPool
+from nao_detector_ros.training.data.patches import BACKGROUND_OVERLAP, PatchCutter
 from nao_detector_ros.training.data.scenes import SceneMaker
 from nao_detector_ros.training.networks.verifier import build_verifier, export_verifier
+from nao_detector_ros.training.paper.classifier import ROBOT_OVERLAP, cut_examples, train_classifier
 from nao_detector_ros.training.recipes import RECIPES
-from nao_detector_ros.training.verifier_training import BATCH, ROBOT_OVERLAP, train_verifier
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_iou
 from onboard_common.detection.detections import Detections
@@ -28,8 +28,9 @@ from onboard_common.training.detection.labels import LabelledFrame, true_boxes
 from onboard_common.training.loop import Schedule
 
 SCANLINES = RECIPES["scanlines"].model.proposer
-MAX_POOL = 80000
-CONTEXT = 1.1  # a classifier needs less margin than a network that also moves the box
+BATCH = 96
+MAX_EXAMPLES = 200_000
+CONTEXT = 1.3
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Bench:
     ) -> None:
         self._scenes, self._device, self._seed = scenes, torch.device(device), seed
         self._proposer = ScanlineProposer(SCANLINES)
-        self._pools: dict[int, PatchPool] = {}
+        self._examples: dict[int, tuple[Array, Array]] = {}
         self._tests: list[tuple[Path, Array]] = []
         truth, count = [], 0
         for frame in test_frames:
@@ -74,21 +75,25 @@ class Bench:
         self.proposals_a_frame = count / len(test_frames)
 
     def try_out(
-        self, spec: VerifierSpec, schedule: Schedule, checkpoint: Path | None = None
+        self,
+        spec: VerifierSpec,
+        schedule: Schedule,
+        checkpoint: Path | None = None,
+        batch_size: int = BATCH,
     ) -> Trial:
         spec = spec.model_copy(update={"context": CONTEXT})
         torch.manual_seed(self._seed)
         network = build_verifier(spec)
-        train_verifier(
+        examples = self._examples_for(spec, schedule.steps * batch_size // 3)
+        train_classifier(
             network,
-            self._pool_for(spec, schedule),
+            examples,
             schedule,
+            batch_size,
             self._device,
             self._seed,
-            new_patches_a_step=0,
-            classify_only=True,
-            checkpoint=checkpoint,
-            title=spec.architecture,
+            checkpoint,
+            spec.architecture,
         )
         size = spec.patch_size
         with tempfile.TemporaryDirectory() as folder:
@@ -115,12 +120,14 @@ class Bench:
             median_ms(lambda: run(batch)),
         )
 
-    def _pool_for(self, spec: VerifierSpec, schedule: Schedule) -> PatchPool:
-        """Cutting patches takes as long as training on them, so each size's pool is kept."""
-        size, wanted = spec.patch_size, min(MAX_POOL, max(schedule.steps // 3, 1) * BATCH)
-        if size not in self._pools or len(self._pools[size]) < wanted:
+    def _examples_for(self, spec: VerifierSpec, count: int) -> tuple[Array, Array]:
+        """Cutting patches takes as long as training on them, so each size's are kept."""
+        size, count = spec.patch_size, min(max(count, BATCH), MAX_EXAMPLES)
+        if sum(map(len, self._examples.get(size, ()))) < count:
+            spec = spec.model_copy(update={"context": CONTEXT})
             model = RECIPES["scanlines"].with_verifier(spec).model
             cutter = PatchCutter(self._scenes, self._proposer, model)
-            self._pools[size] = PatchPool(cutter, wanted, np.random.default_rng(self._seed))
-        self._pools[size].forget_scores()
-        return self._pools[size]
+            self._examples[size] = cut_examples(cutter, count, self._seed)
+        if not all(map(len, self._examples[size])):
+            raise InputError("too few frames to learn from: they must show robots and background")
+        return self._examples[size]

@@ -20,24 +20,30 @@ class Entry(NamedTuple):
     table: int
     architecture: str
     steps: int
+    batch: int
     learning_rate: float
     paper_ms: float  # on a NAO V4
     paper_accuracy: float  # on the SPQR set of 2016
 
+    @property
+    def schedule(self) -> Schedule:
+        """Muon learns faster, but on the largest networks its step costs more than their batch."""
+        return Schedule(self.steps, self.learning_rate, muon=self.batch >= 64)
+
 
 ENTRIES = (
-    Entry(1, "squeezenet", 200, 2e-3, 68.4, 51.25),
-    Entry(1, "minisqueezenet2", 1200, 1e-2, 3.5, 92.5),
-    Entry(1, "minisqueezenet3", 2000, 1e-2, 1.55, 96.33),
-    Entry(1, "minisqueezenet4", 8000, 1e-2, 1.05, 98.3),
-    Entry(2, "alexnet", 80, 3e-4, 7400, 97.2),
-    Entry(2, "alexnet-xnor", 80, 3e-4, 1500, 97.8),
-    Entry(2, "darknet-cifar10", 30, 5e-4, 4400, 99.2),
-    Entry(2, "darknet-cifar10-xnor", 30, 5e-4, 400, 93.8),
-    Entry(2, "darknet-cifar10-v2", 1000, 5e-3, 48, 98.6),
-    Entry(2, "darknet-cifar10-v2-xnor", 1000, 5e-3, 11.5, 98.1),
-    Entry(2, "minidarknet-cifar10", 2000, 5e-3, 0.9, 97.6),
-    Entry(2, "minidarknet-cifar10-xnor", 4500, 5e-3, 0.95, 96.6),
+    Entry(1, "squeezenet", 300, 32, 1e-3, 68.4, 51.25),
+    Entry(1, "minisqueezenet2", 1200, 64, 1e-2, 3.5, 92.5),
+    Entry(1, "minisqueezenet3", 2000, 64, 1e-2, 1.55, 96.33),
+    Entry(1, "minisqueezenet4", 12000, 96, 1e-2, 1.05, 98.3),
+    Entry(2, "alexnet", 120, 32, 3e-4, 7400, 97.2),
+    Entry(2, "alexnet-xnor", 120, 32, 3e-4, 1500, 97.8),
+    Entry(2, "darknet-cifar10", 150, 16, 3e-4, 4400, 99.2),
+    Entry(2, "darknet-cifar10-xnor", 400, 16, 5e-4, 400, 93.8),
+    Entry(2, "darknet-cifar10-v2", 1000, 64, 5e-3, 48, 98.6),
+    Entry(2, "darknet-cifar10-v2-xnor", 1000, 64, 5e-3, 11.5, 98.1),
+    Entry(2, "minidarknet-cifar10", 2000, 64, 5e-3, 0.9, 97.6),
+    Entry(2, "minidarknet-cifar10-xnor", 3000, 64, 5e-3, 0.95, 96.6),
 )
 SELECTED = "minidarknet-cifar10-xnor"
 
@@ -52,8 +58,9 @@ def rebuild_tables(
     trials = {
         entry.architecture: bench.try_out(
             verifier_spec(entry.architecture),
-            Schedule(entry.steps, entry.learning_rate),
+            entry.schedule,
             checkpoints / f"{entry.architecture}.pt",
+            entry.batch,
         )
         for entry in entries
     }
