@@ -1,4 +1,5 @@
 from contextlib import closing
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from rosbags.rosbag2 import StoragePlugin
 from support import json_lines, refusal, run
 
-from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.detection.classes import JERSEYS, ROBOT, UNKNOWN
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.training.data.datasets import load_frames
 from nao_detector_ros.training.evaluation.scoring import run_detector, summarise
@@ -14,8 +15,10 @@ from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
 from onboard_common.detection.boxes import box_iou
 from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
+from onboard_common.training.detection.labels import true_boxes
 
 CARPET = np.full((120, 160, 3), (40, 130, 50), np.uint8)
+FORMAT_1 = Path(__file__).parent / "format_1_model"
 
 
 @pytest.mark.parametrize(
@@ -30,8 +33,45 @@ CARPET = np.full((120, 160, 3), (40, 130, 50), np.uint8)
 def test_accuracy_on_real_frames(data, model, split, iou, least):
     detector = Detector(model)
     results = run_detector(detector, load_frames(data / "nao" / split, "val"))
-    figures = summarise(results, [detector.manifest.threshold], iou)
+    thresholds = [detector.manifest.threshold_of(label) for label in detector.manifest.labels]
+    figures = summarise(results, thresholds, iou)
     assert all(figures[name] >= floor for name, floor in least.items()), figures
+
+
+def test_a_model_of_format_1_gives_what_it_gave_when_released(data):
+    results = run_detector(Detector(FORMAT_1), load_frames(data / "nao", "val"))
+    figures = summarise(results, [0.56])
+    assert [figures[name] for name in ("ap", "precision", "recall")] == pytest.approx(
+        [0.823, 0.88, 0.80], abs=0.005
+    )
+    found = [each.found for each in results]
+    assert {value for each in found for value in each.class_id} == {ROBOT}
+    assert all((column == UNKNOWN).all() for each in found for column in each.data.values())
+
+
+@pytest.mark.parametrize("model", ["default", "fast"])
+def test_the_cameras_own_body_is_no_robot(data, model):
+    detector = Detector(model)
+    paths = list((data / "nao/val/images").glob("eireann_robby_demo_bottom*"))
+    assert len(paths) == 5
+    assert not any(len(detector.detect(read_image(path)).of_class(ROBOT)) for path in paths)
+
+
+@pytest.mark.parametrize("model", ["default", "fast"])
+def test_all_13_other_robots_are_found_with_their_jerseys(data, model):
+    frames = load_frames(data / "nao", "val")
+    frame = next(each for each in frames if each.path.stem.endswith("max_ball_moving0379"))
+    boxes = (true_boxes(frame.objects, ROBOT) * [640, 480, 640, 480]).astype(int)
+    left, top, right, bottom = max(boxes, key=lambda box: box[3] - box[1])
+    robot = cv2.resize(read_image(frame.path).bgr()[top:bottom, left:right], (84, 140))
+    picture = np.full((480, 640, 3), robot[-1, 0], np.uint8)
+    for place in range(13):
+        row, column = divmod(place, 5)
+        picture[5 + 160 * row :][:140, 20 + 125 * column :][:, :84] = robot
+    robots = Detector(model).detect(Frame(picture)).of_class(ROBOT)
+    assert len(robots) == 13
+    assert np.mean(robots.data["jersey"] == JERSEYS.index("red")) > 0.8
+    assert not robots.data["fallen"].any()
 
 
 @pytest.mark.parametrize(
@@ -104,3 +144,12 @@ def test_inference_loads_neither_ros_nor_pytorch():
     assert not {"torch", "rclpy", "sklearn", "matplotlib"} & set(
         run("python", "-c", code).stdout.split()
     )
+
+
+def test_the_default_and_fast_models_run_without_numba():
+    code = (
+        "import sys, nao_detector_ros.nodes.detector_node, nao_detector_ros.cli.main;"
+        "from nao_detector_ros.detection.detector import Detector;"
+        "Detector('default'), Detector('fast'); print(*sys.modules)"
+    )
+    assert "numba" not in run("python", "-c", code).stdout.split()
