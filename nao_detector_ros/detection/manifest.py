@@ -24,7 +24,6 @@ class ProposerSpec(Record):
     height: Side = 120
     min_score: Probability = 0.05
     max_proposals: Annotated[int, Field(ge=1, le=MAX_PROPOSALS)] = 8
-    peaks_only: bool = False  # or every cell over `min_score` votes on the box
 
 
 class VerifierSpec(Record):

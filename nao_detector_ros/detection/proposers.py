@@ -44,7 +44,7 @@ class NetworkProposer:
 
     def __call__(self, thumbnail: Array, width: int, height: int) -> list[Row]:
         spec, grid = self._spec, self._network(thumbnail)[0]
-        cells = decode_heatmap(grid, spec.min_score, width, height, spec.peaks_only)
+        cells = decode_heatmap(grid, spec.min_score, width, height)
         return nms_rows(cells, 0.0, 0.45, spec.max_proposals)
 
 

@@ -50,10 +50,9 @@ def _two_networks(
             height=height,
             min_score=min_score,
             max_proposals=MAX_PROPOSALS,
-            peaks_only=True,
         ),
         verifier=verifier,
-        proposer_share=0.4,
+        proposer_share=0.3,
     )
 
 
@@ -70,12 +69,12 @@ def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
 
 RECIPES = {
     "default": Recipe(
-        _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48, 3)), 50000, 40000
+        _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48, 3)), 36000, 36000
     ),
     "fast": Recipe(
         _two_networks("pyramid-small", 128, 96, 0.25, _residual("residual-small", 32, 1)),
-        50000,
-        30000,
+        36000,
+        14000,
     ),
     "scanlines": Recipe(
         DetectorManifest(

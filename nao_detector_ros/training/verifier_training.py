@@ -26,7 +26,7 @@ BATCH = 96
 REFINABLE_OVERLAP = 0.25
 ROBOT_OVERLAP = 0.5
 FEATURE_WEIGHT = 0.5
-ATTRIBUTE_WEIGHT = 0.4
+ATTRIBUTE_WEIGHT = 0.5
 
 
 def verdict_loss(
@@ -52,7 +52,7 @@ def verdict_loss(
     # Balls and posts are small, so their boxes are asked to fit less closely.
     useless = torch.where(truth["class_id"][refinable] == ROBOT, 0.3, 0.15)
     quality[refinable] = ((iou.detach() - useless) / 0.35).clamp(0, 1)
-    return binary_cross_entropy_with_logits(logits, quality) + 1.5 * box_loss
+    return 2.5 * binary_cross_entropy_with_logits(logits, quality) + 1.5 * box_loss
 
 
 def attribute_loss(outputs: Tensor, truth: dict[str, Tensor]) -> Tensor:

@@ -19,12 +19,10 @@ def sigmoid(logit: float) -> float:
     return 1 / (1 + math.exp(min(-logit, 100)))
 
 
-def decode_heatmap(
-    grid: Array, min_score: float, width: int, height: int, peaks_only: bool = True
-) -> list[Row]:
+def decode_heatmap(grid: Array, min_score: float, width: int, height: int) -> list[Row]:
     """A box for each cell that reaches `min_score`, in the pixels of a `width` x `height` image.
 
-    With `peaks_only`, a cell must also score as high as its eight neighbours.
+    Several cells see each object; `nms_rows` lets them vote on its box.
     """
     _, rows, columns = grid.shape
     min_logit = math.log((min_score + 1e-9) / (1 - min_score + 1e-9))
@@ -33,10 +31,6 @@ def decode_heatmap(
         class_id, cell = divmod(index, rows * columns)
         row, column = divmod(cell, columns)
         first = class_id * CHANNELS_PER_CLASS
-        if peaks_only:
-            around = grid[first, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
-            if max(map(max, around.tolist())) > grid.item(first, row, column):
-                continue
         logit, x, y, log_width, log_height = grid[first : first + 5, row, column].tolist()
         x, y = (column + 0.5 + x) / columns, (row + 0.5 + y) / rows
         half_width = PRIOR_SIDE / 2 * math.exp(min(log_width, MAX_LOG_SIDE)) / columns

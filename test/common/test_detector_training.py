@@ -5,6 +5,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from sklearn.metrics import fbeta_score
 
+from onboard_common.detection.boxes import nms_rows
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.heatmap import decode_heatmap
 from onboard_common.training import calibration
@@ -88,7 +89,9 @@ def test_a_grid_that_has_learnt_its_targets_decodes_to_the_boxes():
         optimiser.zero_grad()
         heatmap_loss(grid, targets).backward()
         optimiser.step()
-    found = Detections.from_rows(decode_heatmap(grid[0].detach().numpy(), 0.5, 96, 64))
+    found = Detections.from_rows(
+        nms_rows(decode_heatmap(grid[0].detach().numpy(), 0.5, 96, 64), 0.5, 0.4)
+    )
     curves = [Curve.of([(found, objects)], class_id, 0.85) for class_id in (0, 1)]
     assert [curve.average_precision for curve in curves] == [1, 1]
 

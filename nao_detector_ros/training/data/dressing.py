@@ -15,18 +15,19 @@ from onboard_common.training.detection.pasting import as_cutout
 CLOTHS = {
     "red": (5, (-28, 8), (0.55, 0.95), (0.25, 0.9)),
     "blue": (3.5, (200, 238), (0.5, 1), (0.25, 0.9)),
-    "cyan": (3, (176, 200), (0.4, 0.95), (0.45, 0.9)),
+    "cyan": (3, (176, 200), (0.4, 0.95), (0.5, 0.9)),
+    "teal": (2, (150, 178), (0.5, 0.95), (0.15, 0.42)),
     "yellow": (4, (35, 62), (0.5, 0.95), (0.55, 1)),
-    "black": (4.5, (0, 360), (0, 0.3), (0.04, 0.22)),
+    "black": (5.5, (0, 360), (0, 0.3), (0.04, 0.3)),
     "white": (0.7, (0, 360), (0, 0.05), (0.85, 1)),
-    "green": (3, (100, 162), (0.5, 0.95), (0.2, 0.65)),
+    "green": (2, (100, 162), (0.5, 0.95), (0.2, 0.65)),
     "orange": (1.5, (14, 27), (0.75, 1), (0.8, 1)),
     "purple": (1.2, (262, 300), (0.45, 0.9), (0.3, 0.75)),
     "brown": (0.6, (18, 32), (0.55, 0.85), (0.22, 0.4)),
-    "gray": (1, (0, 360), (0, 0.08), (0.35, 0.5)),
+    "gray": (1, (0, 360), (0, 0.08), (0.4, 0.55)),
     "silver": (0, (0, 360), (0, 0.05), (0.55, 0.8)),
 }
-COUNTS_AS = {"cyan": "blue"}  # the league's older blue
+COUNTS_AS = {"cyan": "blue", "teal": "green"}
 BARE_SHARE = 0.25
 TRIMS = ("silver", "silver", "silver", "gray", "black", "black", "blue", "red", "orange")
 
@@ -80,7 +81,7 @@ def _cloth(name: str, random: np.random.Generator) -> Array:
 def _printed(albedo: Array, is_torso: Array, torso: Array, random: np.random.Generator) -> Array:
     """A copy with some of a number, piping, a stripe and sonar holes over the `torso`'s points."""
     printed, size = np.zeros(is_torso.shape, np.uint8), len(torso) ** 0.5
-    number, piping, stripe, holes = random.random(4) < (0.7, 0.35, 0.25, 0.4)
+    number, piping, stripe, holes = random.random(4) < (0.7, 0.45, 0.25, 0.4)
     stroke = max(int(size * 0.05), 1)
     if number:
         x, y = (torso.mean(0) + size * random.normal((-0.2, 0.2), 0.15)).astype(int).tolist()

@@ -10,7 +10,7 @@ from nao_detector_ros.detection.manifest import DetectorManifest
 from nao_detector_ros.detection.proposers import Proposer
 from nao_detector_ros.detection.sampling import sampler_class
 from nao_detector_ros.detection.verifier import NO_JERSEY, windows_around
-from nao_detector_ros.training.data.scenes import SceneMaker
+from nao_detector_ros.training.data.scenes import OWN_BODY, SceneMaker
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_iou
 from onboard_common.detection.detections import Detections
@@ -24,7 +24,7 @@ MAX_BACKGROUND_PATCHES = 8
 BACKGROUND_OVERLAP = 0.2
 TOKENS_A_SIDE = 6
 DEGRADED_TOGETHER = 4  # one at a time would cost more than the network does
-GREY_CHANCE = 0.03
+GREY_CHANCE, CLEAN_CHANCE = 0.03, 0.25
 
 
 def patch_type(size: int) -> np.dtype[np.void]:
@@ -57,8 +57,10 @@ class PatchCutter:
         sampler = sampler_class(self.model.sampling)(Frame(scene.pixels))
         known = scene.objects[scene.objects.class_id < spec.classes]
         truth, ignored = known[~known.data["ignored"]], known[known.data["ignored"]]
+        own_body = _jitter(scene.objects.of_class(OWN_BODY), random)
+        own_body.class_id[:] = ROBOT
         proposals = Detections.concatenate(
-            [self._proposed(scene, random), _jitter(truth, random), _anywhere(random)]
+            [self._proposed(scene, random), _jitter(truth, random), own_body, _anywhere(random)]
         )
         table = box_iou(proposals.xyxy, truth.xyxy) * _same_class(proposals, truth)
         overlap = table.max(1, initial=0)
@@ -155,7 +157,9 @@ class PatchPool:
         patches = self._patches[slots]
         for start in range(0, count, DEGRADED_TOGETHER):
             group, grey = patches[start : start + DEGRADED_TOGETHER], random.random() < GREY_CHANCE
-            pixels = degrade(np.vstack(group["pixels"]), random, grey)
+            pixels = np.vstack(group["pixels"])
+            if grey or random.random() > CLEAN_CHANCE:
+                pixels = degrade(pixels, random, grey)
             if start // DEGRADED_TOGETHER % 2:
                 pixels = cv2.flip(pixels, 1)
                 group["tokens"] = group["tokens"][:, :, ::-1]
@@ -169,7 +173,7 @@ class PatchPool:
 
     def remember_scores(self, slots: Array, scores: Array) -> None:
         background = self._patches["overlap"][slots] < BACKGROUND_OVERLAP
-        self._priority[slots[background]] = 0.4 + 2.5 * scores[background]
+        self._priority[slots[background]] = 0.6 + 4 * scores[background]
 
     def forget_scores(self) -> None:
         self._priority[:] = 1
