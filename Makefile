@@ -9,7 +9,7 @@ demo: build
 
 test: lint
 	@# Compiles the pixel loops once, before several nodes would each do so at the same time.
-	scripts/in-env nao-detector benchmark --runs 5 > /dev/null
+	scripts/in-env nao-detector benchmark --model scanlines --runs 5 > /dev/null
 	scripts/in-env pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: env

@@ -69,7 +69,7 @@ def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
 
 RECIPES = {
     "default": Recipe(
-        _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48, 3)), 36000, 36000
+        _two_networks("pyramid", 256, 192, 0.15, _residual("residual-large", 48, 3)), 36000, 48000
     ),
     "fast": Recipe(
         _two_networks("pyramid-small", 128, 96, 0.25, _residual("residual-small", 32, 1)),

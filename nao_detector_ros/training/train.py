@@ -60,20 +60,6 @@ def _limited_to_what_it_can_learn(job: Job, training: list[LabelledFrame]) -> Jo
     )
 
 
-def _stages(
-    material: Material, schedule: Schedule, has_other_views: bool
-) -> list[tuple[str, Material, Schedule]]:
-    """Other humanoids teach variety, but make people look like robots; so the end is without."""
-    if not has_other_views:
-        return [("", material, schedule)]
-    steps, rate = max(schedule.steps // 7, 1), schedule.learning_rate / 5
-    finish = replace(schedule, steps=steps, learning_rate=rate)
-    return [
-        ("", material, schedule),
-        ("-finish", Material(material.scenes.with_only_naos()), finish),
-    ]
-
-
 def fit_proposer(job: Job, material: Material, folder: Path, checkpoints: Path) -> None:
     recipe, spec = job.recipe, job.recipe.model.proposer
     if not spec.file:
@@ -83,20 +69,16 @@ def fit_proposer(job: Job, material: Material, folder: Path, checkpoints: Path) 
     shape = (3, spec.height, spec.width)
     if job.start:
         load_exported_weights(network, job.start.folder / spec.file)
-    schedule = Schedule(
-        recipe.steps(recipe.proposer_steps), recipe.proposer_rate, muon=not job.start
+    train_proposer(
+        network,
+        recipe.model,
+        material.scenes,
+        material.features,
+        Schedule(recipe.steps(recipe.proposer_steps), recipe.proposer_rate, muon=not job.start),
+        torch.device(job.device),
+        job.seed,
+        checkpoints / "proposer.pt",
     )
-    for name, stage, own in _stages(material, schedule, bool(job.other_views)):
-        train_proposer(
-            network,
-            recipe.model,
-            stage.scenes,
-            stage.features,
-            own,
-            torch.device(job.device),
-            job.seed + bool(name),
-            checkpoints / f"proposer{name}.pt",
-        )
     export_onnx(network, shape, folder / spec.file, half_size=True)
 
 
@@ -109,21 +91,18 @@ def fit_verifier(job: Job, material: Material, folder: Path, checkpoints: Path) 
     if job.start:
         load_exported_weights(network, job.start.folder / spec.file)
         earlier = load_verifier(spec, job.start.folder) if spec.attributes else None
-    proposer = load_proposer(model.proposer, folder, classes)
-    schedule = Schedule(steps, recipe.verifier_rate, muon=recipe.muon)
-    for name, stage, own in _stages(material, schedule, bool(job.other_views)):
-        cutter, seed = PatchCutter(stage.scenes, proposer, model), job.seed + bool(name)
-        train_verifier(
-            network,
-            PatchPool(cutter, min(MAX_POOL, BATCH * own.steps), np.random.default_rng(seed)),
-            own,
-            torch.device(job.device),
-            seed,
-            features=stage.features if spec.architecture.startswith("residual") else None,
-            attributes=spec.attributes and job.mesh is not None,
-            keep_attributes_of=earlier,
-            checkpoint=checkpoints / f"verifier{name}.pt",
-        )
+    cutter = PatchCutter(material.scenes, load_proposer(model.proposer, folder, classes), model)
+    train_verifier(
+        network,
+        PatchPool(cutter, min(MAX_POOL, BATCH * steps), np.random.default_rng(job.seed)),
+        Schedule(steps, recipe.verifier_rate, muon=recipe.muon),
+        torch.device(job.device),
+        job.seed,
+        features=material.features if spec.architecture.startswith("residual") else None,
+        attributes=spec.attributes and job.mesh is not None,
+        keep_attributes_of=earlier,
+        checkpoint=checkpoints / "verifier.pt",
+    )
     export_verifier(network, spec, folder)
 
 

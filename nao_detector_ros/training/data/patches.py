@@ -20,7 +20,7 @@ from onboard_common.training.detection.labels import share_inside
 from onboard_common.training.detection.scenes import FULL_SIZE, HEIGHT, NO_TOKEN, WIDTH, Scene
 
 MAX_OBJECT_PATCHES = 10
-MAX_BACKGROUND_PATCHES = 8
+MAX_BACKGROUND_PATCHES = 10
 BACKGROUND_OVERLAP = 0.2
 TOKENS_A_SIDE = 6
 DEGRADED_TOGETHER = 4  # one at a time would cost more than the network does
@@ -57,8 +57,7 @@ class PatchCutter:
         sampler = sampler_class(self.model.sampling)(Frame(scene.pixels))
         known = scene.objects[scene.objects.class_id < spec.classes]
         truth, ignored = known[~known.data["ignored"]], known[known.data["ignored"]]
-        own_body = _jitter(scene.objects.of_class(OWN_BODY), random)
-        own_body.class_id[:] = ROBOT
+        own_body = _parts(scene.objects.of_class(OWN_BODY).xyxy, random)
         proposals = Detections.concatenate(
             [self._proposed(scene, random), _jitter(truth, random), own_body, _anywhere(random)]
         )
@@ -105,6 +104,14 @@ def _jitter(truth: Detections, random: np.random.Generator) -> Detections:
     roughness = random.uniform(0.04, 0.2, (len(boxes), 1))
     moved = (boxes + sides * roughness * random.normal(0, 1, boxes.shape)).clip(0, FULL_SIZE)
     return Detections(moved.astype(np.float32), np.ones(len(moved)), np.repeat(truth.class_id, 2))
+
+
+def _parts(boxes: Array, random: np.random.Generator) -> Detections:
+    """Proposals on parts of the own body: a proposer seldom errs on the rendered one."""
+    boxes = np.repeat(boxes, 4, axis=0)
+    sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
+    parts = boxes + sides * (1, 1, -1, -1) * random.uniform(-0.3, 0.45, boxes.shape).clip(0)
+    return Detections(parts.astype(np.float32), np.ones(len(parts)), np.full(len(parts), ROBOT))
 
 
 def _anywhere(random: np.random.Generator) -> Detections:

@@ -1,6 +1,5 @@
 """Training scenes of a match: real views with robots, balls, clutter and the own body pasted on."""
 
-import copy
 from collections.abc import Sequence
 
 import cv2
@@ -32,7 +31,7 @@ DECOYS = 300
 FOCAL_LENGTH = 1.25  # of a NAO's camera, in image heights
 LABEL_SLACK = np.array([0.07, 0.025])  # people draw boxes this much wider and taller a side
 ROBOTS_CHANCE, HUDDLE_CHANCE, RENDERED_SHARE = 0.55, 0.35, 0.8
-BALL_CHANCE, DECOY_CHANCE, LEGS_CHANCE, OWN_BODY_CHANCE = 0.2, 0.3, 0.12, 0.15
+BALL_CHANCE, DECOY_CHANCE, LEGS_CHANCE, OWN_BODY_CHANCE = 0.2, 0.3, 0.12, 0.2
 OWN_BODY = len(CLASS_NAMES)  # the class of its box, which no network learns to find
 
 
@@ -53,13 +52,7 @@ class SceneMaker:
     ) -> None:
         images = decode_images([frame.path for frame in frames]) if images is None else images
         weights = sampling_weights(frames) if weights is None else weights
-        objects = [_with_attributes(frame.objects) for frame in frames]
-        foreign = {frame.path for frame in other_views}
-        only_naos = [
-            own.with_data(ignored=own.data["ignored"] | (frame.path in foreign))
-            for frame, own in zip(frames, objects, strict=True)
-        ]
-        self._real, self._only_naos = (RealScenes(images, o, weights) for o in (objects, only_naos))
+        self._real = RealScenes(images, [_with_attributes(f.objects) for f in frames], weights)
         self._rendered, self._own_bodies = rendered, own_bodies
         random = np.random.default_rng(0)
         self._decoys = [draw_decoy(random) for _ in range(DECOYS)]
@@ -67,6 +60,7 @@ class SceneMaker:
         self._robots: list[Array] = []
         self._balls: list[Array] = []
         cv2.setRNGSeed(0)
+        foreign = {frame.path for frame in other_views}
         count = min(FRAMES_TO_CUT, len(frames))
         for index in track(random.choice(len(frames), count, False, weights).tolist(), "cutouts"):
             image, objects = images[index], frames[index].objects
@@ -74,12 +68,6 @@ class SceneMaker:
                 self._robots += cut_out_robots(image, true_boxes(objects, ROBOT) * FULL_SIZE)
             self._balls += cut_out_balls(image, true_boxes(objects, BALL) * FULL_SIZE)
             self._decoys += cut_out_clutter(image, objects.xyxy * FULL_SIZE, random)
-
-    def with_only_naos(self) -> "SceneMaker":
-        """A copy in which the other views are mere background, with their objects ignored."""
-        narrowed = copy.copy(self)
-        narrowed._real = self._only_naos
-        return narrowed
 
     def make(self, random: np.random.Generator, width: int = WIDTH, height: int = HEIGHT) -> Scene:
         scene = self._real.make(random, width, height)
@@ -194,7 +182,7 @@ class _Stage:
         )
         matrix = np.array([[size[0], 0, left], [0, size[1], top]])
         blurred = cv2.blur(cutout, (int(self._random.integers(1, 12)),) * 2)  # too near to focus
-        box = paste(self._scene, blurred, matrix, self._gains * self._random.uniform(0.4, 1.1))
+        box = paste(self._scene, blurred, matrix, self._gains * self._random.uniform(0.5, 1.1))
         self._label(box, OWN_BODY, np.zeros(2), faint=False)
 
     def _feet(self, tall: float) -> float:
