@@ -18,6 +18,8 @@ class Recipe:
     proposer_rate: float = 6e-3
     verifier_rate: float = 4e-3
     muon: bool = True
+    # Labels are mostly loose. A verifier that learnt with more context than it gets draws tighter.
+    extra_context: float = 0.0
     effort: float = 1.0
 
     def steps(self, at_full_effort: int) -> int:
@@ -28,7 +30,7 @@ class Recipe:
 
     def with_verifier(self, verifier: VerifierSpec) -> "Recipe":
         """A verifier chosen by name checks robots, and tells nothing more of them."""
-        return replace(self, muon=False).with_model(verifier=verifier)
+        return replace(self, muon=False, extra_context=0.0).with_model(verifier=verifier)
 
     @classmethod
     def continuing(cls, start: DetectorManifest) -> "Recipe":
@@ -60,7 +62,7 @@ def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
     return VerifierSpec(
         architecture=architecture,
         patch_size=patch_size,
-        context=1.2,
+        context=1.1,
         margin=0.012,
         classes=classes,
         attributes=True,
@@ -69,12 +71,18 @@ def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
 
 RECIPES = {
     "default": Recipe(
-        _two_networks("pyramid", 256, 192, 0.15, _residual("residual-large", 48, 3)), 36000, 48000
+        _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48, 3)),
+        36000,
+        48000,
+        extra_context=0.1,
     ),
     "fast": Recipe(
-        _two_networks("pyramid-small", 128, 96, 0.25, _residual("residual-small", 32, 1)),
+        _two_networks("pyramid-small", 128, 96, 0.2, _residual("residual-small", 32, 1)).model_copy(
+            update={"proposer_share": 0.1}
+        ),
         36000,
         14000,
+        extra_context=0.1,
     ),
     "scanlines": Recipe(
         DetectorManifest(

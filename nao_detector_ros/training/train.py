@@ -91,7 +91,9 @@ def fit_verifier(job: Job, material: Material, folder: Path, checkpoints: Path) 
     if job.start:
         load_exported_weights(network, job.start.folder / spec.file)
         earlier = load_verifier(spec, job.start.folder) if spec.attributes else None
-    cutter = PatchCutter(material.scenes, load_proposer(model.proposer, folder, classes), model)
+    wider = spec.model_copy(update={"context": spec.context + recipe.extra_context})
+    proposer = load_proposer(model.proposer, folder, classes)
+    cutter = PatchCutter(material.scenes, proposer, recipe.with_model(verifier=wider).model)
     train_verifier(
         network,
         PatchPool(cutter, min(MAX_POOL, BATCH * steps), np.random.default_rng(job.seed)),
