@@ -24,7 +24,12 @@ FORMAT_1 = Path(__file__).parent / "format_1_model"
 @pytest.mark.parametrize(
     ("model", "split", "iou", "least"),
     [
-        ("default", "val", 0.5, {"ap": 0.89, "precision": 0.92, "recall": 0.85, "ball_ap": 0.9, "goal_post_ap": 0.8}),
+        (
+            "default",
+            "val",
+            0.5,
+            {"ap": 0.89, "precision": 0.92, "recall": 0.85, "ball_ap": 0.9, "goal_post_ap": 0.8},
+        ),
         ("default", "val_loose", 0.3, {"ap": 0.96}),
         ("fast", "val", 0.5, {"ap": 0.8}),
         ("scanlines", "val", 0.5, {"ap": 0.6}),
