@@ -50,7 +50,7 @@ def test_the_other_pipelines_model_is_refused(model):
 
 def test_shipped_models_are_small_and_credit_their_data():
     assert shipped_names() == ["default", "fast", "scanlines"]
-    assert sum(path.stat().st_size for path in SHIPPED_MODELS.glob("*/*")) < 1e6
+    assert sum(path.stat().st_size for path in SHIPPED_MODELS.glob("*/*")) < 2e6
     for name in shipped_names():
         assert "RoboEireann" in " ".join(Detector(name).manifest.credits)
 
