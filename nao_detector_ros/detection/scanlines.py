@@ -134,4 +134,6 @@ def scan(image: Array) -> tuple[Array, Array]:
                 )
                 ranks[count] = area / (area + 100)
                 count += 1
-    return boxes[:count], ranks[:count]
+    # A spot's shapes share a rank, and stored models give their results with ties in this order.
+    order = np.argsort(-ranks[:count])
+    return boxes[order], ranks[order]

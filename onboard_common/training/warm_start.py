@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from onboard_common.errors import InputError
 
-_WEIGHTED = {"Conv": nn.Conv2d, "Gemm": nn.Linear, "PRelu": nn.PReLU}
+_WEIGHTED = ("Conv", "Gemm", "PRelu")
+_WEIGHTED_LAYERS = (nn.Conv2d, nn.Linear, nn.PReLU)
 
 
 def stored_tensors(path: Path) -> dict[str, Tensor]:
@@ -40,7 +41,7 @@ def load_exported_weights(network: nn.Module, path: Path) -> None:
     layers: dict[str, nn.Module] = {
         name: layer
         for name, layer in network.named_modules()
-        if isinstance(layer, tuple(_WEIGHTED.values()))
+        if isinstance(layer, _WEIGHTED_LAYERS)
     }
     if nodes.keys() != layers.keys() or "BatchNormalization" in [n.op_type for n in graph.node]:
         raise misfit
