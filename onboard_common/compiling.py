@@ -13,7 +13,7 @@ FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 class _ForgivingCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            return cast(Any, super()).load_overload(sig, target_context)
         except Exception:  # a file that a power cut damaged can raise anything as it is unpickled
             with suppress(OSError):
                 self.flush()
@@ -21,7 +21,7 @@ class _ForgivingCache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):
-            super().save_overload(sig, data)
+            cast(Any, super()).save_overload(sig, data)
 
 
 def compiled(signature: Any = None, **options: Any) -> Callable[[FunctionT], FunctionT]:

@@ -131,3 +131,15 @@ def test_the_demo(tmp_path, monkeypatch):
     for name in ("match", "dive"):
         video = cv2.VideoCapture(str(next(tmp_path.glob(f"*/{name}.mp4"))))
         assert video.get(cv2.CAP_PROP_FRAME_COUNT) > 10
+
+
+def test_the_nodes_and_commands_start_without_the_heavy_libraries():
+    program = (
+        "import sys, dare_ros.cli.main, dare_ros.nodes.caddian_node, dare_ros.nodes.dare_node;"
+        "import nao_detector_ros.cli.main, nao_detector_ros.nodes.detector_node;"
+        "from nao_detector_ros.detection.detector import Detector;"
+        "Detector('default'), Detector('fast'); print(*sys.modules)"
+    )
+    loaded = set(run("python", "-c", program).stdout.split())
+    assert "onnxruntime" in loaded
+    assert not loaded & {"numba", "scipy", "sklearn", "torch"}

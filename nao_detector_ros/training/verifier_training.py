@@ -16,38 +16,26 @@ from nao_detector_ros.detection.verifier import (
     JERSEY,
     SCORE_COLUMNS,
 )
-from nao_detector_ros.training.data.patches import BACKGROUND_OVERLAP, PatchPool
+from nao_detector_ros.training.data.patches import PatchPool
 from onboard_common.arrays import Array
 from onboard_common.training.detection.teacher import FeatureLoss
 from onboard_common.training.loop import Schedule, fast_precision, fit
 from onboard_common.training.losses import paired_overlap
 
 BATCH = 96
+NEW_PATCHES_A_STEP = BATCH // 5
 REFINABLE_OVERLAP = 0.25
-ROBOT_OVERLAP = 0.5
 FEATURE_WEIGHT = 0.5
 ATTRIBUTE_WEIGHT = 0.5
 
 
-def verdict_loss(
-    logits: Tensor, boxes: Tensor, truth: dict[str, Tensor], classify_only: bool
-) -> Tensor:
-    """The score should say whether the refined box is a hit.
-
-    With `classify_only` it says whether the proposal itself was one, as in the paper.
-    """
+def verdict_loss(logits: Tensor, boxes: Tensor, truth: dict[str, Tensor]) -> Tensor:
+    """The score should say whether the refined box is a hit."""
     overlap = truth["overlap"]
     refinable = overlap >= REFINABLE_OVERLAP
     boxes, wanted = boxes[refinable], truth["box"][refinable]
     iou = paired_overlap(boxes, wanted)
     box_loss = (1 - iou + 0.5 * (boxes - wanted).abs().mean(1)).sum() / max(len(boxes), 1)
-    if classify_only:
-        clear = (overlap < BACKGROUND_OVERLAP) | (overlap >= ROBOT_OVERLAP)
-        is_robot = (overlap[clear] >= ROBOT_OVERLAP).float()
-        # Both classes weigh the same, as they do in balanced accuracy.
-        weight = (is_robot.numel() - is_robot.sum() + 1) / (is_robot.sum() + 1)
-        score_loss = binary_cross_entropy_with_logits(logits[clear], is_robot, pos_weight=weight)
-        return score_loss + 0.2 * box_loss
     quality = torch.zeros_like(overlap)
     # Balls and posts are small, so their boxes are asked to fit less closely.
     useless = torch.where(truth["class_id"][refinable] == ROBOT, 0.3, 0.15)
@@ -74,8 +62,6 @@ def train_verifier(
     features: Array | None = None,
     attributes: bool = False,
     keep_attributes_of: Callable[[Array], Array] | None = None,
-    new_patches_a_step: int = BATCH // 5,
-    classify_only: bool = False,
     checkpoint: Path | None = None,
     title: str = "verifier",
 ) -> None:
@@ -93,7 +79,7 @@ def train_verifier(
 
     def loss_at(step: int) -> Tensor:
         random = np.random.default_rng([seed, step, 1])
-        pool.refresh(new_patches_a_step, random)
+        pool.refresh(NEW_PATCHES_A_STEP, random)
         slots, patches = pool.draw(BATCH, random)
         truth = {
             name: torch.from_numpy(patches[name].copy()).to(device)
@@ -104,7 +90,7 @@ def train_verifier(
             outputs = network(pixels).float()
         logits = outputs.gather(1, score_columns[truth["class_id"], None])[:, 0]
         pool.remember_scores(slots, logits.detach().sigmoid().cpu().numpy())
-        loss = verdict_loss(logits, outputs[:, BOX], truth, classify_only)
+        loss = verdict_loss(logits, outputs[:, BOX], truth)
         if attributes:
             loss = loss + ATTRIBUTE_WEIGHT * attribute_loss(outputs, truth)
         elif keep_attributes_of:

@@ -24,16 +24,6 @@ def box_area(boxes: Array) -> Array:
     return np.asarray((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
 
 
-def nms(
-    boxes: Array, scores: Array, min_score: float, max_iou: float, limit: int | None = None
-) -> tuple[Array, Array]:
-    """`nms_rows` for boxes (N, 4) of one class: the kept indices (K,) and voted boxes (K, 4)."""
-    pairs = enumerate(zip(boxes.tolist(), scores.tolist(), strict=True))
-    rows = [(*box, score, 0, index) for index, (box, score) in pairs]
-    table: Array = np.array(nms_rows(rows, min_score, max_iou, limit)).reshape(-1, 7)
-    return table[:, 6].astype(np.intp), table[:, :4].astype(np.float32)
-
-
 def nms_rows(
     rows: list[Row], min_score: float, max_iou: float, limit: int | None = None
 ) -> list[Row]:

@@ -1,10 +1,17 @@
 import numpy as np
 import pytest
 
-from onboard_common.detection.boxes import box_iou, nms
+from onboard_common.detection.boxes import box_iou, nms_rows
 from onboard_common.detection.detections import Detections
 
 BOXES = np.float32([[0, 0, 10, 10], [0, 0, 10, 8], [20, 0, 30, 10], [5, 5, 5, 9]])
+
+
+def nms(boxes, scores, *settings):
+    """The kept indices and their voted boxes."""
+    rows = [(*box, score, 0, at) for at, (box, score) in enumerate(zip(boxes, scores, strict=True))]
+    kept = np.array(nms_rows(rows, *settings))
+    return kept[:, 6].astype(int), kept[:, :4]
 
 
 def test_iou_of_nested_apart_and_empty_boxes():

@@ -50,7 +50,7 @@ def test_the_gradient_passes_straight_through_between_minus_one_and_one():
 def test_each_network_exports_equal_to_pytorch(architecture, tmp_path):
     torch.manual_seed(0)
     spec = verifier_spec(architecture)
-    network = build_verifier(architecture, spec.patch_size, pretrained=False)
+    network = build_verifier(spec, pretrained=False)
     patches = torch.rand(4, 3, spec.patch_size, spec.patch_size) * 255
     for layer in network.modules():
         layer.momentum = None  # one batch then sets the statistics, so the outputs differ
@@ -63,7 +63,7 @@ def test_each_network_exports_equal_to_pytorch(architecture, tmp_path):
 
 def test_packed_layers_that_do_not_fit_are_refused(tmp_path):
     spec = verifier_spec("minidarknet-cifar10-xnor")
-    export_verifier(build_verifier(spec.architecture, 24), spec, tmp_path)
+    export_verifier(build_verifier(spec), spec, tmp_path)
     arrays = dict(np.load(tmp_path / spec.file))
     np.savez(tmp_path / spec.file, **arrays | {"0.weights": arrays["0.weights"][:1]})
     with pytest.raises(InputError, match="damaged"):

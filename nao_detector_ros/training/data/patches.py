@@ -181,6 +181,3 @@ class PatchPool:
     def remember_scores(self, slots: Array, scores: Array) -> None:
         background = self._patches["overlap"][slots] < BACKGROUND_OVERLAP
         self._priority[slots[background]] = 0.6 + 4 * scores[background]
-
-    def forget_scores(self) -> None:
-        self._priority[:] = 1
