@@ -78,7 +78,8 @@ def test_unaccepted_frames_add_to_a_few_accepted_ones_and_lower_the_confidence()
 @pytest.mark.parametrize(("rival", "commands"), [(0.01, ["up 2 m"]), (0.45, [])])
 def test_the_runner_up_s_probability_counts(rival, commands):
     diver = Diver().sign("start_comm up").show("two", 1, 0.8, {"two": 0.55, "three": rival})
-    assert diver.rest(0.5).sign("num_delimiter end_comm").rest().commands == commands
+    diver.rest(0.5).sign("num_delimiter end_comm")
+    assert diver.outcome == (commands, Refusal.NONE if commands else Refusal.UNCLEAR_SIGN)
 
 
 @pytest.mark.parametrize(
@@ -183,6 +184,7 @@ def test_a_start_sign_misread_as_the_end_does_not_cut_a_mission_short():
 def test_a_sign_that_begins_as_a_message_is_decided_still_counts():
     diver = Diver().sign("start_comm boat").run("end_comm:7 none:2").sign("carry")
     assert diver.sign("start_comm here end_comm").rest().commands in ([], ["boat"])
+    assert diver.session.status.refusal
 
 
 def test_a_delimiter_misread_as_end_comm_does_not_free_the_tail():
@@ -211,7 +213,7 @@ def test_memory_does_not_grow_with_endless_signing():
 
     diver = Diver()
     first, second = kept(diver), kept(diver)
-    assert 0 < second < first + 50
+    assert 8 < second < first + 50
 
 
 @settings(max_examples=100)

@@ -6,7 +6,7 @@ from itertools import islice
 
 import pytest
 
-from benchmarks.commands.__main__ import FLAWED, LOOK_ALIKES, UNIFORM, accident_rows, idle_rows
+from benchmarks.commands.__main__ import FLAWED, LOOK_ALIKES, UNIFORM, accident_rows
 from benchmarks.commands.real_runs import read_scenarios, replay, verdict
 from benchmarks.commands.simulated_labels import (
     CADDIAN,
@@ -17,7 +17,7 @@ from benchmarks.commands.simulated_labels import (
     generated_sentences,
     outcomes,
 )
-from dare_ros.caddian.grammar import Grammar, GrammarError
+from dare_ros.caddian.grammar import Grammar, GrammarError, Order
 from dare_ros.caddian.session import SessionSettings
 
 COUNT = 100
@@ -65,8 +65,11 @@ def test_no_accident_confirms():
         assert (read_back > 0.9 * scenes, sent) == (True, 0)
 
 
-def test_idle_noise_gives_no_command():
-    assert {commands for *_, commands in idle_rows(hours=0.05, seed=5)} == {0}
+def test_idle_noise_gives_no_command_and_does_not_deafen():
+    diver = LabelledDiver(UNIFORM, 10, CONFIRM_OFF, 5)
+    diver.rest(600)
+    diver.sign(["start_comm", "boat", "end_comm"])
+    assert diver.commands == [(Order("boat"),)]
 
 
 def test_no_sentence_that_caddy_misread_into_nonsense_gives_a_command(data):
