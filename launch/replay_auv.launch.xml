@@ -25,8 +25,6 @@
     <param name="left_topic" value="$(var left_topic)" type="str"/>
     <param name="right_topic" value="$(var right_topic)" type="str"/>
     <param name="launch.side_by_side" value="$(var side_by_side)" type="str"/>
-    <!-- Nodes that start together can take one of DDS's 3 s rounds to find each other. -->
-    <param name="settle" value="4.0"/>
     <param name="rate" value="$(var rate)"/>
     <param name="loop" value="$(var loop)"/>
   </node>

@@ -36,8 +36,6 @@
     <param name="topic" value="$(var topic)" type="str"/>
     <param name="top_topic" value="$(var top_topic)" type="str"/>
     <param name="bottom_topic" value="$(var bottom_topic)" type="str"/>
-    <!-- Nodes that start together can take one of DDS's 3 s rounds to find each other. -->
-    <param name="settle" value="4.0"/>
     <param name="rate" value="$(var rate)"/>
     <param name="loop" value="$(var loop)"/>
   </node>

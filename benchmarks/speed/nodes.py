@@ -11,6 +11,7 @@ from typing import Any
 
 import cv2
 from onboard_vision.msg import DiverAction, DiverStatus, RobotBoxArray
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image, TimeReference
 
 from benchmarks.clips import SENTENCE, Clip
@@ -84,7 +85,9 @@ def node_row(case: Case, seconds: float) -> list[object]:
     """CPU times are means for a frame. The work is timed here, at the node's pace."""
     with private_ros() as ros:
         kind, topic = case.output
-        results, echoes = ros.listen(kind, topic), ros.listen(TimeReference, "floor")
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        results = ros.listen(kind, topic, latched if kind is DiverStatus else 100)
+        echoes = ros.listen(TimeReference, "floor")
         first = case.moments[0][0]
         publishers = [ros.node.create_publisher(type(first), each, 5) for each in case.inputs]
         moments = cycle(case.moments)

@@ -28,6 +28,7 @@ from onboard_common.nodes.runner import StopRequest, run_with_ros
 
 QUEUE_DEPTH = 100
 LATCHED = QoSProfile(depth=QUEUE_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+DISCOVERY_SECONDS = 4.0  # nodes that start together may miss each other until DDS announces again
 SETTLE_SECONDS = 1.0  # a subscriber discovers us a little after we discover it
 MAX_SILENCE = 5.0  # seconds; a node that reports nothing for so long is not waited for
 USAGE = "usage: bag_player BAG [--ros-args -p rate:=2 -p loop:=true -p feed:=camera]"
@@ -42,7 +43,10 @@ class PlayerSettings(RouteSettings):
         30.0, ge=0, le=3600, description="Seconds to wait for a subscriber before playing anyway."
     )
     settle: float = Field(
-        SETTLE_SECONDS, ge=0, le=60, description="Seconds more, for the nodes to find each other."
+        DISCOVERY_SECONDS,
+        ge=0,
+        le=60,
+        description="Seconds more, for the nodes to find each other.",
     )
 
 

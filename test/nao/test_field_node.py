@@ -49,6 +49,8 @@ def test_a_recorded_match_becomes_one_list_that_outlasts_a_head_turn(ros):
     nodes = [ros.start("nao_detector_node", f"/camera/{each}", queue_depth=20) for each in CAMERAS]
     nodes.append(ros.start("nao_field_node"))
     ros.wait(lambda: all("active" in node.output for node in nodes))
+    outputs = [f"{ros.namespace}/{topic}" for topic in (*topics, "robots")]
+    ros.wait(lambda: all(map(ros.node.count_publishers, outputs)))
     ros.start("bag_player", bag=path, wait=120)
     ros.wait(lambda: len(top) == len(bottom) == 15 and lists and markers)
     ros.wait(lambda: stamp_of(lists[-1]) == stamp_of(top[-1]))
