@@ -76,7 +76,7 @@ def paired(robots: list[Sighting], true_boxes: Array) -> Iterator[tuple[Sighting
     return ((robots[row], player) for _, row, player in match_greedily(pairs))
 
 
-class Trial:
+class GroundTrial:
     """`tilt` is the standard deviation of the pose's pitch and roll errors, in degrees."""
 
     def __init__(self, detector: Detector, tilt: float) -> None:
@@ -164,7 +164,7 @@ def main() -> None:
     options = parser.parse_args()
     cv2.setNumThreads(1)
     detector = Detector(options.model)
-    trials = {f"tilt error {tilt} deg": Trial(detector, tilt) for tilt in (0, 1)}
+    trials = {f"tilt error {tilt} deg": GroundTrial(detector, tilt) for tilt in (0, 1)}
     for seed in range(options.first_seed, options.first_seed + options.matches):
         match = Match.random(seed, SECONDS)
         frames = list(watch(match, None if options.true_boxes else detector))

@@ -29,7 +29,7 @@ REPLAY_RATES = (4, 10)
 
 
 @dataclass(frozen=True)
-class Trial:
+class FaultCase:
     name: str
     conditions: Conditions
     rates: tuple[int, ...] = (10,)
@@ -37,36 +37,36 @@ class Trial:
     settings: SessionSettings = CONFIRM_OFF
 
 
-def trials(real_holds: list[list[float]]) -> list[Trial]:
+def trials(real_holds: list[list[float]]) -> list[FaultCase]:
     confirm = SessionSettings()
     return [
-        Trial("Look-alike bursts, 10%", LOOK_ALIKES, share=1),
-        Trial("Uniform misreads, 10%", UNIFORM, share=1),
-        Trial("Look-alike bursts, 10%", LOOK_ALIKES, (5, 30)),
-        Trial("Uniform misreads, 10%", UNIFORM, (5, 30)),
-        Trial(
+        FaultCase("Look-alike bursts, 10%", LOOK_ALIKES, share=1),
+        FaultCase("Uniform misreads, 10%", UNIFORM, share=1),
+        FaultCase("Look-alike bursts, 10%", LOOK_ALIKES, (5, 30)),
+        FaultCase("Uniform misreads, 10%", UNIFORM, (5, 30)),
+        FaultCase(
             "Look-alike bursts, 10%, may join",
             replace(LOOK_ALIKES, bursts_join=True),
             share=0.5,
         ),
-        Trial("The same, confirm on", replace(LOOK_ALIKES, bursts_join=True), settings=confirm),
-        *(Trial(f"Look-alike bursts, {n}%", Conditions(look_alike=n / 100)) for n in (5, 2, 1)),
-        *(Trial(f"Uniform misreads, {n}%", Conditions(misread=n / 100)) for n in (5, 1)),
-        Trial("No fault", Conditions(), (5, 10, 30)),
-        Trial("Real hold lengths", Conditions(real_holds=real_holds)),
-        Trial("The same, with look-alike bursts", replace(LOOK_ALIKES, real_holds=real_holds)),
-        Trial("A flawed classifier", FLAWED),
-        Trial("A long burst every 30 s", Conditions(bursts_per_second=0.03)),
-        Trial("Uneven pace: gaps of 0.1 to 2 s", Conditions(gap=(0.1, 2))),
-        Trial("2% of signs wholly unaccepted", Conditions(signs_unsure=0.02)),
-        Trial("2% of signs wholly unseen", Conditions(signs_unseen=0.02)),
-        Trial("2% of signs wholly misread", Conditions(signs_misread=0.02)),
-        Trial("The same, confirm on", Conditions(signs_misread=0.02), settings=confirm),
+        FaultCase("The same, confirm on", replace(LOOK_ALIKES, bursts_join=True), settings=confirm),
+        *(FaultCase(f"Look-alike bursts, {n}%", Conditions(look_alike=n / 100)) for n in (5, 2, 1)),
+        *(FaultCase(f"Uniform misreads, {n}%", Conditions(misread=n / 100)) for n in (5, 1)),
+        FaultCase("No fault", Conditions(), (5, 10, 30)),
+        FaultCase("Real hold lengths", Conditions(real_holds=real_holds)),
+        FaultCase("The same, with look-alike bursts", replace(LOOK_ALIKES, real_holds=real_holds)),
+        FaultCase("A flawed classifier", FLAWED),
+        FaultCase("A long burst every 30 s", Conditions(bursts_per_second=0.03)),
+        FaultCase("Uneven pace: gaps of 0.1 to 2 s", Conditions(gap=(0.1, 2))),
+        FaultCase("2% of signs wholly unaccepted", Conditions(signs_unsure=0.02)),
+        FaultCase("2% of signs wholly unseen", Conditions(signs_unseen=0.02)),
+        FaultCase("2% of signs wholly misread", Conditions(signs_misread=0.02)),
+        FaultCase("The same, confirm on", Conditions(signs_misread=0.02), settings=confirm),
     ]
 
 
 def trial_rows(
-    trial: Trial, caddy: Sequence[Sentence], most: int, seed: int
+    trial: FaultCase, caddy: Sequence[Sentence], most: int, seed: int
 ) -> Iterator[list[object]]:
     count = max(round(trial.share * most), 1)
     for rate in trial.rates:

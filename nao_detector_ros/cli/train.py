@@ -18,7 +18,7 @@ from nao_detector_ros.training.data.datasets import (
 )
 from nao_detector_ros.training.evaluation.scoring import run_detector, summarise
 from nao_detector_ros.training.job import Job
-from nao_detector_ros.training.recipes import RECIPES, Recipe
+from nao_detector_ros.training.recipes import RECIPES, DetectorRecipe
 from onboard_common.cli.command_line import (
     Credits,
     Device,
@@ -93,7 +93,7 @@ def train(
         raise InputError("--unlabelled and --teacher go together")
     find_device(device)
     first = Detector(start) if start else None
-    plan = Recipe.continuing(first.manifest) if first else RECIPES[recipe or "default"]
+    plan = DetectorRecipe.continuing(first.manifest) if first else RECIPES[recipe or "default"]
     if verifier:
         plan = plan.with_verifier(verifier_spec(verifier, passes=plan.model.verifier.passes))
     with new_folder(output, DetectorManifest, overwrite) as draft:

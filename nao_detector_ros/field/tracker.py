@@ -64,7 +64,7 @@ class TrackedRobot:
 
 
 @dataclass(eq=False)
-class _Track:
+class _GroundTrack:
     state: Array  # x, y and their velocities
     covariance: Array
     noise: Array  # of recent measurements
@@ -110,7 +110,7 @@ class FieldTracker:
     def __init__(self, memory: float = 6.0) -> None:
         self.memory = memory
         self.stamp: int | None = None  # of the newest frame, in nanoseconds
-        self._tracks: list[_Track] = []
+        self._tracks: list[_GroundTrack] = []
         self._odometry: Pose | None = None
         self._camera_stamps: dict[str, int] = {}
         self._last_id = self._late_in_a_row = 0
@@ -207,7 +207,7 @@ class FieldTracker:
 
     def _correct(
         self, measurements: list[Measurement], now: float, lag: float, to_newest: Array
-    ) -> list[_Track]:
+    ) -> list[_GroundTrack]:
         """The track of each measurement, which may be a new one."""
         if not measurements:
             return []
@@ -225,7 +225,7 @@ class FieldTracker:
                 covariance = SPEED_STDDEV**2 * np.eye(4)
                 covariance[:2, :2] = noises[index]
                 state = np.append(points[index], (0, 0))
-                track = _Track(state, covariance, noises[index], now, now, measurement.score)
+                track = _GroundTrack(state, covariance, noises[index], now, now, measurement.score)
                 self._tracks.append(track)
             track.count(measurement, now)
             seen.append(track)
@@ -233,7 +233,7 @@ class FieldTracker:
 
     def _associate(
         self, measurements: list[Measurement], points: Array, noises: Array, model: Array
-    ) -> dict[int, _Track]:
+    ) -> dict[int, _GroundTrack]:
         """By likelihood, so that a vague track cannot take a robot from a sharp one."""
         if not self._tracks:
             return {}
@@ -258,7 +258,11 @@ class FieldTracker:
         return {row: self._tracks[slot] for _, row, slot in taken}
 
     def _count_misses(
-        self, seen: list[_Track], measurements: list[Measurement], view: GroundView, period: float
+        self,
+        seen: list[_GroundTrack],
+        measurements: list[Measurement],
+        view: GroundView,
+        period: float,
     ) -> None:
         """A track is missed where the camera looked and no nearer robot was in the way."""
         screens = [view.polar(each.position.x, each.position.y) for each in measurements]
@@ -278,7 +282,7 @@ class FieldTracker:
             ):
                 track.missed_time += period
 
-    def _prune(self, seen: list[_Track]) -> None:
+    def _prune(self, seen: list[_GroundTrack]) -> None:
         """End the tracks that were missed, or that stand where a robot seen now does."""
         places = [(each, each.state[:2].tolist()) for each in seen]
         kept = []

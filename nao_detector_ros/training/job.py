@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from nao_detector_ros.detection.detector import Detector
-from nao_detector_ros.training.recipes import Recipe
+from nao_detector_ros.training.recipes import DetectorRecipe
 from onboard_common.training.detection.labels import LabelledFrame
 
 
 @dataclass(frozen=True)
 class Job:
-    recipe: Recipe
+    recipe: DetectorRecipe
     frames: list[LabelledFrame]  # some of these are held back to set the thresholds
     other_views: list[LabelledFrame] = field(default_factory=list)
     unlabelled: list[LabelledFrame] = field(default_factory=list)

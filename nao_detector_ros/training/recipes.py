@@ -11,7 +11,7 @@ MAX_PROPOSALS = 32  # 13 other robots, a ball and the posts, and as many again t
 
 
 @dataclass(frozen=True)
-class Recipe:
+class DetectorRecipe:
     model: DetectorManifest  # with all the classes and attributes that its networks could learn
     proposer_steps: int
     verifier_steps: int
@@ -25,15 +25,15 @@ class Recipe:
     def steps(self, at_full_effort: int) -> int:
         return max(round(at_full_effort * self.effort), 1)
 
-    def with_model(self, **fields: Any) -> "Recipe":
+    def with_model(self, **fields: Any) -> "DetectorRecipe":
         return replace(self, model=self.model.model_copy(update=fields))
 
-    def with_verifier(self, verifier: VerifierSpec) -> "Recipe":
+    def with_verifier(self, verifier: VerifierSpec) -> "DetectorRecipe":
         """A verifier chosen by name checks robots, and tells nothing more of them."""
         return replace(self, muon=False, extra_context=0.0).with_model(verifier=verifier)
 
     @classmethod
-    def continuing(cls, start: DetectorManifest) -> "Recipe":
+    def continuing(cls, start: DetectorManifest) -> "DetectorRecipe":
         """A short, gentle run that adapts a trained model to new frames."""
         return cls(start, 1500, 1500, 2e-4, 2e-4, muon=False)
 
@@ -70,13 +70,13 @@ def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
 
 
 RECIPES = {
-    "default": Recipe(
+    "default": DetectorRecipe(
         _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48, 3)),
         36000,
         48000,
         extra_context=0.1,
     ),
-    "fast": Recipe(
+    "fast": DetectorRecipe(
         _two_networks("pyramid-small", 128, 96, 0.2, _residual("residual-small", 32, 1)).model_copy(
             update={"proposer_share": 0.1}
         ),
@@ -84,7 +84,7 @@ RECIPES = {
         14000,
         extra_context=0.1,
     ),
-    "scanlines": Recipe(
+    "scanlines": DetectorRecipe(
         DetectorManifest(
             threshold=UNCALIBRATED_THRESHOLD,
             proposer=ProposerSpec(architecture="scanlines", max_proposals=48),
@@ -96,7 +96,7 @@ RECIPES = {
         muon=False,
     ),
     # Too slow for a robot: it labels frames for the others.
-    "teacher": Recipe(
+    "teacher": DetectorRecipe(
         _two_networks(
             "pyramid", 256, 192, 0.1, VerifierSpec(architecture="resnet18", patch_size=64, passes=2)
         ).model_copy(update={"labels": CLASS_NAMES[:1]}),
