@@ -11,7 +11,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
-from benchmarks.ground_error import SECONDS, Trial, watch
+from benchmarks.ground_error import SECONDS, GroundTrial, watch
 from nao_detector_ros.detection.classes import BALL, GOAL_POST, JERSEYS, ROBOT
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.drawing import annotate, caption
@@ -65,7 +65,7 @@ def standing(x, y, **more):
 
 @pytest.mark.parametrize("tilt", [0, 1])
 def test_positions_and_tracks_meet_their_target_given_true_boxes(detector, tilt):
-    trial = Trial(detector, tilt)
+    trial = GroundTrial(detector, tilt)
     for seed in range(3):
         match = Match.random(seed, SECONDS)
         trial.run(match, list(watch(match, None)))
