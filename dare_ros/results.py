@@ -1,20 +1,15 @@
-"""Results as the fields of our messages, for the nodes and for a result bag.
-
-`make(name, **fields)` builds a message of this package: rclpy's in a node, rosbags' for a bag.
-"""
+"""Results as the fields of our messages, for the nodes and for a result bag."""
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from dare_ros.caddian.grammar import Order
 from dare_ros.caddian.reports import Command, Report, Sign
-from onboard_common.messages import or_nan
+from onboard_common.messages import Make, or_nan
 
 if TYPE_CHECKING:  # caddian_node should not load the networks' runtime
     from dare_ros.observer import DiverObservation
 
-Make = Callable[..., Any]
 
 # DiverOrder's constants.
 ACTION_CODES = {

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from nao_detector_ros.field.ground import Gaussian, GroundPosition, GroundView
-from nao_detector_ros.field.outline import Box
 from nao_detector_ros.field.teams import Team
+from onboard_common.arrays import Box
 
 
 @dataclass

@@ -16,9 +16,10 @@ from nao_detector_ros.field.ground import (
     range_by_size,
     shape_of,
 )
-from nao_detector_ros.field.outline import Box, Outline, cut_sides
+from nao_detector_ros.field.outline import Outline, cut_sides
 from nao_detector_ros.field.teams import Teams
 from nao_detector_ros.observation import Observation, Sighting
+from onboard_common.arrays import Box
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.tracker import BoxTracker
 from onboard_common.errors import BadFrameError

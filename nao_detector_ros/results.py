@@ -1,10 +1,6 @@
-"""Results as our messages and as JSON, for the nodes and for the command.
-
-`make(name, **fields)` builds a message of this package: rclpy's in a node, rosbags' for a bag.
-"""
+"""Results as our messages and as JSON, for the nodes and for the command."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,9 +9,7 @@ from nao_detector_ros.detection.classes import JERSEYS
 from nao_detector_ros.field.ground import GroundPosition, GroundView
 from nao_detector_ros.field.tracker import Measurement, TrackedRobot
 from nao_detector_ros.observation import Observation, Sighting
-from onboard_common.messages import or_nan
-
-Make = Callable[..., Any]
+from onboard_common.messages import Make, or_nan
 
 # RobotBox's constants. 0 is unknown in each.
 JERSEY_CODES = {None: 0} | {name: code for code, name in enumerate(JERSEYS, 1)}

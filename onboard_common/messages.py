@@ -1,7 +1,11 @@
 """Fields of ROS messages, whether rclpy or a bag made them."""
 
 import math
+from collections.abc import Callable
 from typing import Any
+
+# `make(name, **fields)` builds a message: rclpy's in a node, rosbags' for a bag.
+Make = Callable[..., Any]
 
 
 def stamp_of(message: Any) -> int:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
-from dare_ros.caddian.language import NONE, STOP, load_language
+from dare_ros.caddian.language import STOP, load_language
 from dare_ros.caddian.reports import Command, State
 from dare_ros.caddian.session import Session, SessionSettings
+from dare_ros.signs.tree import NONE
 
 Sentence = Sequence[str]
 Range = tuple[float, float]

@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints, ValidationError
 
+from dare_ros.signs.tree import NONE
 from onboard_common.models.folder import Record
 from onboard_common.yaml_file import YamlFile
 
 CADDIAN_FILE = Path(__file__).with_name("caddian.yaml")
-HERE, NONE, STOP, UNKNOWN = "here", "none", "stop", "unknown"
+HERE, STOP, UNKNOWN = "here", "stop", "unknown"
 MAX_NUMBER = 100000
 MAX_SIGNS = 100
 

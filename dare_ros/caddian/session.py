@@ -11,6 +11,7 @@ from dare_ros.caddian.clock import FrameClock
 from dare_ros.caddian.decoder.beam import TOLERANCE, DecoderSettings
 from dare_ros.caddian.decoder.decisions import Decision, Decoder
 from dare_ros.caddian.decoder.evidence import FrameLabels
+from dare_ros.caddian.decoder.pace import TIME_TO_SEE_A_SIGN
 from dare_ros.caddian.decoder.paths import IDLE, Hold
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
 from dare_ros.caddian.immediate import ImmediateSigns, Showing
@@ -168,7 +169,7 @@ class Session:
             self._refuse(Refusal.GRAMMAR, reason, message.signs)
         elif _is_deliberate(decision.holds, pending.decision.holds):
             # Longer than the diver's gaps, so that no further sign can be on its way.
-            rest = max(CLOSING_REST, median(_gaps(pending.decision.holds)) + 0.7)
+            rest = max(CLOSING_REST, median(_gaps(pending.decision.holds)) + TIME_TO_SEE_A_SIGN)
             self._pending = replace(pending, rest_needed=rest - TOLERANCE)
         else:
             self._refuse(Refusal.UNCLEAR_SIGN, "the confirmation was unclear", message.signs)

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
+from onboard_common.arrays import Box
 from onboard_common.geometry.camera import Camera
 
 EDGE_MARGIN = 0.0125  # of the image's side: a detector ends a cut box near the edge, not on it
-
-Box = tuple[float, float, float, float]
 
 
 def cut_sides(box: Box, size: tuple[int, int]) -> tuple[bool, bool, bool, bool]:

@@ -10,7 +10,8 @@ from operator import add
 from typing import Any
 
 from dare_ros.caddian.decoder.noise import NoiseModel
-from dare_ros.caddian.language import NONE, UNKNOWN, Language
+from dare_ros.caddian.language import UNKNOWN, Language
+from dare_ros.signs.tree import NONE
 
 REST = 0  # the symbol of no signing; then come the language's signs, UNKNOWN, and any signing
 FLOOR = 0.02  # added to each probability, since a classifier is surer than it should be

@@ -11,6 +11,7 @@ MEMORY = 6.0  # durations
 GAP_OFFSET = 0.4  # seconds added to a gap, so that none at all is only a little short
 SHORTEST_HOLD = 0.25  # seconds
 GLIMPSE_COST = 7.5  # the least for a shorter hold, while the pace is not yet known
+TIME_TO_SEE_A_SIGN = 0.7  # seconds past the usual gap
 # However odd its length, a diver may do it: these bound the costs.
 ONE_FRAME_COST, BRIEF_HOLD_COST, LONG_HOLD_COST, ODD_GAP_COST = 12.0, 7.5, 4.0, 4.5
 
@@ -51,7 +52,7 @@ class Pace(NamedTuple):
     @property
     def closing_rest(self) -> float:
         """Seconds after which the next sign of a message would have been seen."""
-        return self.gap + 0.7
+        return self.gap + TIME_TO_SEE_A_SIGN
 
     def hold_cost(self, seconds: float, frames: int, is_over: bool = True) -> float:
         """A hold that is not over may yet reach the usual length."""
