@@ -14,7 +14,6 @@
   <depend>builtin_interfaces</depend>
   <depend>std_msgs</depend>
 
-  <exec_depend>cv_bridge</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

@@ -7,8 +7,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from natsort import natsorted, ns
-
 from onboard_common.errors import BadFrameError, InputError
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -18,6 +16,7 @@ _SECONDS = re.compile(r"((?:^|/)\d+|\d{9})\.(\d+)")  # a name that is a time, su
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
     """`frame_9` before `frame_10`, and `0.25` before `0.3`."""
+    from natsort import natsorted, ns  # here, since the nodes read no folders
 
     def padded(name: str) -> str:
         return _SECONDS.sub(lambda time: f"{time[1]}_{time[2]:0<18}", name)

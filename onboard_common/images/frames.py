@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
@@ -98,15 +97,23 @@ def check_size(width: int, height: int) -> None:
 
 def decode_compressed(data: bytes, depth: BitDepth | None = None) -> Frame:
     """A picture file's bytes as mono8, rgb8 or bgr8, turned upright."""
+    # Imported here, so that a node on a raw camera saves its memory.
+    from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+
+    file = io.BytesIO(data)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             if data.startswith(tuple(TiffImagePlugin.PREFIXES)):
-                check_size(*_tiff_size(data))
+                # The size is read from the tags, since Pillow opens no TIFF of colour floats.
+                tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if b"+" in data[2:4] else 8])
+                file.seek(tags.next)
+                tags.load(file)
+                check_size(tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH])
                 return _decode_deep(data, depth)
             # Pillow, because it gives the size before allocating and refuses a cut JPEG,
             # which OpenCV 4.6 pads with grey.
-            image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "BMP", "PPM", "WEBP"))
+            image = Image.open(file, formats=("JPEG", "PNG", "BMP", "PPM", "WEBP"))
             check_size(*image.size)
             if image.format == "PPM" or (image.format == "PNG" and data[24] == 16):
                 return _decode_deep(data, depth)
@@ -120,17 +127,10 @@ def decode_compressed(data: bytes, depth: BitDepth | None = None) -> Frame:
         raise BadFrameError(
             f"the image is far past the limit of {MAX_PIXELS} pixels", "too large"
         ) from None
-    except (OSError, SyntaxError, ValueError, KeyError, cv2.error) as error:
+    except BadFrameError:
+        raise
+    except Exception as error:  # Pillow raises almost anything over a damaged tag
         raise BadFrameError(f"damaged image: {error}") from None
-
-
-def _tiff_size(data: bytes) -> tuple[int, int]:
-    """From the tags, since Pillow opens no TIFF of colour floats."""
-    file = io.BytesIO(data)
-    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if b"+" in data[2:4] else 8])
-    file.seek(tags.next)
-    tags.load(file)
-    return tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH]
 
 
 def _decode_deep(data: bytes, depth: BitDepth | None) -> Frame:

@@ -1,5 +1,6 @@
 """The base of the nodes that read cameras: inputs, dropped frames and their diagnostics."""
 
+import array
 import math
 import posixpath
 import statistics
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import cv2
-from cv_bridge import CvBridge
 from pydantic import Field, field_validator
 from rclpy.clock import Clock, ClockType
 from sensor_msgs.msg import Image
@@ -66,7 +66,6 @@ class CameraNode(ManagedNode[SettingsT]):
         self._standard_outputs: list[tuple[Any, Callable[[Any, Any], Any]]] = []
         self._debug = self.create_publisher(Image, debug_topic, 1)
         cv2.setNumThreads(1)
-        self._bridge = CvBridge()
         self._processed = Meter()
         self._dropped: Counter[str] = Counter()
         self._warnings: dict[str, str] = {}
@@ -125,9 +124,10 @@ class CameraNode(ManagedNode[SettingsT]):
         self._processed.count += 1
         self._latencies.append((time.time_ns() - self._arrived_at) / 1e6)
         if self._debug.get_subscription_count():
-            picture = self._bridge.cv2_to_imgmsg(draw(), "bgr8")
-            picture.header = header
-            self._debug.publish(picture)
+            height, width, _ = (picture := draw()).shape
+            image = Image(header=header, height=height, width=width, encoding="bgr8")
+            image.step, image.data = 3 * width, array.array("B", picture.tobytes())
+            self._debug.publish(image)
 
     def _on_image(
         self,

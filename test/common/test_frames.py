@@ -1,4 +1,5 @@
 import contextlib
+import io
 from types import SimpleNamespace
 
 import cv2
@@ -7,6 +8,7 @@ import pytest
 from cv_bridge import CvBridge
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import ExifTags, Image
 from support import encodings_of, png_claiming, ros_image
 
 from nao_detector_ros.detection.sampling import OUTSIDE, sampler_class
@@ -70,6 +72,23 @@ def test_a_cut_file_is_refused(suffix, share):
     whole = cv2.imencode(suffix, PICTURE)[1].tobytes()
     with pytest.raises(BadFrameError):
         decode_compressed(whole[: int(share * len(whole))])
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "JPEG"])
+def test_a_damaged_tag_costs_at_most_its_frame(kind):
+    exif, file, random = Image.Exif(), io.BytesIO(), np.random.default_rng(0)
+    exif.update({ExifTags.Base.Orientation: 6, ExifTags.Base.XResolution: 72.0})
+    Image.fromarray(PICTURE[:8, :12]).save(file, kind, exif=exif)
+    assert decode_compressed(file.getvalue()).size == (8, 12) or kind == "TIFF"
+    refused = 0
+    for _ in range(300):
+        data = np.frombuffer(file.getvalue(), np.uint8).copy()
+        data[random.integers(4, 80, 2)] = random.choice([0, 1, 2, 5, 11, 255], 2)
+        try:
+            decode_compressed(data.tobytes())
+        except BadFrameError:
+            refused += 1
+    assert 0 < refused < 300
 
 
 @pytest.mark.parametrize("size", [(4097, 4096), (8193, 2), (9000, 9000), (60_000, 60_000)])

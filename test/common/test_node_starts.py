@@ -97,7 +97,7 @@ def test_a_lean_node_with_no_home_finds_the_front_camera_and_its_latched_calibra
     )
     assert status.hardware_id == camera.topic_name
     loaded = Path(f"/proc/{node.popen.pid}/maps").read_text()
-    assert not re.findall(r"site-packages/(av|lz4|zstandard|backports|apsw)/", loaded)
+    assert not re.findall(r"site-packages/(av|lz4|zstandard|backports|apsw|PIL|numba)/", loaded)
 
 
 def test_losses_are_unknown_where_messages_have_no_numbers(ros):
