@@ -59,7 +59,7 @@ class Draft:
         except BaseException:
             self.discard()
             raise
-        if self._scratch.parent == self.output:
+        if self.output.is_dir() and self.output.samefile(self._scratch.parent):
             moves = {each: self.output / each.name for each in self.path.iterdir()}
         else:
             moves = {self.path: self.output}

@@ -100,9 +100,8 @@ class Bag:
     @cached_property
     def start_time(self) -> int:
         """When the first message was recorded, in nanoseconds."""
-        return min(
-            (each.start_time for each in self.files if each.start_time is not None), default=0
-        )
+        times = (each.start_time for each in self.files)
+        return min((time for time in times if time is not None), default=0)
 
     def close(self) -> None:
         self._stack.close()
@@ -112,16 +111,19 @@ class Bag:
 
         def timed(file: StorageFile) -> Iterator[tuple[int, Recorded | None]]:
             yield file.start_time or 0, None  # so that no file is opened before its turn
-            for name, time, data in file.rows(topics):
+            for name, time, data in file.messages(topics):
                 topic = file.topics[name]
                 yield time, Recorded(name, topic.type_name, time, data, topic.is_ros1)
 
         merged = heapq.merge(*map(timed, self.files), key=lambda each: each[0])
         return (recorded for _, recorded in merged if recorded)
 
+    def topics_of(self, *type_names: str) -> list[str]:
+        return sorted(topic for topic, kind in self.types.items() if kind in type_names)
+
     @property
     def image_topics(self) -> list[str]:
-        return sorted(topic for topic, kind in self.types.items() if kind in IMAGE_TYPES)
+        return self.topics_of(*IMAGE_TYPES)
 
     def image_topic(self, wanted: str | None, option: str = "--topic", side: str = "") -> str:
         """The named image topic, else the only one (in whose name the pattern `side` occurs)."""
@@ -140,11 +142,7 @@ class Bag:
 
     def side_info_topic(self, side: str) -> str | None:
         """The only CameraInfo with `side` in its name, for half of a side-by-side image."""
-        found = [
-            topic
-            for topic, kind in self.types.items()
-            if kind == CAMERA_INFO_TYPE and side in topic.lower()
-        ]
+        found = [topic for topic in self.topics_of(CAMERA_INFO_TYPE) if side in topic.lower()]
         return found[0] if len(found) == 1 else None
 
     def camera_info_topic(self, image_topic: str) -> str | None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from onboard_common.bags.own_messages import make_message, own_types
+from onboard_common.bags.own_messages import make_message
 from onboard_common.bags.writer import BagWriter, make_header
 from onboard_common.sources import Shot
 
@@ -12,7 +12,7 @@ class ResultBag:
     """Results keep their frame's header and recording time, to be viewed beside the source bag."""
 
     def __init__(self, path: Path, frames_a_second: float) -> None:
-        self._bag = BagWriter(path, types=own_types())
+        self._bag = BagWriter(path)
         self._rate, self._frames = frames_a_second, 0
 
     def begin_frame(self, shot: Shot) -> None:

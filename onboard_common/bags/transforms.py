@@ -17,11 +17,10 @@ def transform_topics(bag: Bag, image_topic: str) -> dict[str, bool]:
 
     Those are the ones in the image's namespaces, or else those of the only namespace with any.
     """
-    found = [topic for topic, kind in bag.types.items() if kind == TF_TYPE]
+    found = bag.topics_of(TF_TYPE)
     spaces = {topic: posixpath.dirname(f"/{topic.lstrip('/')}").rstrip("/") for topic in found}
-    own = [
-        topic for topic in found if f"/{image_topic.lstrip('/')}".startswith(f"{spaces[topic]}/")
-    ]
+    image = f"/{image_topic.lstrip('/')}"
+    own = [topic for topic in found if image.startswith(f"{spaces[topic]}/")]
     chosen = own or (found if len(set(spaces.values())) == 1 else [])
     return {topic: topic.endswith("_static") for topic in chosen}
 

@@ -30,9 +30,8 @@ def upgrade_bag(path: Path, output: Path) -> None:
         if suffix == ".bag":
             raise InputError(f"{path}: a ROS 1 bag holds none of our messages")
         if is_bare and (len(bag.files) > 1 or output.suffix != suffix):
-            raise InputError(
-                f"{output}: name {'a folder' if path.is_dir() else f'a {suffix} file'}"
-            )
+            wanted = "folder" if path.is_dir() else f"{suffix} file"
+            raise InputError(f"{output}: name a {wanted}")
         with new_output(output, is_bare) as draft:
             if not is_bare:
                 draft.mkdir()
@@ -86,12 +85,10 @@ def _copy_mcap(source: McapFile, target: Path) -> None:
         writer: Any = Writer(file, compression=compression)
         writer.start("ros2")
         for key, schema in source.schemas.items():
-            own = (
-                ("ros2msg", _definition(schema.name).encode()) if is_own(Topic(schema.name)) else ()
-            )
-            schemas[key] = writer.register_schema(
-                schema.name, *own or (schema.encoding, schema.data)
-            )
+            encoding, data = schema.encoding, schema.data
+            if is_own(Topic(schema.name)):
+                encoding, data = "ros2msg", _definition(schema.name).encode()
+            schemas[key] = writer.register_schema(schema.name, encoding, data)
         topics = {key: source.describe(channel) for key, channel in source.channels.items()}
         for key, channel in source.channels.items():
             metadata = dict(channel.metadata)
@@ -105,9 +102,8 @@ def _copy_mcap(source: McapFile, target: Path) -> None:
                 if kind == Opcode.MESSAGE:
                     message = parse(records.Message, content, len(content))
                     message.data = _upgraded(topics[message.channel_id], message.data)
-                    writer.add_message(
-                        **vars(message) | {"channel_id": channels[message.channel_id]}
-                    )
+                    message.channel_id = channels[message.channel_id]
+                    writer.add_message(**vars(message))
                 elif kind == Opcode.ATTACHMENT:
                     writer.add_attachment(**vars(parse(records.Attachment, content)))
                 elif kind == Opcode.METADATA:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys.store import Typestore
 
 from onboard_common.arrays import Array
-from onboard_common.bags.formats.records import standard_types
+from onboard_common.bags.own_messages import make_message, own_types
 from onboard_common.outputs import Draft
 
 
@@ -24,27 +23,24 @@ def bgr_to_yuyv(bgr: Array) -> Array:
 
 
 def make_header(stamp: int, frame_id: str = "camera") -> Any:
-    types: dict[str, Any] = standard_types().types
-    time = types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
-    return types["std_msgs/msg/Header"](time, frame_id)
+    time = make_message("builtin_interfaces/msg/Time", sec=stamp // 10**9, nanosec=stamp % 10**9)
+    return make_message("std_msgs/msg/Header", stamp=time, frame_id=frame_id)
 
 
 def make_image(pixels: Array, encoding: str, stamp: int, frame_id: str = "camera") -> Any:
-    types: dict[str, Any] = standard_types().types
-    height, width = pixels.shape[:2]
+    header, (height, width) = make_header(stamp, frame_id), pixels.shape[:2]
     data = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8)
-    return types["sensor_msgs/msg/Image"](
-        make_header(stamp, frame_id), height, width, encoding, 0, len(data) // height, data
-    )
+    layout = {"height": height, "width": width, "encoding": encoding, "step": len(data) // height}
+    return make_message("sensor_msgs/msg/Image", header=header, data=data, **layout)
 
 
 def make_camera_info(
     width: int, height: int, focal: float, baseline: float, stamp: int, frame_id: str = "camera"
 ) -> Any:
     """A rectified pinhole camera, `baseline` metres to the right of the pair's left one."""
-    types: dict[str, Any] = standard_types().types
     matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
-    return types["sensor_msgs/msg/CameraInfo"](
+    return make_message(
+        "sensor_msgs/msg/CameraInfo",
         header=make_header(stamp, frame_id),
         height=height,
         width=width,
@@ -53,25 +49,16 @@ def make_camera_info(
         k=matrix.ravel(),
         r=np.eye(3).ravel(),
         p=np.column_stack([matrix, (-focal * baseline, 0, 0)]).ravel(),
-        binning_x=0,
-        binning_y=0,
-        roi=types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False),
     )
 
 
 class BagWriter(Draft):
     """A new bag folder, or a bare file if the path ends in .mcap."""
 
-    def __init__(
-        self,
-        output: Path,
-        storage: StoragePlugin = StoragePlugin.MCAP,
-        types: Typestore | None = None,
-    ) -> None:
+    def __init__(self, output: Path, storage: StoragePlugin = StoragePlugin.MCAP) -> None:
         self._is_bare = output.suffix.lower() == ".mcap"
         super().__init__(output, self._is_bare)
         self._storage = StoragePlugin.MCAP if self._is_bare else storage
-        self._types = types or standard_types()
         self._connections: dict[str, Connection] = {}
 
     @cached_property
@@ -84,7 +71,7 @@ class BagWriter(Draft):
         )
 
     def write(self, topic: str, message: Any, time: int) -> None:
-        store, kind = self._types, message.__msgtype__
+        store, kind = own_types(), message.__msgtype__
         with self.writing():
             if topic not in self._connections:
                 self._connections[topic] = self._writer.add_connection(topic, kind, typestore=store)

@@ -1,5 +1,6 @@
 """What the two commands share: options, error handling and the closing summary."""
 
+import re
 import shlex
 import signal
 import statistics
@@ -14,6 +15,7 @@ from onboard_common.errors import InputError
 from onboard_common.progress import note
 
 TRAINING_MODULES = {"torch", "torchvision", "timm", "onnx", "matplotlib", "sklearn"}
+_ABSOLUTE = re.compile(r"(?:^|(?<==))/.*")  # also in `--output=/a/b` and `alexnet=/a/b`
 
 Threshold = Annotated[
     float | None,
@@ -56,9 +58,8 @@ def run_app(app: typer.Typer) -> None:
     except InputError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        sys.exit(
-            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
-        )
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"error: {cause}")
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in TRAINING_MODULES:
             raise
@@ -69,10 +70,8 @@ def run_app(app: typer.Typer) -> None:
 
 def typed_command() -> str:
     """The command line for a manifest. Absolute paths are cut to their last part, for privacy."""
-    return shlex.join(
-        Path(word).name if Path(word).is_absolute() or not index else word
-        for index, word in enumerate(sys.argv)
-    )
+    words = [Path(sys.argv[0]).name, *sys.argv[1:]]
+    return shlex.join(_ABSOLUTE.sub(lambda path: Path(path[0]).name, word) for word in words)
 
 
 def report_run(source: Path, unit: str, times: list[float], dropped: int) -> None:

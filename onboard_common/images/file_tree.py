@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from posixpath import normpath
 
 from onboard_common.errors import BadFrameError, InputError
 
@@ -62,15 +63,18 @@ class FileTree:
                 self._zip = zipfile.ZipFile(root)
             except zipfile.BadZipFile:
                 raise InputError(f"{root}: not a folder, a bag or a whole zip file") from None
-            names = [name for name in self._zip.namelist() if not name.endswith("/")]
+            # Some archivers write `./a.jpg`, and Windows PowerShell `folder\a.jpg`.
+            paths = ((each.filename.replace("\\", "/"), each) for each in self._zip.infolist())
+            self._members = {normpath(path): each for path, each in paths if not path.endswith("/")}
+            names = list(self._members)
         self.names = in_natural_order(name for name in names if not _HIDDEN.search(name))
 
     def read(self, name: str) -> bytes:
         if self._zip is None:
             return read_file(self.root / name)
         try:
-            _check_bytes(self._zip.getinfo(name).file_size)
-            return self._zip.read(name)
+            _check_bytes(self._members[name].file_size)
+            return self._zip.read(self._members[name])
         except KeyError:
             raise BadFrameError("missing") from None
         except (OSError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:

@@ -107,7 +107,13 @@ def new_folder(output: Path, kind: type[Manifest], overwrite: bool = False) -> I
         _require_replaceable(output, kind, overwrite)
     except InputError as error:
         raise InputError(f"{error}; the new result is kept in {draft}") from None
-    if output.exists():
-        output.rename(scratch / "old")
-    draft.rename(output)
+    try:
+        if output.exists():
+            output.rename(scratch / "old")
+    except OSError:  # a mount point, such as a container's volume, can only be filled
+        for old in list(output.iterdir()):
+            old.unlink()
+        shutil.copytree(draft, output, dirs_exist_ok=True)
+    else:
+        draft.rename(output)
     shutil.rmtree(scratch)

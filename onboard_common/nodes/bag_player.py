@@ -1,6 +1,5 @@
 """Replay a bag onto topics, for machines without `ros2 bag`."""
 
-import importlib
 import os
 import re
 import sys
@@ -15,6 +14,7 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from pydantic import Field
 from rclpy.duration import Duration
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.utilities import remove_ros_args
@@ -23,6 +23,7 @@ from onboard_common.bags.migration import migrate
 from onboard_common.bags.reader import Bag
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.nodes.bag_routes import RouteSettings, image_routes, is_side_by_side, routes
+from onboard_common.nodes.own_messages import message_class
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import StopRequest, run_with_ros
 
@@ -43,10 +44,7 @@ class PlayerSettings(RouteSettings):
         30.0, ge=0, le=3600, description="Seconds to wait for a subscriber before playing anyway."
     )
     settle: float = Field(
-        DISCOVERY_SECONDS,
-        ge=0,
-        le=60,
-        description="Seconds more, for the nodes to find each other.",
+        DISCOVERY_SECONDS, ge=0, le=60, description="Seconds more, for nodes to find each other."
     )
 
 
@@ -115,15 +113,14 @@ class BagPlayer(Node):  # type: ignore[misc]
     def _advertise(self, bag: Bag) -> dict[str, Any]:
         outputs = {}
         for topic, name in routes(bag, self._settings).items():
-            package, _, kind = bag.types[topic].partition("/msg/")
-            try:
-                message_type = getattr(importlib.import_module(f"{package}.msg"), kind)
-            except (ImportError, AttributeError):
-                self.get_logger().warning(f"skipping {topic}: {bag.types[topic]} is not installed")
-                continue
             is_latched = topic.endswith("/tf_static") or _WAS_LATCHED.search(bag.topics[topic].qos)
             qos = LATCHED if is_latched else QUEUE_DEPTH
-            outputs[topic] = self.create_publisher(message_type, name, qos)
+            try:
+                outputs[topic] = self.create_publisher(message_class(bag.types[topic]), name, qos)
+            except (ImportError, AttributeError):
+                self.get_logger().warning(f"skipping {topic}: {bag.types[topic]} is not installed")
+            except InvalidTopicNameException:  # ROS 1 allows more, such as /3d_scan
+                self.get_logger().warning(f"skipping {topic}: ROS 2 does not allow its name")
         if not outputs:
             raise InputError(f"{bag.path}: nothing in the bag can be played")
         return outputs
@@ -132,9 +129,8 @@ class BagPlayer(Node):  # type: ignore[misc]
         began, first, count = time.monotonic(), None, 0
         for recorded in bag.read(outputs):
             first = recorded.time if first is None else first
-            self._wait(
-                began + (recorded.time - first) / 1e9 / self._settings.rate - time.monotonic()
-            )
+            due = began + (recorded.time - first) / 1e9 / self._settings.rate
+            self._wait(due - time.monotonic())
             if self._stop.made:
                 break
             try:

@@ -15,14 +15,16 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
+from std_msgs.msg import Header
 from support import refusal, run
 
 from onboard_common.bags.formats import records
 from onboard_common.bags.formats.records import standard_types, zstd
 from onboard_common.bags.reader import Bag
-from onboard_common.bags.writer import BagWriter, make_image
+from onboard_common.bags.writer import BagWriter, make_header, make_image
 from onboard_common.errors import InputError
 from onboard_common.messages import stamp_of
+from onboard_common.sources import DropCounter, read_shots
 
 MCAP, SQLITE = StoragePlugin.MCAP, StoragePlugin.SQLITE3
 IMAGE = "sensor_msgs/msg/Image"
@@ -240,3 +242,43 @@ def test_a_ros1_bag_is_read_whole_or_up_to_its_cut(tmp_path, compression):
     cut.write_bytes(path.read_bytes()[:-140_000])
     stamps, (report,) = read(cut)
     assert (stamps, "cut short" in report) == (list(range(6)), True)
+
+
+@pytest.mark.parametrize("share", [0.33, 0.5, 0.77])
+def test_a_sqlite_file_that_ends_in_zeros_is_read_up_to_them(tmp_path, share):
+    file = record(tmp_path / "bag", range(40), SQLITE)
+    whole = file.read_bytes()
+    file.write_bytes(whole[: int(share * len(whole)) // 4096 * 4096].ljust(len(whole), b"\0"))
+    stamps, (report,) = read(file)
+    assert (stamps, "cut short" in report) == (list(range(len(stamps))), True)
+    assert len(stamps) >= int(40 * share) - 2
+
+
+def test_a_damaged_compressed_message_costs_no_other(tmp_path):
+    file = record(tmp_path / "bag", range(3), SQLITE, CompressionMode.MESSAGE)
+    with closing(sqlite3.connect(file)) as database, database:
+        junk = records.ZSTD_MAGIC + b"\xff" * 99
+        database.execute("UPDATE messages SET data = ? WHERE timestamp = 1", (junk,))
+    drops = DropCounter()
+    assert ([shot.stamp for shot in read_shots(file, drops)], drops.count) == ([0, 2], 1)
+
+
+def test_large_chunks_in_order_do_not_pile_up_on_disk(monkeypatch):
+    spill, sizes = io.BytesIO(), []
+    monkeypatch.setattr(records, "MAX_WAITING_BYTES", 100)
+    monkeypatch.setattr(records.tempfile, "TemporaryFile", lambda: spill)
+    blocks = [(time, [("/eye", time, bytes([time]) * 100)] * 3) for time in range(20)]
+    for _, time, data in records.in_time_order(blocks):
+        assert data == bytes([time]) * 100
+        sizes.append(len(spill.getvalue()))
+    assert sizes == [200] * 60
+
+
+def test_the_player_skips_a_topic_that_ros_2_cannot_name(ros, tmp_path):
+    with BagWriter(tmp_path / "bag") as bag:
+        for topic in ("/3d_scan", f"{ros.namespace}/header"):
+            bag.write(topic, make_header(1), 1)
+    heard = ros.listen(Header, "header")
+    player = ros.start("bag_player", bag=tmp_path / "bag", settle=0, loop=True)
+    ros.wait(lambda: heard)
+    assert "skipping /3d_scan" in player.output

@@ -1,5 +1,7 @@
+import errno
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +9,7 @@ from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.signs.manifest import DiverManifest
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.detection.manifest import SHIPPED_MODELS, DetectorManifest, shipped_names
+from onboard_common.cli.command_line import typed_command
 from onboard_common.errors import InputError
 from onboard_common.models.folder import new_folder
 
@@ -111,3 +114,19 @@ def test_a_diver_model_is_overwritten_too(tmp_path):
     with new_folder(model, DiverManifest, overwrite=True):
         pass
     assert not list(model.iterdir())
+
+
+def test_a_folder_that_cannot_be_renamed_gets_the_model(model, monkeypatch):
+    def busy(*_):
+        raise OSError(errno.EBUSY, "a mount point")
+
+    monkeypatch.setattr(Path, "rename", busy)
+    with new_folder(model, DetectorManifest, overwrite=True) as draft:
+        (draft / "new").touch()
+    assert sorted(model.parent.rglob("*")) == [model, model / "new"]
+
+
+def test_the_training_command_names_no_folder_of_this_machine(monkeypatch):
+    words = "/bin/dare train /home/a/dive/ sets/b --output=/home/a/new --weights vgg16=/home/a/w.pt"
+    monkeypatch.setattr("sys.argv", words.split())
+    assert typed_command() == "dare train dive sets/b --output=new --weights vgg16=w.pt"

@@ -1,10 +1,14 @@
 """Folders and videos as both commands read them, and outputs that are whole or absent."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
+import tempfile
+import zipfile
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
@@ -77,6 +81,15 @@ def test_pictures_come_in_the_order_of_their_numbers(tmp_path, names):
         assert [shot.name for shot in both_readers(root)] == [f"{root}/{n}.jpg" for n in names]
 
 
+@pytest.mark.parametrize("name", ["./up/1.png", "up\\1.png"])
+def test_a_zip_is_read_however_its_archiver_wrote_the_paths(pictures, tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "in.zip", "w") as packed:
+        packed.writestr(name, (pictures / "frame_0.png").read_bytes())
+    (shot,) = both_readers(tmp_path / "in.zip")
+    assert shot.name == f"{tmp_path}/in.zip/up/1.png"
+    assert np.array_equal(shot.frame.bgr(), PICTURES[0])
+
+
 def test_a_folder_is_a_bag_only_if_its_bag_has_images(pictures, tmp_path):
     with BagWriter(pictures / "results.mcap") as bag:
         bag.write("/robot_boxes", make_header(1), 1)
@@ -139,8 +152,11 @@ def test_a_files_name_never_becomes_a_folder(tmp_path, name):
         Recorder(tmp_path / name, 30)
 
 
-def test_an_empty_folder_is_filled(tmp_path):
-    with Recorder(tmp_path, 30) as recorder:
+def test_an_empty_folder_is_filled(tmp_path, monkeypatch):
+    make = tempfile.mkdtemp  # which gives an absolute path from Python 3.12 on
+    monkeypatch.setattr(tempfile, "mkdtemp", lambda **named: os.path.abspath(make(**named)))
+    monkeypatch.chdir(tmp_path.parent)
+    with Recorder(Path(tmp_path.name), 30) as recorder:
         recorder.add(PICTURES[0], "a.png")
     assert [path.name for path in tmp_path.iterdir()] == ["000000_a.jpg"]
 

@@ -20,7 +20,7 @@ from mcap.records import Channel, Schema
 from onboard_common.bags.formats.records import (
     MAX_RECORD_BYTES,
     DamageError,
-    Row,
+    RawMessage,
     Topic,
     in_time_order,
     take,
@@ -99,9 +99,8 @@ class McapFile:
 
     def describe(self, channel: Channel) -> Topic:
         schema = self.schemas.get(channel.schema_id) or Schema(0, b"", "", "")
-        package, *_, name = f"{schema.name}/{schema.name}".split("/")
         return Topic(
-            f"{package}/msg/{name}" if schema.name.count("/") == 1 else schema.name,
+            schema.name.replace("/", "/msg/") if schema.name.count("/") == 1 else schema.name,
             schema.data.decode("utf-8", "replace") if schema.encoding == "ros2msg" else "",
             channel.metadata.get("offered_qos_profiles", ""),
             channel.message_encoding == "ros1",
@@ -156,10 +155,10 @@ class McapFile:
         if self._cut:
             raise DamageError(self._cut)
 
-    def rows(self, topics: Collection[str]) -> Iterator[Row]:
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         wanted = {key: each.topic for key, each in self.channels.items() if each.topic in topics}
 
-        def block_rows(start: int, end: int) -> Iterator[Row]:
+        def block_messages(start: int, end: int) -> Iterator[RawMessage]:
             for kind, content in self._records(file, start, end):
                 if kind == Opcode.MESSAGE and len(content) >= _MESSAGE_HEAD.size:
                     channel, _, time, _ = _MESSAGE_HEAD.unpack_from(content)
@@ -168,6 +167,6 @@ class McapFile:
 
         with self._path.open("rb") as file:
             blocks = sorted(self._blocks) if wanted else []
-            yield from in_time_order((time, block_rows(*span)) for time, *span in blocks)
+            yield from in_time_order((time, block_messages(*span)) for time, *span in blocks)
         if self._cut:
             raise DamageError(self._cut)

@@ -6,7 +6,7 @@ import struct
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Protocol
@@ -23,8 +23,8 @@ MAX_RECORD_BYTES = 256 * 2**20
 MAX_WAITING_BYTES = 32 * 2**20
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # a serialised message starts with 0
 
-Row = tuple[str, int, bytes]  # topic, nanoseconds, serialised message
-Block = tuple[int, Iterable[Row]]  # rows in any order, none of them earlier than the time given
+RawMessage = tuple[str, int, bytes]  # topic, nanoseconds, serialised message
+Block = tuple[int, Iterable[RawMessage]]  # in any order, and none earlier than the time given
 
 
 @cache
@@ -45,7 +45,7 @@ class Storage(Protocol):
 
     topics: dict[str, Topic]
 
-    def rows(self, topics: Collection[str]) -> Iterator[Row]:
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         """In time order. After the last whole message of a damaged file, raises DamageError."""
 
 
@@ -70,23 +70,24 @@ def take_numbers(stream: IO[bytes], layout: str) -> tuple[int, ...]:
 
 
 def unpacked(data: bytes) -> bytes:
-    """A message that may be compressed. One past the limit is cut there, and so is damaged."""
+    """A message that may be compressed. One that is damaged or past the limit will not parse."""
     if data.startswith(ZSTD_MAGIC):
-        return zstd.ZstdDecompressor().decompress(data, MAX_RECORD_BYTES)
+        with suppress(zstd.ZstdError):
+            return zstd.ZstdDecompressor().decompress(data, MAX_RECORD_BYTES)
     return data
 
 
-def in_time_order(blocks: Iterable[Block]) -> Iterator[Row]:
+def in_time_order(blocks: Iterable[Block]) -> Iterator[RawMessage]:
     """Merge blocks that come in the order of their times.
 
-    Only the rows of overlapping blocks wait, and past MAX_WAITING_BYTES they wait on disk.
+    Only the messages of overlapping blocks wait, and past MAX_WAITING_BYTES they wait on disk.
     A damaged block costs no other: the first DamageError is raised at the end.
     """
     waiting: list[tuple[int, int, str, bytes | tuple[int, int]]] = []
     order, held, damage = itertools.count(), 0, None
     spill: IO[bytes] | None = None
     with ExitStack() as stack:
-        for start, rows in itertools.chain(blocks, [(2**64, ())]):
+        for start, messages in itertools.chain(blocks, [(2**64, ())]):
             while waiting and waiting[0][0] <= start:
                 time, _, topic, kept = heapq.heappop(waiting)
                 if isinstance(kept, bytes):
@@ -95,8 +96,10 @@ def in_time_order(blocks: Iterable[Block]) -> Iterator[Row]:
                 elif spill:
                     spill.seek(kept[0])
                     yield topic, time, spill.read(kept[1])
+            if spill and not waiting:
+                spill.truncate(0)
             try:
-                for topic, time, data in rows:
+                for topic, time, data in messages:
                     if held < MAX_WAITING_BYTES:
                         kept, held = data, held + len(data)
                     else:

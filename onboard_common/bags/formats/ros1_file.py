@@ -14,7 +14,7 @@ from rosbags.rosbag1.reader import Header, ReaderError, RecordType
 from onboard_common.bags.formats.records import (
     MAX_RECORD_BYTES,
     DamageError,
-    Row,
+    RawMessage,
     Topic,
     in_time_order,
     take,
@@ -50,7 +50,7 @@ class Ros1File:
                 self._cut = True
                 for _, start in self._chunks:
                     with suppress(DamageError):
-                        list(self._chunk_rows(file, start, ()))
+                        list(self._read_chunk(file, start, ()))
         if self._cut and not self.topics:
             raise DamageError("cut short")
 
@@ -81,7 +81,7 @@ class Ros1File:
             type_name = fields.get_string("type").replace("/", "/msg/")
             self.topics[topic] = Topic(type_name, qos=qos, is_ros1=True)
 
-    def _chunk_rows(self, file: Any, start: int, topics: Collection[str]) -> Iterator[Row]:
+    def _read_chunk(self, file: Any, start: int, topics: Collection[str]) -> Iterator[RawMessage]:
         file.seek(start)
         _, header, size = _next_record(file)
         # The chunk that was open when the recorder died still gives its sizes as 0.
@@ -95,10 +95,10 @@ class Ros1File:
             if topic and topic in topics:
                 yield topic, fields.get_time("time"), content
 
-    def rows(self, topics: Collection[str]) -> Iterator[Row]:
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         with self._path.open("rb") as file:
             yield from in_time_order(
-                (time, self._chunk_rows(file, start, topics))
+                (time, self._read_chunk(file, start, topics))
                 for time, start in sorted(self._chunks)
             )
         if self._cut:

@@ -9,7 +9,13 @@ from typing import IO
 
 import numpy as np
 
-from onboard_common.bags.formats.records import MAX_RECORD_BYTES, DamageError, Row, Topic
+from onboard_common.bags.formats.records import (
+    MAX_RECORD_BYTES,
+    DamageError,
+    RawMessage,
+    Topic,
+    take,
+)
 
 _TABLE_LEAF = b"\x0d"
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}  # 8 and 9 stand for 0 and 1
@@ -54,7 +60,7 @@ class SqliteFile:
             return self._path.stat().st_size % self._page_size == 0
         return False
 
-    def rows(self, topics: Collection[str]) -> Iterator[Row]:
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         wanted = [number for number, name in self._names.items() if name in topics]
         return ((self._names[number], time, data) for number, time, data in self.stored(wanted))
 
@@ -91,11 +97,10 @@ class _Pages:
         self._file, self._size = file, size
 
     def _page(self, number: int) -> bytes:
-        self._file.seek((number - 1) * self._size)
-        page = self._file.read(self._size)
-        if len(page) < self._size:
+        if not number:  # a power cut can leave zeros where a chain goes on
             raise DamageError("cut short")
-        return page
+        self._file.seek((number - 1) * self._size)
+        return take(self._file, self._size)
 
     def messages(self, wanted: Collection[int]) -> Iterator[_Stored]:
         found = array("q")

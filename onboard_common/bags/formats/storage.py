@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from onboard_common.bags.formats.mcap_file import McapFile
-from onboard_common.bags.formats.records import Row, Storage, unpacked, zstd
+from onboard_common.bags.formats.records import RawMessage, Storage, unpacked, zstd
 from onboard_common.bags.formats.ros1_file import Ros1File
 from onboard_common.bags.formats.sqlite_file import SqliteFile
 from onboard_common.errors import InputError
@@ -79,14 +79,14 @@ class StorageFile:
     @cached_property
     def start_time(self) -> int | None:
         """When its first message was recorded, in nanoseconds."""
-        with suppress(Exception):  # `rows` reports it
-            return next(self.storage.rows(self.topics))[1]
+        with suppress(Exception):  # `messages` reports it
+            return next(self.storage.messages(self.topics))[1]
         return None
 
-    def rows(self, topics: Collection[str]) -> Iterator[Row]:
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         count = 0
         try:
-            for topic, time, data in self.storage.rows(topics):
+            for topic, time, data in self.storage.messages(topics):
                 yield topic, time, unpacked(data)
                 count += 1
         except OSError:  # the machine's fault, such as a full temporary folder, and not the file's
