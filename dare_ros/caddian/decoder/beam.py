@@ -46,6 +46,7 @@ class Beam:
         # symbols that have begun there.
         self._openings: deque[tuple[Totals, list[Path], set[int]]] = deque(maxlen=5)
         self.ranked: list[tuple[float, Path]] = []  # with their costs, best first
+        self.settled: Path  # the best, if no sign were to go on any longer
 
     def advance(self, frame: FrameLabels, seconds: float, allows_empty_message: bool) -> None:
         self._steps.allows_empty_message = allows_empty_message
@@ -62,9 +63,7 @@ class Beam:
             aged = list(map(self._aged, paths))
             self._rank(aged, merge=any(map(is_not, aged, paths)))
 
-    @property
-    def settled(self) -> Path:
-        """The best path, if no sign were to go on any longer."""
+    def _settle(self) -> Path:
         now = self.evidence.totals
         least, best = math.inf, self.ranked[0][1]
         for cost, path in self.ranked:
@@ -133,6 +132,12 @@ class Beam:
             kept = set(map(id, _merged(ranked)))
             ranked = [each for each in ranked if id(each[1]) in kept]
         self.ranked = ranked[:MAX_PATHS]
+        self.settled = self._settle()
+
+    def drop(self, paths: Iterable[Path]) -> None:
+        gone = set(map(id, paths))
+        self.ranked = [each for each in self.ranked if id(each[1]) not in gone]
+        self.settled = self._settle()
 
     def keep(self, paths: Iterable[Path]) -> None:
         """Go on from these paths alone."""

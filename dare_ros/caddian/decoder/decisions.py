@@ -126,19 +126,15 @@ class Decoder:
 
     def _forget_old_doubts(self) -> Decision | None:
         """A rival that saw signing where the best path saw none ends once the diver has rested."""
-        rested = [path for _, path in self._beam.ranked if path.message is IDLE and path.verdicts]
-        rested = [
-            path
-            for path in rested
-            if self.evidence.totals.time - path.first.time >= self._settings.quiet_time - TOLERANCE
-        ]
+        now, quiet_time = self.evidence.totals.time, self._settings.quiet_time - TOLERANCE
+        idle = (path for _, path in self._beam.ranked if path.message is IDLE and path.verdicts)
+        rested = [path for path in idle if now - path.first.time >= quiet_time]
         if not rested:
             return None
         if any(rested[0] is path for path in self._beam.plausible()):
             doubt = rested[0].verdicts[0]
             return self._refuse(Verdict(*doubt[:2], Refusal.UNCLEAR_SIGN, _unclear("a sign")))
-        gone = set(map(id, rested))
-        self._beam.ranked = [each for each in self._beam.ranked if id(each[1]) not in gone]
+        self._beam.drop(rested)
         return None
 
     def _refuse(self, verdict: Verdict) -> Decision:

@@ -136,17 +136,8 @@ class Steps:
             else:
                 message = IDLE
         holds = (*(path.holds if path.message else path.holds[-8:]), hold)
-        return Path(
-            path.cost_at(now, True),
-            REST,
-            now,
-            message,
-            pace,
-            holds,
-            verdicts,
-            rest_needed,
-            path.is_digit,
-        )
+        cost = path.cost_at(now, True)
+        return Path(cost, REST, now, message, pace, holds, verdicts, rest_needed, path.is_digit)
 
     def begin(self, path: Path, symbol: int, now: Totals) -> Iterator[Path]:
         """The paths on which this gap ends now, with that sign."""
