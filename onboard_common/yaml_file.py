@@ -1,6 +1,5 @@
 """A YAML file that a user wrote, with errors that name the line."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,15 @@ from onboard_common.errors import InputError
 MAX_BYTES = 2**18
 MAX_VALUES = 20000  # aliases can make a small file stand for a huge one
 
+Place = tuple[str | int, ...]  # the keys and list indices that lead to a value
+
 
 class YamlFile:
     """`content` is dicts, lists and strings only, so that a name like `no` or `01` stays itself."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lines: dict[tuple[str, ...], int] = {(): 1}
-        self._values = 0
+        self._lines: dict[Place, int] = {(): 1}
         try:
             with path.open("rb") as file:
                 text = file.read(MAX_BYTES + 1)
@@ -40,12 +40,13 @@ class YamlFile:
             line = text[: error.position].count(b"\n") + 1
             raise InputError(f"{path}, line {line}: not UTF-8 text ({error.reason})") from None
 
-    def _convert(self, node: yaml.Node, place: tuple[str, ...]) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES:
+    def _convert(self, node: yaml.Node, place: Place) -> Any:
+        if len(self._lines) > MAX_VALUES:
             raise InputError(f"{self._path}: more than {MAX_VALUES} values")
         if isinstance(node, yaml.SequenceNode):
-            return [self._convert(item, place) for item in node.value]
+            items = {(*place, index): item for index, item in enumerate(node.value)}
+            self._lines |= {inner: item.start_mark.line + 1 for inner, item in items.items()}
+            return [self._convert(item, inner) for inner, item in items.items()]
         if not isinstance(node, yaml.MappingNode):
             return node.value
         mapping: dict[str, Any] = {}
@@ -59,13 +60,13 @@ class YamlFile:
             mapping[key.value] = self._convert(value, inner)
         return mapping
 
-    def error(self, place: Sequence[object], cause: str) -> InputError:
-        """An error at the keys `place`, or at as many of them as the file has."""
-        keys = tuple(map(str, place))
-        while keys not in self._lines:
-            keys = keys[:-1]
+    def error(self, place: Place, cause: str) -> InputError:
+        """An error at `place`, or at as much of it as the file has."""
+        while place not in self._lines:
+            place = place[:-1]
+        keys = [each for each in place if isinstance(each, str)]
         where = f"{'.'.join(keys)}: " if keys else ""
-        return InputError(f"{self._path}, line {self._lines[keys]}: {where}{cause}")
+        return InputError(f"{self._path}, line {self._lines[place]}: {where}{cause}")
 
     def first_problem(self, error: ValidationError) -> InputError:
         """Pydantic's complaint about `content`. A misspelt key comes before what it lacks."""

@@ -1,1 +1,1 @@
-"""The camera model."""
+"""The camera model, poses and transforms."""

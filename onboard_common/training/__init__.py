@@ -1,1 +1,1 @@
-"""PyTorch plumbing that both pipelines use."""
+"""Labels, thresholds and PyTorch plumbing that both pipelines train with."""

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
 from onboard_common.images.frames import find_images, read_image
 from onboard_common.training.box_splits import choose_split, declared_splits, locate, named_splits
+from onboard_common.yaml_file import YamlFile
 
 # Our name of each class, with the names or numbers that an export may give it.
 Classes = Mapping[str, Collection[str]]
@@ -113,12 +113,11 @@ def _yolo_settings(data: Path) -> tuple[Path | None, dict[str, Any]]:
             if file.suffix.lower() not in (".yaml", ".yml"):
                 return file, {"names": dict(enumerate(text.decode("utf-8-sig").splitlines()))}
             if file == data or file.stem in ("data", "dataset") or re.search(rb"\bnames\b", text):
-                settings = yaml.safe_load(text)
+                given = YamlFile(file).content.items()
+                settings = {key: value for key, value in given if value not in ("null", "~")}
                 names = settings["names"]
                 pairs = enumerate(names) if isinstance(names, list) else names.items()
                 return file, settings | {"names": {int(key): name for key, name in pairs}}
-        except yaml.YAMLError as error:
-            raise InputError(f"{file}: not valid YAML: {' '.join(str(error).split())}") from None
         except (KeyError, TypeError, ValueError, AttributeError):
             raise InputError(f"{file}: expected `names`, a list or table of the classes") from None
     return None, {}
@@ -223,9 +222,8 @@ def _read_coco(file: Path, classes: Classes) -> list[LabelledImage]:
             for image in coco["images"]
         ]
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{file}: not COCO annotations ({type(error).__name__}: {error})"
-        ) from None
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"{file}: not COCO annotations ({cause})") from None
 
 
 def _coco_image(

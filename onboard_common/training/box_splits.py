@@ -20,8 +20,9 @@ _SPLIT_NAME = re.compile(
 )
 
 
-def _split_in(words: Iterable[object]) -> str | None:
-    matches = (_SPLIT_NAME.fullmatch(str(word)) for word in words)
+def split_named(*words: str) -> str | None:
+    """`train`, `val` or `test`, by the first word that spells one, as `Validation_set` does."""
+    matches = (_SPLIT_NAME.fullmatch(word) for word in words)
     return next((match.lastgroup for match in matches if match), None)
 
 
@@ -45,7 +46,7 @@ def named_splits(paths: Iterable[Path], root: Path) -> Splits:
         words = list(Path(os.path.relpath(path, root)).parent.parts)
         if path.suffix.lower() == ".json":
             words += re.split(r"[_. -]", path.name)
-        splits[_split_in(words)].append(path)
+        splits[split_named(*words)].append(path)
     return splits
 
 
@@ -72,10 +73,10 @@ def declared_splits(
     """The images as the YAML file `source` splits them, else as lists or folder names do."""
     home = source.parent if source and source.suffix != ".txt" else folder
     root = locate(str(settings.get("path") or "."), [home]) or home
-    lists = {file.stem: file.name for file in home.glob("*.txt") if _split_in([file.stem])}
+    lists = {file.stem: file.name for file in home.glob("*.txt") if split_named(file.stem)}
     splits: Splits = {}
     for key, entry in (lists | dict(settings)).items():
-        if (name := _split_in([key])) and entry:
+        if (name := split_named(key)) and entry:
             try:
                 splits[name] = _listed_images(entry, [root, home], source or folder)
             except InputError:
@@ -110,7 +111,7 @@ def _apart(splits: Splits, folder: Path) -> Splits:
 
 def choose_split(splits: Splits, wanted: str, source: Path) -> list[Path]:
     """The split's files. Data that is not split is taken whole."""
-    wanted = _split_in([wanted]) or wanted
+    wanted = split_named(wanted) or wanted
     present = [name for name, paths in splits.items() if paths]
     if not present:
         raise InputError(f"{source}: no images")

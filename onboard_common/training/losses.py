@@ -9,9 +9,7 @@ def paired_overlap(first: Tensor, second: Tensor) -> Tensor:
     """Intersection over union, row by row."""
     sides = torch.minimum(first[:, 2:], second[:, 2:]) - torch.maximum(first[:, :2], second[:, :2])
     shared = sides.clamp(min=0).prod(1)
-    areas = (first[:, 2:] - first[:, :2]).clamp(min=0).prod(1) + (
-        second[:, 2:] - second[:, :2]
-    ).prod(1)
+    areas = sum((each[:, 2:] - each[:, :2]).clamp(min=0).prod(1) for each in (first, second))
     return shared / (areas - shared).clamp(min=1e-6)
 
 

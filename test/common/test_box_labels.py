@@ -111,6 +111,7 @@ LISTS = {
         ("train: [lab/images, hall]\nval: match/images\ntest: gone/images", {}),
         ("train: [../lab/images, ../hall/images]\nvalid: ../match/images\ntest:", {}),
         ("path: /elsewhere/set\ntrain: lists/one.txt\nval: [two.txt]", LISTS),
+        ("path: ~\ntrain: [lab, hall]\nval: match\ntest: null\nkpt_shape: null", {}),
         ("path: lab\ntrain: [images, ../hall, ../match]\nval: ../match", {}),
         ("", {"train.txt": LISTS["lists/one.txt"], "valid.txt": LISTS["two.txt"]}),
     ],
@@ -145,6 +146,7 @@ def test_training_images_are_never_scored_for_want_of_others(val, tmp_path):
             {"data.yaml": "names: [ball, robot]", "val/a.jpg": "", "val/a.txt": YOLO},
             "no train split",
         ),
+        ({"data.yaml": "names: [robot]\ntrain: a\ntrain: b"}, "line 3: train: given twice"),
         ({"annotations.json": coco("gone.png")}, "gone.png is missing"),
     ],
 )

@@ -159,3 +159,13 @@ def test_a_frame_that_is_also_in_the_test_folder_does_not_train(tmp_path, capsys
     data = load(tmp_path)
     assert (len(data.trainable), len(data.test)) == (15, 1)
     assert "1 images are in both" in capsys.readouterr().err
+
+
+def test_splits_go_by_any_usual_name_and_never_become_classes(tmp_path):
+    write_class_folders(tmp_path / "Training", 1, 2)
+    write_class_folders(tmp_path / "testing", 1, 1, seed=1)
+    data = load(tmp_path)
+    assert (sorted(data.labels), len(data.trainable), len(data.test)) == (sorted(SHAPES), 8, 4)
+    write_class_folders(tmp_path / "spare", 1, 1, seed=2)
+    with pytest.raises(InputError, match="spare lies beside Training"):
+        load(tmp_path)

@@ -196,6 +196,8 @@ def test_an_interrupted_run_leaves_no_model_and_resumes(shapes, tmp_path):
     assert "RootNet (" not in said
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     assert sorted(Classifier(tmp_path / "model").manifest.labels) == sorted(SHAPES)
+    with open_dataset([shapes], [], BagOptions()) as data:
+        assert predict(tmp_path / "model", data.at(data.test)).accuracy > 0.9
 
 
 def test_another_timm_backbone_trains_in_int8(shapes, tmp_path):

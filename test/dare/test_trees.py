@@ -50,11 +50,12 @@ def test_a_written_tree_keeps_labels_as_typed(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[a, [b, a]]", "twice"),
+        ("- a\n- hands:\n  - b\n  - A", "line 4: hands: A is in the tree twice"),
         ("[a, bb]", "lacks b .it has bb"),
-        ("[a, b", "not valid YAML"),
+        ("[a, b", "line 1: expected ',' or"),
         ("", "expected a list"),
-        ("&x [*x]", "levels"),
+        ("&x [*x]", "nested too deeply"),
+        ("[" * 21 + "a, b" + "]" * 21, "levels"),
     ],
 )
 def test_a_bad_tree_names_its_cause(text, cause, tmp_path):

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import compress
+from operator import attrgetter
 from pathlib import Path
 
 import cv2
@@ -32,6 +33,7 @@ THUMBNAIL = 24
 LOOK_ALIKE = 0.9  # correlation; CADDY's neighbours reach 0.97 and other people's hands 0.5
 MAX_FRAME_STEP = 2
 SCENE_BLOCK = 100  # no-gesture and pose footage is not a held sign, so it is cut into blocks
+_origin = attrgetter("label", "scenario", "clip", "is_test")
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,8 @@ def open_dataset(
         for source in sources:
             if source in bags:
                 index = bags.index(source)
-                samples += read_recording(
-                    source, tables[index], options, Path(scratch, str(index), source.name)
-                )
+                folder = Path(scratch, str(index), source.name)
+                samples += read_recording(source, tables[index], options, folder)
             else:
                 samples += read_folder(FileTree(source))
         spell = Spelling()
@@ -103,9 +104,7 @@ def _look_at(sample: Sample) -> tuple[Array, int] | BadFrameError:
 def _checked(samples: list[Sample]) -> Dataset:
     classes = Counter(sample.label for sample in samples)
     if not 0 < len(classes) <= MAX_CLASSES:
-        raise InputError(
-            f"the data has {len(classes)} classes; from 1 to {MAX_CLASSES} are allowed"
-        )
+        raise InputError(f"the data has {len(classes)} classes; 1 to {MAX_CLASSES} are allowed")
     kept, looks, sides, lost = [], [], [], 0
     readers = ThreadPoolExecutor(READERS)
     try:
@@ -135,12 +134,8 @@ def _checked(samples: list[Sample]) -> Dataset:
     kept = [replace(sample, run=run) for sample, run in zip(kept, _runs(kept, looks), strict=True)]
     digest = hashlib.sha256()
     for sample, look in zip(kept, looks, strict=True):
-        digest.update(
-            repr(
-                (sample.label, sample.run, sample.is_test, bool(sample.right), sample.hands)
-            ).encode()
-        )
-        digest.update(look.tobytes())
+        facts = (sample.label, sample.run, sample.is_test, bool(sample.right), sample.hands)
+        digest.update(repr(facts).encode() + look.tobytes())
     note(
         f"{len(kept)} samples of {len(classes)} classes in {kept[-1].run + 1} runs; {lost} left out"
     )
@@ -159,12 +154,7 @@ def _runs(samples: list[Sample], looks: list[Array]) -> list[int]:
 
 
 def _follows(before: Sample, sample: Sample, earlier: Array, look: Array) -> bool:
-    if (before.label, before.scenario, before.clip, before.is_test) != (
-        sample.label,
-        sample.scenario,
-        sample.clip,
-        sample.is_test,
-    ):
+    if _origin(before) != _origin(sample):
         return False
     if sample.clip:
         return True

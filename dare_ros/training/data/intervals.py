@@ -44,16 +44,14 @@ def read_intervals(path: Path) -> list[Interval]:
         try:
             if row[""]:
                 raise ValueError("more cells than the header has; write decimals with a point")
-            interval = Interval(
-                parse_time(row["start"]), parse_time(row["end"]), row["label"], line
-            )
-            if interval.end <= interval.start:
+            start, end = parse_time(row["start"]), parse_time(row["end"])
+            if end <= start:
                 raise ValueError(f"it ends at {row['end']}, not after its start at {row['start']}")
-            if not re.fullmatch(r"[^\x00-\x1f]+", interval.label):
+            if not re.fullmatch(r"[^\x00-\x1f]+", row["label"]):
                 raise ValueError("the label must be one line of text")
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
-        intervals.append(interval)
+        intervals.append(Interval(start, end, row["label"], line))
     if not intervals:
         raise InputError(f"{path}: no intervals")
     intervals.sort()

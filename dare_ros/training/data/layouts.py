@@ -15,11 +15,11 @@ from onboard_common.errors import BadFrameError, InputError
 from onboard_common.images.file_tree import FileTree
 from onboard_common.images.frames import MAX_SIDE, Picture
 from onboard_common.images.recording import save_picture
-from onboard_common.sources import DropCounter
+from onboard_common.sources import DropCounter, Shot
+from onboard_common.training.box_splits import split_named
 
 _CADDY_TABLE = re.compile(r"true_(positives|negatives)[^/]*\.csv$", re.IGNORECASE)
 _CADDY_COLUMNS = ("scenario", "stereo left", "stereo right", "label name", "synthetic")
-_TEST_FOLDERS = {"test", "val", "valid", "validation"}
 EPOCH_SECONDS = 1e8  # later times are clock times, as bag viewers show them
 
 
@@ -43,10 +43,8 @@ def _read_caddy(tree: FileTree, table: str) -> list[Sample]:
             continue
         if row["synthetic"].lower() not in ("0", "0.0", "false") or not row["label name"]:
             raise InputError(f"{source}, line {line}: expected a label, and 0 or 1 as `synthetic`")
-        left, right = (
-            Picture(tree, str(root / row[f"stereo {side}"].lstrip("/")))
-            for side in ("left", "right")
-        )
+        names = (row["stereo left"], row["stereo right"])
+        left, right = (Picture(tree, str(root / name.lstrip("/"))) for name in names)
         try:
             hands = (_boxes(row.get("roi left", "")), _boxes(row.get("roi right", "")))
         except ValueError:
@@ -76,13 +74,17 @@ def _read_class_folders(tree: FileTree) -> list[Sample]:
     folders = [PurePosixPath(left.name).parts[:-1] for left, _ in pairs]
     tops = {parts[:1] for parts in folders}
     is_wrapped = tree.root.is_file() and len(tops) == 1 and all(len(parts) > 1 for parts in folders)
-    if is_wrapped and label_key(folders[0][0]) not in {*PAPER_TREE.labels, *_TEST_FOLDERS}:
-        folders = [parts[1:] for parts in folders]
-    is_split = all(parts and parts[0].lower() in {"train", *_TEST_FOLDERS} for parts in folders)
+    if is_wrapped and label_key(top := folders[0][0]) not in PAPER_TREE.labels:
+        folders = folders if split_named(top) in ("val", "test") else [each[1:] for each in folders]
+    # Among other classes, `test` with pictures right in it is a class too.
+    named = [parts for parts in folders if split_named(*parts[:1])]
+    splits = {parts[0] for parts in named if len(parts) > 1 or len(named) == len(folders)}
     samples = []
     for (left, right), parts in zip(pairs, folders, strict=True):
-        is_test = is_split and parts[0].lower() != "train"
-        parts = parts[is_split:]
+        split = split_named(*parts[:1]) if splits else None
+        if splits and parts and not split:
+            raise InputError(f"{tree.root}: {parts[0]} lies beside {min(splits)}, but is no split")
+        parts = parts[bool(split) :]
         if not parts:
             raise InputError(
                 f"{left} is in no class folder: put each class's pictures in a folder of its name"
@@ -94,7 +96,7 @@ def _read_class_folders(tree: FileTree) -> list[Sample]:
         if parts[-1].lower() in ("left", "right") and len(parts) > 1:
             raise InputError(f"{left}: name the views NAME_left and NAME_right, in one folder")
         clip = str(tree.root / PurePosixPath(left.name).parent) if len(parts) > 1 else ""
-        samples.append(Sample(parts[0], left, right, "", clip, is_test))
+        samples.append(Sample(parts[0], left, right, "", clip, split in ("val", "test")))
     return samples
 
 
@@ -102,32 +104,27 @@ def read_recording(path: Path, table: Path, options: BagOptions, scratch: Path) 
     """The labelled frames are unpacked into `scratch`. Frames in no interval are left out."""
     intervals = read_intervals(table)
     starts = [interval.start for interval in intervals]
-    saved: list[tuple[int, str, str | None]] = []
-    seconds = 0.0
-    for pair in read_pairs(path, DropCounter(), options):
-        clock_time, elapsed = (pair[0].recorded_at or 0) / 1e9, pair[0].elapsed or 0
-        seconds = clock_time if starts[0] > EPOCH_SECONDS else elapsed
+    scratch.mkdir(parents=True)
+    tree = FileTree(scratch)
+    samples: list[Sample] = []
+    empty, seconds = set(intervals), 0.0
+
+    def saved(shot: Shot, side: str) -> Picture:
+        name = f"{seconds:.3f}s_{len(samples)}_{side}.jpg"
+        save_picture(scratch / name, shot.frame.bgr())
+        return Picture(tree, name)
+
+    for left, right in read_pairs(path, DropCounter(), options):
+        seconds = (left.recorded_at or 0) / 1e9 if starts[0] > EPOCH_SECONDS else left.elapsed or 0
         index = bisect_right(starts, seconds) - 1
-        if index >= 0 and seconds < intervals[index].end:
-            left, right = (f"{seconds:.3f}s_{len(saved)}_{side}.jpg" for side in ("left", "right"))
-            for name, shot in zip((left, right), pair, strict=True):
-                if shot:
-                    save_picture(scratch / name, shot.frame.bgr())
-            saved.append((index, left, right if pair[1] else None))
-    if empty := set(range(len(intervals))) - {index for index, _, _ in saved}:
-        interval = intervals[min(empty)]
+        if index >= 0 and seconds < (interval := intervals[index]).end:
+            views = saved(left, "left"), saved(right, "right") if right else None
+            samples.append(Sample(interval.label, *views, str(path), f"{path}#{index}"))
+            empty.discard(interval)
+    if empty:
+        interval = min(empty)
         raise InputError(
             f"{table}, line {interval.line}: no frame from {interval.start:.1f} to "
             f"{interval.end:.1f} s; the last of {path} is at {seconds:.1f} s"
         )
-    tree = FileTree(scratch)
-    return [
-        Sample(
-            intervals[index].label,
-            Picture(tree, left),
-            Picture(tree, right) if right else None,
-            str(path),
-            f"{path}#{index}",
-        )
-        for index, left, right in saved
-    ]
+    return samples

@@ -2,72 +2,49 @@
 
 import re
 from collections.abc import Collection
+from itertools import count
 from pathlib import Path
-
-import yaml
+from typing import Any
 
 from dare_ros.signs.tree import Tree, node
 from dare_ros.training.data.samples import label_key
 from onboard_common.errors import InputError
+from onboard_common.yaml_file import Place, YamlFile
 
-MAX_BYTES = 2**16
 MAX_DEPTH = 20
-MAX_NODES = 1000
-
-
-class _Reader:
-    """Works on YAML's nodes, so that labels such as `no` and `01` stay as they were typed."""
-
-    def __init__(self, path: Path, labels: Collection[str]) -> None:
-        self._path = path
-        self._spellings = {label_key(label): label for label in labels}
-        self._labels: set[str] = set()
-        self._names: set[str] = set()
-        self._visited = 0
-
-    def read(self, entry: yaml.Node, name: str = "", depth: int = 0) -> Tree | str:
-        place = f"{self._path}, line {entry.start_mark.line + 1}"
-        self._visited += 1
-        if depth > MAX_DEPTH or self._visited > MAX_NODES:
-            raise InputError(
-                f"{place}: a tree has at most {MAX_DEPTH} levels and {MAX_NODES} entries"
-            )
-        if isinstance(entry, yaml.ScalarNode):
-            key = label_key(entry.value)
-            if not key:
-                raise InputError(f"{place}: expected a label or a list")
-            if key in self._labels:
-                raise InputError(f"{place}: {entry.value} is in the tree twice")
-            self._labels.add(key)
-            return self._spellings.get(key, str(entry.value))
-        if isinstance(entry, yaml.MappingNode):
-            children = [self.read(value, str(key.value), depth + 1) for key, value in entry.value]
-        else:
-            children = [self.read(item, "", depth + 1) for item in entry.value]
-        if not children:
-            raise InputError(f"{place}: an empty list")
-        return children[0] if len(children) == 1 else node(self._free_name(name), *children)
-
-    def _free_name(self, name: str) -> str:
-        """Each node's head is a file, on systems that may ignore case."""
-        name = re.sub(r"\W", "_", name, flags=re.ASCII)[:60] or "node"
-        names = (f"{name}{number or ''}" for number in range(MAX_NODES + 1))
-        name = next(each for each in names if each.lower() not in self._names)
-        self._names.add(name.lower())
-        return name
+MAX_LABELS = 1000
 
 
 def read_tree(path: Path, labels: Collection[str]) -> Tree:
     """Every one of `labels` must be in the file. It may hold others too."""
     if not path.is_file():
         raise InputError(f"--tree {path}: use paper, flat, auto or a YAML file that exists")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: larger than {MAX_BYTES >> 10} kB")
-    try:
-        document = yaml.compose(path.read_bytes(), yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-    tree = _Reader(path, labels).read(document) if document else None
+    file, spellings = YamlFile(path), {label_key(label): label for label in labels}
+    leaves: set[str] = set()
+    names: set[str] = set()  # in lower case: each node's head is a file, and systems may ignore it
+
+    def read(entry: Any, place: Place) -> Tree | str:
+        if len(place) > MAX_DEPTH or len(leaves) >= MAX_LABELS:
+            raise file.error(place, f"more than {MAX_DEPTH} levels or {MAX_LABELS} labels")
+        if not entry:
+            raise file.error(place, "expected a list of labels, or a label")
+        if isinstance(entry, str):
+            if (key := label_key(entry)) in leaves:
+                raise file.error(place, f"{entry} is in the tree twice")
+            leaves.add(key)
+            return spellings.get(key, entry)
+        pairs = entry.items() if isinstance(entry, dict) else enumerate(entry)
+        children = [read(child, (*place, step)) for step, child in pairs]
+        if len(children) == 1:
+            return children[0]
+        given = place[-1] if place and isinstance(place[-1], str) else ""
+        stem = re.sub(r"\W", "_", given, flags=re.ASCII)[:60] or "node"
+        numbered = (f"{stem}{number or ''}" for number in count())
+        name = next(each for each in numbered if each.lower() not in names)
+        names.add(name.lower())
+        return node(name, *children)
+
+    tree = read(file.content, ())
     if not isinstance(tree, Tree):
         raise InputError(f"{path}: expected a list of labels and of further lists")
     if missing := [label for label in labels if label not in tree.labels]:

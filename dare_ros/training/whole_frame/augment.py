@@ -25,15 +25,13 @@ def augment(views: Array, random: np.random.Generator, may_mirror: bool, is_sing
     saturation, contrast = random.uniform(0.5, 1.3), random.uniform(0.65, 1.25)
     gains = np.exp(random.normal(0, 0.1, 3) + random.uniform(-0.35, 0.2))[:, None]
     mixing = contrast * (saturation * np.eye(3) + (1 - saturation) / 3)
-    colours = gains * np.hstack(
-        [mixing, np.full((3, 1), (1 - contrast) * views[0, ::8, ::8].mean())]
-    )
+    offset = np.full((3, 1), (1 - contrast) * views[0, ::8, ::8].mean())
+    colours = gains * np.hstack([mixing, offset])
     blur = random.uniform(0.4, 1.2) if random.random() < 0.2 else 0
     changed = []
     for view in views:
-        view = cv2.transform(
-            cv2.warpAffine(view, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE), colours
-        )
+        view = cv2.warpAffine(view, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
+        view = cv2.transform(view, colours)
         changed.append(cv2.GaussianBlur(view, (0, 0), blur) if blur else view)
     return np.stack(changed)
 
@@ -47,10 +45,6 @@ def scramble(views: Array, random: np.random.Generator) -> Array:
     if kind == 1:
         return np.stack([cv2.blur(view, (size // 2, size // 2)) for view in views])
     tile = max(size // int(random.integers(8, 33)), 1)
-    order = np.concatenate(
-        [
-            np.arange(start, min(start + tile, size))
-            for start in random.permutation(np.arange(0, size, tile))
-        ]
-    )
+    starts = random.permutation(np.arange(0, size, tile))
+    order = np.concatenate([np.arange(start, min(start + tile, size)) for start in starts])
     return views[:, order][:, :, order]

@@ -42,10 +42,8 @@ def tree_from_confusion(confusion: Array, labels: list[str]) -> Tree:
         count = math.ceil(math.sqrt(len(members)))
         clustering = AgglomerativeClustering(count, metric="precomputed", linkage="average")
         groups = clustering.fit_predict(distance[np.ix_(members, members)])
-        return node(
-            name,
-            *(grow(np.array(members)[groups == group].tolist()) for group in dict.fromkeys(groups)),
-        )
+        parts = (np.array(members)[groups == group].tolist() for group in dict.fromkeys(groups))
+        return node(name, *map(grow, parts))
 
     signs = grow([index for index, label in enumerate(labels) if label != NONE])
     # Most frames show nothing, and then only one head need run.

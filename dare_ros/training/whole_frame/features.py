@@ -62,11 +62,9 @@ class FeatureFile:
             done = file.tell() // self._row_bytes
             file.truncate(done * self._row_bytes)
             began = time.perf_counter()
-            for features in (
-                extract(extractor, samples[done:], views, size, device)
-                if done < len(samples)
-                else ()
-            ):
+            if done == len(samples):
+                return
+            for features in extract(extractor, samples[done:], views, size, device):
                 file.write(features.clamp(-6e4, 6e4).numpy().astype(STORED_TYPE).tobytes())
                 timings.write(np.float64(time.perf_counter() - began).tobytes())
                 began = time.perf_counter()

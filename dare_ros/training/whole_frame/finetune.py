@@ -79,7 +79,7 @@ def finetune(
     for tensor in tensors[: math.ceil(FROZEN_TENSORS * len(tensors))]:
         tensor.requires_grad_(False)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    labels = tree.labels
+    labels, one_hot = tree.labels, torch.eye(len(tree.labels))
     counts = Counter(sample.label for sample in samples)
     probabilities = np.array([1 / counts[sample.label] / len(counts) for sample in samples])
     # CADDIAN is signed with either hand. Other signs may mean something else in a mirror.
@@ -89,19 +89,14 @@ def finetune(
     def loss_at(step: int) -> Tensor:
         random = np.random.default_rng([recipe.seed, step])
         drawn = [samples[index] for index in random.choice(len(samples), batch, p=probabilities)]
-        pixels = np.stack(
-            [
-                augment(each, random, may_mirror, sample.right is None)
-                for each, sample in zip(load_views(drawn, views, size), drawn, strict=True)
-            ]
-        )
-        targets = torch.eye(len(labels))[[labels.index(sample.label) for sample in drawn]]
+        pixels = load_views(drawn, views, size)
+        for index, sample in enumerate(drawn):
+            pixels[index] = augment(pixels[index], random, may_mirror, sample.right is None)
+        targets = one_hot[[labels.index(sample.label) for sample in drawn]]
         targets = (1 - SMOOTHING) * targets + SMOOTHING / len(labels)
         # One picture shows no sign, or data with no `none` would teach that there always is one.
         pixels[0] = scramble(pixels[0], random)
-        targets[0] = (
-            torch.eye(len(labels))[labels.index(NONE)] if NONE in labels else 1 / len(labels)
-        )
+        targets[0] = one_hot[labels.index(NONE)] if NONE in labels else 1 / len(labels)
         with fast_precision(device):
             log_probabilities: Tensor = network(torch.from_numpy(pixels).to(device))
         return -(targets.to(device) * log_probabilities).sum(1).mean()

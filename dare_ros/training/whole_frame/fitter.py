@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from dare_ros.signs.manifest import Architecture
 from dare_ros.signs.tree import PAPER_TREE, Tree, node
-from dare_ros.training.backbones import Backbone, load_backbone
+from dare_ros.training.backbones import Backbone, Extractor, load_backbone
 from dare_ros.training.data.dataset import Dataset
 from dare_ros.training.data.tree_file import read_tree
 from dare_ros.training.export import check_head_size
@@ -58,11 +59,8 @@ def fixed_tree(recipe: Recipe, labels: list[str]) -> Tree | None:
         raise InputError(f"the paper's tree lacks {', '.join(strangers)}: use --tree auto")
     if recipe.tree == "auto" or (recipe.tree is None and strangers):
         return None
-    whole = (
-        read_tree(Path(recipe.tree), labels)
-        if recipe.tree and recipe.tree != "paper"
-        else PAPER_TREE
-    )
+    name = recipe.tree or "paper"
+    whole = PAPER_TREE if name == "paper" else read_tree(Path(name), labels)
     pruned = whole.pruned(labels)
     assert isinstance(pruned, Tree)
     return pruned
@@ -112,18 +110,14 @@ class TreeFitter:
         labels = list(dict.fromkeys(sample.label for sample in samples))
         tree = fixed_tree(self._recipe, labels) or self._grown_tree(rows, labels, work)
         note(f"tree: {tree}")
+        model = (self._recipe, self._backbone, self.architecture, tree)
         if self._features:
-            return frozen.train_heads(
-                self._recipe,
-                self._backbone,
-                self.architecture,
-                tree,
-                self._data,
-                rows,
-                self._features,
-                work,
-            )
-        return finetune(self._recipe, self._backbone, self.architecture, tree, samples, work)
+            return frozen.train_heads(*model, self._data, rows, self._features, work)
+        return finetune(*model, samples, work)
+
+    def _extracted(self, extractor: Extractor, rows: Array, views: int) -> Tensor:
+        size = self.architecture.input_size
+        return torch.cat(list(extract(extractor, self._data.at(rows), views, size, self._device)))
 
     def _grown_tree(self, rows: Array, labels: list[str], work: Path) -> Tree:
         saved = work / "tree.json"  # a resumed run must keep the tree that its heads belong to
@@ -134,37 +128,24 @@ class TreeFitter:
             if self._features:
                 features = self._features.read(rows[chosen], self._view_width)
             else:
-                samples, size = self._data.at(rows[chosen]), self.architecture.input_size
-                features = torch.cat(
-                    list(extract(self._backbone.extractor, samples, 1, size, self._device))
-                )
+                features = self._extracted(self._backbone.extractor, rows[chosen], 1)
             some = np.random.default_rng(0).permutation(self._view_width)[:PROBE_FEATURES]
-            tree = tree_from_confusion(
-                soft_confusion(features.numpy()[:, some], classes[chosen]), labels
-            )
+            confusion = soft_confusion(features.numpy()[:, some], classes[chosen])
+            tree = tree_from_confusion(confusion, labels)
             saved.with_suffix(".part").write_text(tree.model_dump_json(), "utf-8")
             saved.with_suffix(".part").replace(saved)
         return Tree.model_validate_json(saved.read_bytes())
 
     def predict(self, trained: Trained, rows: Array) -> list[tuple[str, float]]:
         """Labels and scores in PyTorch, with one head in memory at a time."""
-        views, size = self.architecture.views, self.architecture.input_size
-        tuned = (
-            []
-            if self._features
-            else list(extract(trained.extractor, self._data.at(rows), views, size, self._device))
-        )
+        cached, views = self._features, self.architecture.views
+        tuned = [] if cached else [self._extracted(trained.extractor, rows, views)]
         chunks = np.array_split(rows, -(-len(rows) // PREDICT_BATCH))
         probabilities = {}
         for each in trained.tree.nodes():
             head = trained.probabilities(each).to(self._device)
-            batches = (
-                (self._features.read(chunk, trained.width) for chunk in chunks)
-                if self._features
-                else tuned
-            )
+            batches = (cached.read(chunk, trained.width) for chunk in chunks) if cached else tuned
             with torch.no_grad():
-                probabilities[each.name] = torch.cat(
-                    [head(batch.to(self._device)).cpu() for batch in batches]
-                )
+                outputs = [head(batch.to(self._device)).cpu() for batch in batches]
+            probabilities[each.name] = torch.cat(outputs)
         return choose_leaves(trained.tree, probabilities)

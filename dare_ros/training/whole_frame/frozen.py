@@ -1,7 +1,6 @@
 """The paper's recipe: frozen convolutions, and each head trained alone on cached features."""
 
 import math
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -48,9 +47,9 @@ def train_heads(
 ) -> Trained:
     width = architecture.views * backbone.width_at(architecture.input_size)
     device = torch.device(recipe.device)
-    for number, node in enumerate(tree.nodes()):
-        if (work / f"{node.name}.head").exists():
-            continue
+    nodes = list(tree.nodes())
+
+    def train(number: int, node: Tree) -> None:
         branch_of = {label: node.branch_of(label) for label in node.labels}
         own = np.array([row for row in rows if data.samples[row].label in branch_of])
         branches = torch.tensor([branch_of[sample.label] for sample in data.at(own)])
@@ -59,40 +58,28 @@ def train_heads(
         inherit_hidden_layers(head, backbone.hidden, architecture.views)
         head.to(device)
 
-        def loss_at(
-            step: int,
-            head: nn.Module = head,
-            own: Array = own,
-            branches: Tensor = branches,
-            number: int = number,
-        ) -> Tensor:
+        def loss_at(step: int) -> Tensor:
             random = np.random.default_rng([recipe.seed, number, step])
             drawn = random.choice(len(own), min(BATCH, len(own)), replace=False)
             logits = head(features.read(own[drawn], width).to(device))
             return nn.functional.cross_entropy(logits, branches[drawn].to(device))
 
         steps = math.ceil((recipe.epochs or EPOCHS) * len(own) / BATCH)
-        schedule = Schedule(
-            steps if recipe.epochs else max(steps, MIN_STEPS), LEARNING_RATE, 1e-4, plain_sgd=True
-        )
+        steps = steps if recipe.epochs else max(steps, MIN_STEPS)
+        schedule = Schedule(steps, LEARNING_RATE, 1e-4, plain_sgd=True)
         checkpoint = work / f"{node.name}.pt"
-        fit(
-            head,
-            loss_at,
-            schedule,
-            f"{node.name} ({number + 1} of {len(list(tree.nodes()))})",
-            checkpoint,
-        )
+        fit(head, loss_at, schedule, f"{node.name} ({number + 1} of {len(nodes)})", checkpoint)
         save_whole(head.state_dict(), work / f"{node.name}.head")
         checkpoint.unlink()
-    load = partial(_load_head, width, architecture.hidden, work)
+
+    def load(node: Tree) -> nn.Module:
+        with torch.device("meta"):
+            head = build_head(width, architecture.hidden, len(node.children))
+        weights = torch.load(work / f"{node.name}.head", "cpu", weights_only=True)
+        head.load_state_dict(weights, assign=True)
+        return head
+
+    for number, node in enumerate(nodes):
+        if not (work / f"{node.name}.head").exists():
+            train(number, node)
     return Trained(architecture, backbone.normalisation, tree, backbone.extractor, width, load)
-
-
-def _load_head(width: int, hidden: tuple[int, ...], work: Path, node: Tree) -> nn.Module:
-    with torch.device("meta"):
-        head = build_head(width, hidden, len(node.children))
-    head.load_state_dict(
-        torch.load(work / f"{node.name}.head", "cpu", weights_only=True), assign=True
-    )
-    return head

@@ -33,19 +33,16 @@ class WholeFrameTrainer:
 
     def train(self, data: Dataset, folder: Path, work: Path) -> DiverManifest:
         rows, held_rows = hold_back(data, data.trainable)
-        held, precision = (
-            evenly_spaced(data.at(held_rows), MAX_TO_CALIBRATE),
-            self._recipe.precision,
-        )
+        held = evenly_spaced(data.at(held_rows), MAX_TO_CALIBRATE)
+        precision = self._recipe.precision
         trained = TreeFitter(self._recipe, data, work).train(rows, work)
         export_model(trained, work / "float32")
         candidates = [] if precision == "int8" else ["float32"]
         if precision == "int8" or (precision == "auto" and held):
             views, size = trained.architecture.views, trained.architecture.input_size
-            examples = evenly_spaced(data.at(rows), RANGE_EXAMPLES)
-            quantise_model(
-                work / "float32", work / "int8", (each.views(views, size) for each in examples)
-            )
+            some = evenly_spaced(data.at(rows), RANGE_EXAMPLES)
+            examples = (each.views(views, size) for each in some)
+            quantise_model(work / "float32", work / "int8", examples)
             candidates.append("int8")
         chosen = candidates[0]
         found = {each: predict(work / each, held) for each in candidates if held}
