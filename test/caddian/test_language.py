@@ -70,6 +70,7 @@ def test_a_file_as_windows_saves_it(own, tmp_path, encoding):
         ("immediate:\n  abort: {hold: 1}", "line 2: immediate.abort: order is missing"),
         ("immediate:\n  abort: {order: stop, hold: nan}", "line 2: immediate.abort.hold"),
         ("orders: &a {go: *a}", "nested too deeply"),
+        pytest.param(f"a: &a [{'x,' * 200}]\nb: [{'*a,' * 200}]", "more than 20000", id="aliases"),
     ],
 )
 def test_a_bad_file_gets_its_line_and_cause(tmp_path, text, complaint):

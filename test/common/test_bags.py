@@ -234,10 +234,12 @@ def test_a_ros1_bag_is_read_whole_or_up_to_its_cut(tmp_path, compression):
     if compression:
         writer.set_compression(compression)
     with writer:
-        connection = writer.add_connection("/eye", IMAGE, typestore=store)
+        connection = writer.add_connection("/eye", IMAGE, typestore=store, latching=1)
         for stamp in (1, 0, 5, 3, 4, 2, 6, 7, 8):
             writer.write(connection, stamp, standard_types().cdr_to_ros1(serialised(stamp), IMAGE))
     assert read(path) == (list(range(9)), [])
+    with closing(Bag(path)) as bag:
+        assert "transient_local" in bag.topics["/eye"].qos
     cut = path.with_suffix(".bag.active")
     cut.write_bytes(path.read_bytes()[:-140_000])
     stamps, (report,) = read(cut)
@@ -282,3 +284,24 @@ def test_the_player_skips_a_topic_that_ros_2_cannot_name(ros, tmp_path):
     player = ros.start("bag_player", bag=tmp_path / "bag", settle=0, loop=True)
     ros.wait(lambda: heard)
     assert "skipping /3d_scan" in player.output
+
+
+def test_the_metadata_says_which_files_are_the_bags(tmp_path):
+    file = record(tmp_path / "bag", [0, 1])
+    write_mcap(file.with_name("stray.mcap"), [2])
+    metadata = file.with_name("metadata.yaml")
+    metadata.write_text(metadata.read_text().replace("- bag.mcap", "- bag.mcap\n  - gone.mcap"))
+    assert read(file.parent) == ([0, 1], [f"{file.parent}/gone.mcap: the file is missing"])
+
+
+def test_a_cut_in_the_compression_of_a_whole_file_is_reported(tmp_path):
+    packed = zstd.compress(write_mcap(tmp_path / "a.mcap", [0]).read_bytes())
+    (tmp_path / "a.mcap.zstd").write_bytes(packed + packed[:20])
+    stamps, (report,) = read(tmp_path / "a.mcap.zstd")
+    assert (stamps, "the compressed file is cut short" in report) == ([0], True)
+
+
+def test_a_record_past_the_limit_is_not_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "MAX_RECORD_BYTES", 50_000)
+    stamps, (report,) = read(write_mcap(tmp_path / "a.mcap", [0], use_chunking=False))
+    assert (stamps, "past the limit" in report) == ([], True)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onboard_common.errors import InputError
+from onboard_common.images.recording import save_picture
 from onboard_common.training.box_labels import read_box_labels
 
 CLASSES = {"robot": ["robot", "nao"], "ball": ["ball"], "goal_post": ["goal_post"]}
@@ -174,3 +175,17 @@ def test_one_coco_file_is_split_by_its_images_folders(tmp_path):
     labels["images"].append({"id": 8, "file_name": "val/b.jpg", "width": 9, "height": 9})
     write(tmp_path, {"labels.json": json.dumps(labels), "train/a.jpg": "", "val/b.jpg": ""})
     assert (stems(tmp_path, "train"), stems(tmp_path, "val")) == ("a", "b")
+
+
+def test_a_crowd_is_no_box_and_a_missing_size_is_the_pictures(tmp_path):
+    labels = json.loads(coco("a.png"))
+    del labels["images"][0]["width"]
+    labels["annotations"][1]["iscrowd"] = 1
+    labels["annotations"][0] |= {"iscrowd": 1, "attributes": {}}  # a mask of CVAT's
+    save_picture(tmp_path / "a.png", np.zeros((100, 200, 3), np.uint8))
+    write(tmp_path, {"val.json": json.dumps(labels)})
+    (image,) = read_box_labels(tmp_path / "val.json", "val", CLASSES)
+    np.testing.assert_allclose(image.crowds["robot"], [[0.2, 0.2, 0.4, 0.6]], atol=1e-6)
+    assert (len(image.boxes["robot"]), len(image.boxes["ball"])) == (0, 1)
+    with pytest.raises(InputError, match="no train split"):
+        read_box_labels(tmp_path / "val.json", "train", CLASSES)

@@ -199,7 +199,11 @@ def test_the_format_says_what_the_encoder_was_given(form, given, expected):
     assert np.abs(frame.bgr().astype(int) - pictures[expected]).mean() < 2
 
 
-@pytest.mark.parametrize("form", ["h264", "16UC1; compressedDepth png"])
-def test_a_format_that_holds_no_picture_is_named(form):
+@pytest.mark.parametrize(
+    ("form", "data"),
+    [("h264", b"\0\0\0\1" * 9), ("16UC1; compressedDepth png", cv2.imencode(".png", PICTURE)[1])],
+    ids=["video", "depths"],
+)
+def test_a_format_that_holds_no_picture_is_named(form, data):
     with pytest.raises(BadFrameError, match=form):
-        decode_message(SimpleNamespace(format=form, data=b"\0\0\0\1" * 9))
+        decode_message(SimpleNamespace(format=form, data=data))

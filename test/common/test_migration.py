@@ -11,11 +11,11 @@ from mcap.writer import Writer as McapWriter
 from onboard_vision import msg
 from rclpy.serialization import deserialize_message
 from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import CompressionFormat, CompressionMode, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 from support import refusal, run
 
 from onboard_common.bags import own_messages
-from onboard_common.bags.formats.records import Topic
+from onboard_common.bags.formats.records import Topic, zstd
 from onboard_common.bags.migration import RELEASES, migrate
 from onboard_common.bags.own_messages import make_message, own_types
 from onboard_common.bags.reader import Bag
@@ -160,8 +160,27 @@ def test_a_humble_bag_is_rewritten_with_its_other_topics_and_qos(tmp_path, mode)
     for each in info["rosbag2_bagfile_information"]["topics_with_message_count"][:-1]:
         topic = each["topic_metadata"]
         assert topic["type_description_hash"] == own_types().hash_rihs01(topic["type"])
+    with closing(sqlite3.connect(tmp_path / "new/old.db3")) as database:
+        hashes = dict(database.execute("SELECT type, type_description_hash FROM topics"))
+    assert hashes.pop("boat/msg/Ping") == "RIHS01_ping"
+    assert hashes == {name: own_types().hash_rihs01(name) for name in hashes}
     upgrade_bag(tmp_path / "new", tmp_path / "again")
     assert rows_of(tmp_path / "again") == rows
+
+
+def test_a_compressed_bag_that_is_cut_is_copied_unpacked_up_to_the_cut(tmp_path, capsys):
+    writer = Writer(tmp_path / "old", version=8, storage_plugin=StoragePlugin.MCAP)
+    writer.set_compression(CompressionMode.FILE, CompressionFormat.ZSTD)
+    with writer:
+        sonar = writer.add_connection("/sonar", "boat/msg/Ping", msgdef="", rihs01="RIHS01_ping")
+        for time in (1, 2):
+            writer.write(sonar, time, FOREIGN * 1000)
+    file = tmp_path / "old/old.mcap.zstd"
+    file.write_bytes(zstd.compress(zstd.decompress(file.read_bytes())[:15_000]))
+    upgrade_bag(file.parent, tmp_path / "new")
+    assert "cut short; copied what lies before" in capsys.readouterr().err
+    with Reader(tmp_path / "new") as reader:
+        assert [time for _, time, _ in reader.messages()] == [1]
 
 
 def test_an_mcap_keeps_its_publish_times_attachments_and_notes(tmp_path):

@@ -75,6 +75,7 @@ def pictures(tmp_path):
 def test_pictures_come_in_the_order_of_their_numbers(tmp_path, names):
     for name in names:
         save_picture(tmp_path / "in" / f"{name}.jpg", PICTURES[0])
+    save_picture(tmp_path / "in/._frame_1.jpg", PICTURES[0])  # as macOS leaves them
     (tmp_path / "in/loop").symlink_to(tmp_path / "in")
     packed = shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "in")
     for root in (tmp_path / "in", tmp_path / packed):
@@ -150,6 +151,16 @@ def test_each_video_suffix_gives_a_video(tmp_path, suffix, capfd):
 def test_a_files_name_never_becomes_a_folder(tmp_path, name):
     with pytest.raises(InputError, match=name):
         Recorder(tmp_path / name, 30)
+
+
+def test_an_output_that_appears_meanwhile_is_kept_and_so_is_ours(tmp_path):
+    recorder = Recorder(tmp_path / "out.png", 30)
+    recorder.add(PICTURES[0], "")
+    (tmp_path / "out.png").write_text("theirs")
+    with pytest.raises(InputError, match="the new one is kept as"):
+        recorder.close()
+    assert (tmp_path / "out.png").read_text() == "theirs"
+    assert np.array_equal(cv2.imread(str(recorder.path)), PICTURES[0])
 
 
 def test_an_empty_folder_is_filled(tmp_path, monkeypatch):

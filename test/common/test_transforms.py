@@ -109,6 +109,12 @@ def test_slow_publishers_and_still_frames_are_used():
     assert turning([9000, 9050, 0, 50]).lookup("base", "head", 20 * MS).yaw == pytest.approx(0.02)
 
 
+def test_without_hold_a_sample_that_is_due_is_waited_for():
+    with pytest.raises(TransformError) as caught:
+        turning([0, 50, 100]).lookup("base", "head", 110 * MS, hold=False)
+    assert caught.value.due_in == pytest.approx(0.04)
+
+
 def test_a_loop_and_a_zero_quaternion_are_named():
     buffer = TransformBuffer()
     buffer.add("a", "b", 0, Pose(qw=0))

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from support import SHAPES, draw_pair, save_pair, write_class_folders, write_stereo_bag
 
 from dare_ros.stereo.sources import BagOptions
-from dare_ros.training.data.dataset import open_dataset
+from dare_ros.training.data.dataset import Dataset, open_dataset
 from dare_ros.training.data.intervals import parse_time, read_intervals
+from dare_ros.training.data.samples import Sample
 from dare_ros.training.data.splits import hold_back, make_split
 from onboard_common.errors import InputError
 from onboard_common.images.recording import save_picture
@@ -29,6 +30,7 @@ def test_the_release_zipped_or_unpacked_with_poses(caddy_tree, tmp_path):
     poses = write_class_folders(tmp_path / "poses", 1, 2, labels=["Free swim"])
     unpacked = load(caddy_tree, poses)
     assert counts(unpacked) == dict.fromkeys(SHAPES, 12) | {"free_swim": 2}
+    assert unpacked.samples[-3].hands == (((1, 2, 4, 6), (5, 6, 12, 14)), ())
     shutil.make_archive(tmp_path / "release", "zip", caddy_tree)
     assert load(tmp_path / "release.zip", poses).fingerprint == unpacked.fingerprint
 
@@ -124,6 +126,7 @@ def test_a_bags_intervals_as_people_save_them(bag, tmp_path, text):
         ("0,2,up\n1,3,down", "lines 2 and 3 overlap"),
         ("2,1,up", "line 2: it ends at 1"),
         ("0,5,1,5,up", "line 2: more cells"),
+        ('0,"1,500",up', "line 2: the comma in 1,500"),
         ("0,1,", "line 2: the label"),
         ("0,1,up\n01:05:00,01:06:00,down", "line 3: no frame"),
         ("0,1,up\n#REF!,2,down", "line 3: .#REF!. is not a time"),
@@ -169,3 +172,24 @@ def test_splits_go_by_any_usual_name_and_never_become_classes(tmp_path):
     write_class_folders(tmp_path / "spare", 1, 1, seed=2)
     with pytest.raises(InputError, match="spare lies beside Training"):
         load(tmp_path)
+
+
+def test_the_fingerprint_follows_the_pictures(tmp_path):
+    first, second = (write_class_folders(tmp_path / str(seed), 1, 1, seed) for seed in (0, 1))
+    assert load(first).fingerprint != load(second).fingerprint
+
+
+def test_a_run_is_numbered_in_a_row_or_looks_alike_and_scenery_is_cut_into_blocks(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (4, 24, 24, 3), np.uint8)
+    for number, picture in ((1, 0), (2, 1), (20, 2), (30, 2), (40, 3)):
+        save_picture(tmp_path / "boat" / f"{number}.png", noise[picture])
+    for number in range(101):
+        save_picture(tmp_path / "none" / f"{number}.png", noise[0])
+    assert [each.run for each in load(tmp_path).samples] == [0, 0, 1, 1, 2, *[3] * 100, 4]
+
+
+def test_a_class_whose_last_run_is_most_of_it_trains_whole():
+    runs = {"boat": [0] * 30 + [1] * 30 + [2] * 30, "up": [3, 4] + [5] * 40}
+    samples = [Sample(name, None, None, "", run=run) for name in runs for run in runs[name]]
+    data = Dataset(samples, 64, "")
+    assert hold_back(data, data.trainable)[1].tolist() == list(range(60, 90))
