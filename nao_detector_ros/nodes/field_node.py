@@ -45,12 +45,13 @@ class FieldNode(ManagedNode[FieldSettings]):
         self._robots = self.create_lifecycle_publisher(RobotTrackArray, "robots", QUEUE_DEPTH)
         self._markers = self.create_publisher(MarkerArray, "robot_markers", 1)
         self._tracker = FieldTracker()
-        self._ground_frame, self._has_odometry = "", False
+        self._has_odometry = False
         self._problems: dict[str, str] = {}  # by topic, since the last diagnostics
         self._logged: list[str] = []
 
     def start(self) -> None:
         self._tracker.reset()
+        self._ground_frame = ""
         self._heard_at: dict[str, float] = {}
         self._started_at = self._published_at = time.monotonic()
         self._transforms = TransformListener(self)
@@ -87,9 +88,11 @@ class FieldNode(ManagedNode[FieldSettings]):
             self._problems[topic] = f"{topic} has no positions: see its detector's `camera pose`"
             return
         if boxes.ground_frame != self._ground_frame:
-            if self._ground_frame:
+            # Taking turns between two frames would start afresh each time, and list no robot.
+            if self._ground_frame and time.monotonic() - self._published_at < SILENCE_SECONDS:
                 frames = f"{boxes.ground_frame}, not {self._ground_frame}"
                 self._problems[topic] = f"{topic} is in {frames}: give both detectors one frame"
+                return
             self._ground_frame = boxes.ground_frame
             self._tracker.reset()
         stamp = stamp_of(boxes)

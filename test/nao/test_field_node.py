@@ -154,4 +154,13 @@ def test_the_field_node_takes_odometry_from_its_topic_and_never_says_clear_when_
     assert (robot.velocity_x, robot.velocity_y) == pytest.approx((0, 0), abs=0.02)
     assert (robot.jersey, robot.team) == (RobotBox.JERSEY_BLUE, RobotBox.TEAM_OWN)
     assert robot.unseen_time == pytest.approx(1.3)
+
+    elsewhere = stamped(RobotBoxArray(ground_frame="feet"), seconds)
+
+    def both_cameras():
+        detector.publish(boxes)
+        detector.publish(elsewhere)
+
+    diagnostics.says("give both detectors one frame", both_cameras)
+    assert all(len(each.robots) == 1 for each in lists[1:])
     assert node.stop() == 0
