@@ -2,20 +2,9 @@
 
 import math
 
-from nao_detector_ros.detection.classes import (
-    BALL,
-    CLASS_NAMES,
-    GOAL_POST,
-    JERSEYS,
-    ROBOT,
-    UNKNOWN,
-)
+from nao_detector_ros.detection.classes import BALL, CLASS_NAMES, GOAL_POST, JERSEYS, ROBOT, UNKNOWN
 from nao_detector_ros.detection.detector import Detector
-from nao_detector_ros.field.ground import (
-    GroundProjection,
-    range_by_size,
-    shape_of,
-)
+from nao_detector_ros.field.ground import GroundProjection, range_by_size, shape_of
 from nao_detector_ros.field.outline import Outline, cut_sides
 from nao_detector_ros.field.teams import Teams
 from nao_detector_ros.observation import Observation, Sighting
@@ -80,7 +69,7 @@ class Observer:
                 sightings[row].track_id = track_id
 
         def if_looked_for(class_id: int, found: list[int]) -> list[Sighting] | None:
-            is_known = found or CLASS_NAMES[class_id] in self.detector.manifest.labels
+            is_known = CLASS_NAMES[class_id] in self.detector.manifest.labels
             return [sightings[row] for row in found] if is_known else None
 
         return Observation(

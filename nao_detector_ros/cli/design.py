@@ -8,7 +8,6 @@ import typer
 from nao_detector_ros.cli.options import Data, Effort, ReportOutput, RobotClass
 from nao_detector_ros.detection.manifest import DetectorManifest
 from nao_detector_ros.training.data.datasets import load_frames
-from nao_detector_ros.training.data.splits import hold_back
 from nao_detector_ros.training.job import Job
 from nao_detector_ros.training.recipes import RECIPES
 from onboard_common.cli.command_line import Device, Seed, typed_command
@@ -60,11 +59,13 @@ def search(
 ) -> None:
     """Shrink a SqueezeNet by the paper's guidelines, timing each candidate on this machine."""
     from nao_detector_ros.training.data.scenes import SceneMaker
+    from nao_detector_ros.training.data.splits import hold_back
     from nao_detector_ros.training.material import Material
     from nao_detector_ros.training.networks.verifier import verifier_spec
     from nao_detector_ros.training.paper.patch_trials import Bench, Trial
     from nao_detector_ros.training.paper.search import Candidate, choose, shrink, write_front
-    from nao_detector_ros.training.train import calibrate, fit_verifier
+    from nao_detector_ros.training.train import calibrate
+    from nao_detector_ros.training.verifier_training import train_verifier
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import Schedule, find_device
 
@@ -95,7 +96,7 @@ def search(
             own = checkpoints / f"{chosen.architecture}-{chosen.patch_size}"
             own.mkdir(exist_ok=True)
             with new_folder(checkpoints / "model", DetectorManifest, overwrite=True) as draft:
-                fit_verifier(job, Material(scenes), draft, own)
+                train_verifier(job, Material(scenes), draft, own)
                 calibrate(job, held, draft)
         print(write_front(trials, budget_ms, output))
         if chosen:

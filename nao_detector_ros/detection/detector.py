@@ -9,7 +9,7 @@ import numpy as np
 from nao_detector_ros.detection.classes import ROBOT, UNKNOWN
 from nao_detector_ros.detection.manifest import DetectorManifest, find_model
 from nao_detector_ros.detection.proposers import load_proposer
-from nao_detector_ros.detection.sampling import Sampler, sampler_class
+from nao_detector_ros.detection.sampling import BilinearSampler, Sampler, Sampling
 from nao_detector_ros.detection.verifier import (
     load_verifier,
     read_attributes,
@@ -23,6 +23,15 @@ from onboard_common.models.folder import load_manifest
 
 MAX_IOU = 0.35
 MIN_SCORE_TO_REFINE = 0.02
+
+
+def sampler_class(sampling: Sampling) -> type[Sampler]:
+    if sampling == "bilinear":
+        return BilinearSampler
+    # Only when asked for: numba takes more memory and time to start than all the rest.
+    from nao_detector_ros.detection.four_taps import FourTapSampler
+
+    return FourTapSampler
 
 
 class Detector:

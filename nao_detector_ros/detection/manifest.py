@@ -35,9 +35,7 @@ class VerifierSpec(Record):
     context: Annotated[float, Field(ge=1, le=4)] = 1.4
     margin: Annotated[float, Field(ge=0, le=0.25)] = 0.0  # more context, in frame widths a side
     passes: Annotated[int, Field(ge=1, le=4)] = 1
-    classes: Annotated[int, Field(ge=1)] = (
-        1  # it checks these first labels; others pass as proposed
-    )
+    classes: Annotated[int, Field(ge=1)] = 1  # of the first labels; others pass as proposed
     attributes: bool = False  # whether it tells the jersey, and if the robot has fallen
 
 

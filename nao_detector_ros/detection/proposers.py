@@ -1,7 +1,7 @@
 """The first stage: a few rough boxes that may hold robots, balls or goal posts."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -16,9 +16,8 @@ from onboard_common.models.onnx_network import OnnxNetwork
 CELL = 8  # thumbnail pixels for each output of a proposer network
 
 
-class Proposer(Protocol):
-    def __call__(self, thumbnail: Array, width: int, height: int) -> list[Row]:
-        """Proposals in the pixels of a `width` x `height` frame, best first."""
+# From a thumbnail and the frame's width and height: boxes in the frame's pixels, best first.
+Proposer = Callable[[Array, int, int], list[Row]]
 
 
 class ScanlineProposer:
@@ -48,7 +47,7 @@ class NetworkProposer:
         return nms_rows(cells, 0.0, 0.45, spec.max_proposals)
 
 
-def load_proposer(spec: ProposerSpec, folder: Path, classes: int = 1) -> Proposer:
+def load_proposer(spec: ProposerSpec, folder: Path, classes: int) -> Proposer:
     if spec.file is None:
         return ScanlineProposer(spec)
     return NetworkProposer(spec, folder / spec.file, classes)

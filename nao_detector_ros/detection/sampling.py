@@ -45,15 +45,6 @@ class Sampler(Protocol):
         """Patches (N, 3, height, width) of N boxes, which may reach past the frame."""
 
 
-def sampler_class(sampling: Sampling) -> type[Sampler]:
-    if sampling == "bilinear":
-        return BilinearSampler
-    # Only when asked for: numba takes more memory and time to start than all the rest.
-    from nao_detector_ros.detection.four_taps import FourTapSampler
-
-    return FourTapSampler
-
-
 class BilinearSampler:
     def __init__(self, frame: Frame) -> None:
         if frame.encoding not in _BGR_CHANNELS and frame.encoding not in _FROM_YUV:

@@ -174,16 +174,9 @@ class GroundProjection:
         cos, sin = math.cos(azimuth), math.sin(azimuth)
         radial, lateral = distance.stddev**2, across**2
         shared = (radial - lateral) * cos * sin
-        return GroundPosition(
-            self._pose.x + distance.mean * cos,
-            self._pose.y + distance.mean * sin,
-            (
-                radial * cos**2 + lateral * sin**2,
-                shared,
-                shared,
-                radial * sin**2 + lateral * cos**2,
-            ),
-        )
+        xx, yy = radial * cos**2 + lateral * sin**2, radial * sin**2 + lateral * cos**2
+        x, y = self._pose.x + distance.mean * cos, self._pose.y + distance.mean * sin
+        return GroundPosition(x, y, (xx, shared, shared, yy))
 
     @staticmethod
     def _edge_stddev(outline: Outline) -> float:

@@ -11,17 +11,12 @@ from onboard_common.sources import Shot
 
 
 class RecordedGround:
-    """Takes the node's parameters of the same names. Closing it reports the frames with no pose."""
+    """`tilt` is the node's `tilt_stddev`. Closing it reports the frames that had no pose."""
 
     def __init__(
-        self,
-        path: Path,
-        topic: str | None,
-        ground_frame: str,
-        camera_frame: str,
-        tilt_stddev: float,
+        self, path: Path, topic: str | None, ground_frame: str, camera_frame: str, tilt: float
     ) -> None:
-        self._path, self._topic, self._tilt_stddev = path, topic, tilt_stddev
+        self._path, self._topic, self._tilt_stddev = path, topic, tilt
         self._ground_frame, self._camera_frame = ground_frame, camera_frame
         self._transforms: RecordedTransforms | None = None
         self._failures, self._first_failure = 0, ""

@@ -58,16 +58,10 @@ class TransformListener:
         self, kind: Any, topic: str, on_message: Callable[[Any], None], qos: Any, raw: bool = False
     ) -> None:
         """Another topic to be read in the same way, whose `on_message` adds to `buffer`."""
-        self._subscriptions.append(
-            self._node.create_subscription(
-                kind,
-                topic,
-                lambda message: on_message(message),
-                qos,
-                callback_group=self._group,
-                raw=raw,
-            )
+        subscription = self._node.create_subscription(
+            kind, topic, lambda each: on_message(each), qos, callback_group=self._group, raw=raw
         )
+        self._subscriptions.append(subscription)
 
     def poll(self) -> None:
         for each in self._subscriptions:

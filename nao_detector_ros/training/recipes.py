@@ -39,7 +39,7 @@ class DetectorRecipe:
 
 
 def _two_networks(
-    architecture: str, width: int, height: int, min_score: float, verifier: VerifierSpec
+    thumbnail: tuple[int, int], min_score: float, verifier: VerifierSpec, **fields: Any
 ) -> DetectorManifest:
     return DetectorManifest(
         threshold=UNCALIBRATED_THRESHOLD,
@@ -47,15 +47,15 @@ def _two_networks(
         sampling="bilinear",
         proposer=ProposerSpec(
             file="proposer.onnx",
-            architecture=architecture,
-            width=width,
-            height=height,
+            architecture="pyramid",
+            width=thumbnail[0],
+            height=thumbnail[1],
             min_score=min_score,
             max_proposals=MAX_PROPOSALS,
         ),
         verifier=verifier,
         proposer_share=0.3,
-    )
+    ).model_copy(update=fields)
 
 
 def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
@@ -69,19 +69,18 @@ def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
     )
 
 
+_RESNET = VerifierSpec(architecture="resnet18", patch_size=64, passes=2)
 RECIPES = {
     "default": DetectorRecipe(
-        _two_networks("pyramid", 256, 192, 0.2, _residual("residual-large", 48, 3)),
-        36000,
-        48000,
+        _two_networks((256, 192), 0.2, _residual("residual-large", 48, 3)),
+        proposer_steps=36000,
+        verifier_steps=48000,
         extra_context=0.1,
     ),
     "fast": DetectorRecipe(
-        _two_networks("pyramid-small", 128, 96, 0.2, _residual("residual-small", 32, 1)).model_copy(
-            update={"proposer_share": 0.1}
-        ),
-        36000,
-        14000,
+        _two_networks((160, 128), 0.25, _residual("residual-small", 32, 1), proposer_share=0.1),
+        proposer_steps=48000,
+        verifier_steps=14000,
         extra_context=0.1,
     ),
     "scanlines": DetectorRecipe(
@@ -97,9 +96,7 @@ RECIPES = {
     ),
     # Too slow for a robot: it labels frames for the others.
     "teacher": DetectorRecipe(
-        _two_networks(
-            "pyramid", 256, 192, 0.1, VerifierSpec(architecture="resnet18", patch_size=64, passes=2)
-        ).model_copy(update={"labels": CLASS_NAMES[:1]}),
+        _two_networks((256, 192), 0.1, _RESNET, labels=CLASS_NAMES[:1]),
         proposer_steps=2500,
         verifier_steps=900,
         verifier_rate=6e-4,

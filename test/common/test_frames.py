@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 from support import encodings_of, png_claiming, ros_image
 
-from nao_detector_ros.detection.sampling import OUTSIDE, sampler_class
+from nao_detector_ros.detection.detector import sampler_class
+from nao_detector_ros.detection.sampling import OUTSIDE
 from onboard_common.errors import BadFrameError
 from onboard_common.images.bit_depth import BitDepth
 from onboard_common.images.frames import Frame, decode_compressed

@@ -10,3 +10,4 @@ def test_held_back_frames_are_whole_blocks():
     numbers = [int(frame.path.stem[4:]) for frame in held]
     assert numbers == [*range(300, 340), *range(700, 740)]
     assert len(training) == 720
+    assert hold_back(frames[:80]) == (frames[:80], [])

@@ -1,3 +1,4 @@
+import json
 from contextlib import closing
 from pathlib import Path
 
@@ -7,8 +8,10 @@ import pytest
 from rosbags.rosbag2 import StoragePlugin
 from support import json_lines, refusal, run
 
-from nao_detector_ros.detection.classes import JERSEYS, ROBOT, UNKNOWN
+from benchmarks.nao_accuracy import attribute_rows, degraded_aps
+from nao_detector_ros.detection.classes import BALL, JERSEYS, ROBOT, UNKNOWN
 from nao_detector_ros.detection.detector import Detector
+from nao_detector_ros.simulation.match import Match
 from nao_detector_ros.training.data.datasets import load_frames
 from nao_detector_ros.training.evaluation.scoring import run_detector, summarise
 from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
@@ -59,7 +62,9 @@ def test_the_cameras_own_body_is_no_robot(data, model):
     detector = Detector(model)
     paths = list((data / "nao/val/images").glob("eireann_robby_demo_bottom*"))
     assert len(paths) == 5
-    assert not any(len(detector.detect(read_image(path)).of_class(ROBOT)) for path in paths)
+    found = np.concatenate([detector.detect(read_image(path)).class_id for path in paths])
+    assert BALL in found
+    assert ROBOT not in found
 
 
 @pytest.mark.parametrize("model", ["default", "fast"])
@@ -99,6 +104,30 @@ def test_other_cameras_find_the_same_robots(data, change, scale):
         found += list(box_iou(before * scale, after).max(1, initial=0) > 0.6)
     assert len(found) > 30
     assert np.mean(found) > 0.8
+
+
+def test_the_accuracy_benchmark_moves_its_boxes_and_counts_each_outcome(tmp_path):
+    match, detector = Match(), Detector()
+    save_picture(tmp_path / "images/a.png", match.picture(0))
+    near, far = match.boxes(0)[:2].tolist()
+    sides = np.array([near, far]).reshape(2, 2, 2) / (640, 480)
+    (tmp_path / "labels").mkdir()
+    rows = np.column_stack([np.zeros(2), sides.mean(1), np.diff(sides, axis=1)[:, 0]])
+    np.savetxt(tmp_path / "labels/a.txt", rows, "%g")
+    (tmp_path / "data.yaml").write_text("names: [robot]\n")
+    aps = dict(degraded_aps(tmp_path, [lambda frame: detector.detect(frame, 0.01)]))
+    assert all(float(ap) > 0.5 for ap in aps.values()), aps
+    robots = [
+        {"box": near, "jersey": "red", "fallen": False},
+        {"box": far, "jersey": "red"},
+        {"box": [0, 400, 50, 480], "fallen": True},
+    ]
+    (tmp_path / "a.jsonl").write_text(json.dumps({"image": "images/a.png", "robots": robots}))
+    assert attribute_rows(tmp_path, tmp_path / "a.jsonl", detector) == [
+        ["fallen", 0, 0, 0, 1],
+        ["jersey", 1, 0, 1, 0],
+        ["upright", 1, 0, 0, 0],
+    ]
 
 
 def test_a_broken_picture_is_dropped_and_counted(tmp_path):

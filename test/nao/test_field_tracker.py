@@ -40,10 +40,11 @@ def test_a_robot_that_is_looked_for_in_vain_is_forgotten_unless_hidden():
     assert feed(tracker, range(35, 60), [at(1, 0)]) == [1, 2]
 
 
-def test_one_false_box_is_never_listed():
+def test_a_robot_is_listed_from_its_second_sighting_in_a_row():
     tracker = FieldTracker()
     assert feed(tracker, [0], [at(2, 0)]) == feed(tracker, range(1, 9), []) == []
     assert feed(tracker, [9], [at(2, 0)]) == []
+    assert feed(tracker, [10], [at(2, 0)]) == [1]
 
 
 def test_walking_and_turning_are_taken_out_even_when_one_camera_lags():

@@ -173,7 +173,7 @@ def test_a_pose_that_cannot_be_a_standing_robots_camera_is_refused(pose, words):
 
 
 def test_any_box_under_any_pose_gives_finite_numbers_or_none(see):
-    random = np.random.default_rng(0)
+    random, placed = np.random.default_rng(0), 0
     for _ in range(150):
         angles = random.uniform((-0.3, -0.6, -3), (0.3, 1.5, 3))
         pose = Pose.from_angles((0, 0, random.uniform(0.1, 2)), *angles) @ OPTICAL_IN_BODY
@@ -184,6 +184,8 @@ def test_any_box_under_any_pose_gives_finite_numbers_or_none(see):
             for each in observation.sightings:
                 if each.position:
                     assert np.linalg.eigvalsh(np.reshape(each.position.covariance, (2, 2)))[0] > 0
+                    placed += 1
+    assert placed > 300
 
 
 @pytest.fixture

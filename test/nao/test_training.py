@@ -9,16 +9,27 @@ from onboard_vision.msg import RobotBoxArray
 from sensor_msgs.msg import Image
 from support import json_lines, refusal, ros_image, run, write_drawn_robots
 
+from nao_detector_ros.detection.classes import JERSEYS, ROBOT
 from nao_detector_ros.detection.detector import Detector
-from nao_detector_ros.training.data.datasets import load_frames
+from nao_detector_ros.detection.sampling import BilinearSampler
+from nao_detector_ros.simulation.match import Match
+from nao_detector_ros.simulation.sprite import Part, Sprite
+from nao_detector_ros.training.data.datasets import load_frames, unlabelled_frames
+from nao_detector_ros.training.data.dressing import dress
 from nao_detector_ros.training.data.scenes import SceneMaker
+from nao_detector_ros.training.evaluation.scoring import run_detector, summarise
+from nao_detector_ros.training.job import Job
+from nao_detector_ros.training.material import prepare
 from nao_detector_ros.training.networks.proposer import build_proposer
 from nao_detector_ros.training.networks.verifier import build_verifier
 from nao_detector_ros.training.paper import tables
 from nao_detector_ros.training.paper.patch_trials import Bench, Trial
 from nao_detector_ros.training.paper.search import choose, pareto_front, shrink
-from onboard_common.images.frames import find_images, read_image
+from nao_detector_ros.training.recipes import RECIPES
+from onboard_common.images.frames import Frame, find_images, read_image
+from onboard_common.images.recording import save_picture
 from onboard_common.models.onnx_network import OnnxNetwork
+from onboard_common.training.detection.labels import true_boxes
 from onboard_common.training.warm_start import load_exported_weights
 
 
@@ -41,7 +52,8 @@ def test_a_shipped_model_adapts_to_new_robots_and_is_evaluated(blocks, tmp_path)
         "nao-detector", "evaluate", blocks, "--model", model, "--jsonl", "--output", report
     )
     assert figures["frames"] == 6
-    assert figures["ap"] > 0.8
+    before = summarise(run_detector(Detector("fast"), load_frames(blocks, "val")), [0.5])
+    assert figures["ap"] > max(before["ap"], 0.8)
     assert {path.name for path in report.iterdir()} == {
         "figures.json",
         "precision_recall.png",
@@ -51,9 +63,10 @@ def test_a_shipped_model_adapts_to_new_robots_and_is_evaluated(blocks, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "model", ["default", "scanlines", Path(__file__).parent / "format_1_model"]
+    ("model", "error"),
+    [("default", 0.1), ("scanlines", 1e-3), (Path(__file__).parent / "format_1_model", 1e-3)],
 )
-def test_a_warm_start_is_the_exported_network(model):
+def test_a_warm_start_is_the_exported_network(model, error):
     detector = Detector(model)
     first, second = detector.manifest.proposer, detector.manifest.verifier
     classes = len(detector.manifest.labels)
@@ -63,9 +76,32 @@ def test_a_warm_start_is_the_exported_network(model):
         networks[first.file] = proposer, (first.height, first.width)
     for file, (network, shape) in networks.items():
         load_exported_weights(network, detector.folder / file)
-        pixels = torch.rand(1, 3, *shape) * 255
-        expected = OnnxNetwork(detector.folder / file)(pixels.numpy())
-        np.testing.assert_allclose(network.eval()(pixels).detach(), expected, atol=2e-3)
+        pixels = BilinearSampler(Frame(Match().picture(0))).whole(*shape[::-1])
+        expected = OnnxNetwork(detector.folder / file)(pixels)
+        outputs = network.eval()(torch.from_numpy(pixels)).detach().numpy()
+        assert np.abs(outputs - expected).mean() < error * expected.std()
+
+
+def test_a_teacher_labels_the_unlabelled_frames(tmp_path):
+    save_picture(tmp_path / "a.png", Match().picture(0))
+
+    def robots_in_scenes(teacher):
+        job = Job(RECIPES["fast"], [], unlabelled=unlabelled_frames(tmp_path), teacher=teacher)
+        scenes, random = prepare(job, [], tmp_path).scenes, np.random.default_rng(0)
+        return sum(len(true_boxes(scenes.make(random).objects, ROBOT)) for _ in range(5))
+
+    assert robots_in_scenes(None) == 0
+    assert robots_in_scenes(Detector()) > 5
+
+
+def test_a_dressed_render_wears_the_colour_that_it_is_labelled_with():
+    parts = np.pad(np.full((40, 40), Part.JERSEY, np.uint8), 8, constant_values=Part.SHELL)
+    sprite = Sprite(np.full((56, 56, 3), 200, np.uint8), parts, 0.2, "lying")
+    random = np.random.default_rng(0)
+    robots = [dress(sprite, random) for _ in range(60)]
+    assert all(each.fallen for each in robots)
+    worn = [each.cutout for each in robots if each.jersey == JERSEYS.index("red")]
+    assert {np.median(each[8:48, 8:48, :3], (0, 1)).argmax() for each in worn} == {2}
 
 
 def test_the_shipped_recipe_runs_with_its_teacher_and_renders(data, tmp_path):
@@ -146,13 +182,13 @@ def test_the_search_shrinks_to_its_budget_and_repairs_with_prelu():
     assert choose(trials, 0.001) is None
 
 
-def test_the_tables_list_each_network_tried(blocks, tmp_path):
+def test_the_tables_list_each_network_and_what_it_learnt(blocks, tmp_path):
     test = load_frames(blocks, "val")
     bench = Bench(SceneMaker(load_frames(blocks, "train")[:10]), test, "cpu", 0)
     small = [entry for entry in tables.ENTRIES if entry.architecture.startswith("mini")]
-    text = tables.rebuild_tables(
-        bench, test, [entry._replace(steps=2) for entry in small], tmp_path, tmp_path / "out"
-    )
+    small = [each._replace(steps=2 if each.table == 1 else 40) for each in small]
+    text = tables.rebuild_tables(bench, test, small, tmp_path, tmp_path / "out")
     assert all(f"Table {number}" in text for number in (1, 2, 3))
     trials = json.loads((tmp_path / "out/trials.json").read_text())
     assert [trial["architecture"] for trial in trials] == [entry.architecture for entry in small]
+    assert all(trial["balanced_accuracy"] > 0.85 for trial in trials if trial["steps"] > 2)

@@ -33,26 +33,14 @@ def cut_out_robots(image: Array, boxes: Array) -> list[Array]:
         mask[y0:y1, x0:x1] = cv2.GC_PR_FGD
         middle = (x0 + x1) // 2
         mask[y0 + WORKING_HEIGHT // 10 : (y0 + y1) // 2, middle - 1 : middle + 2] = cv2.GC_FGD
-        cv2.grabCut(
-            around,
-            mask,
-            (0, 0, 0, 0),
-            np.zeros((1, 65)),
-            np.zeros((1, 65)),
-            2,
-            cv2.GC_INIT_WITH_MASK,
-        )
+        background, foreground = np.zeros((2, 1, 65))  # GrabCut's colour models
+        cv2.grabCut(around, mask, (0, 0, 0, 0), background, foreground, 2, cv2.GC_INIT_WITH_MASK)
         alpha = (mask[y0:y1, x0:x1] & 1).astype(np.float32)
         has_head_and_feet = min(band.mean() for band in np.array_split(alpha, 6)) > 0.15
         if has_head_and_feet and 0.35 < alpha.mean() < 0.8:
             shrink = min(MAX_HEIGHT / (bottom - top), 1)
-            pixels = cv2.resize(
-                image[top:bottom, left:right],
-                None,
-                fx=shrink,
-                fy=shrink,
-                interpolation=cv2.INTER_AREA,
-            )
+            pixels = image[top:bottom, left:right]
+            pixels = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
             soft = cv2.resize(cv2.GaussianBlur(alpha, (0, 0), 0.6), pixels.shape[1::-1])
             cutouts.append(as_cutout(pixels, soft))
     return cutouts

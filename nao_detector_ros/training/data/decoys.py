@@ -28,15 +28,8 @@ def draw_decoy(random: np.random.Generator) -> Array:
         x, y, right, bottom = random.integers(-10, SIDE, 4).tolist()
         if kind == 1:
             text = "".join(map(chr, random.integers(48, 91, 6)))
-            cv2.putText(
-                picture,
-                text,
-                (x - 40, y),
-                cv2.FONT_HERSHEY_SIMPLEX,
-                random.uniform(0.4, 2),
-                ink(),
-                int(random.integers(1, 6)),
-            )
+            scale, colour, stroke = random.uniform(0.4, 2), ink(), int(random.integers(1, 6))
+            cv2.putText(picture, text, (x - 40, y), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, stroke)
         else:
             cv2.rectangle(picture, (x, y), (right, bottom), ink(), int(random.choice([-1, 2, 4])))
     size = (int(random.integers(SIDE // 2, 3 * SIDE // 2)), SIDE)

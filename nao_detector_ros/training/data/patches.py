@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from nao_detector_ros.detection.classes import ROBOT, UNKNOWN
+from nao_detector_ros.detection.detector import sampler_class
 from nao_detector_ros.detection.manifest import DetectorManifest
 from nao_detector_ros.detection.proposers import Proposer
-from nao_detector_ros.detection.sampling import sampler_class
 from nao_detector_ros.detection.verifier import NO_JERSEY, windows_around
 from nao_detector_ros.training.data.scenes import OWN_BODY, SceneMaker
 from onboard_common.arrays import Array
@@ -52,8 +52,6 @@ class PatchCutter:
     def __call__(self, random: np.random.Generator) -> Array:
         """The patches of one new scene, of `patch_type`."""
         scene, spec = self.scenes.make(random), self.model.verifier
-        if random.random() < 0.25:  # a turning head, which blurs far things the most
-            scene.pixels = cv2.blur(scene.pixels, (2 * random.integers(1, 11) + 1, 3))
         sampler = sampler_class(self.model.sampling)(Frame(scene.pixels))
         known = scene.objects[scene.objects.class_id < spec.classes]
         truth, ignored = known[~known.data["ignored"]], known[known.data["ignored"]]
@@ -141,9 +139,6 @@ class PatchPool:
         self._priority = np.zeros(capacity)
         self._written = self._wanted = 0
         self.refresh(capacity, random)
-
-    def __len__(self) -> int:
-        return len(self._patches)
 
     def refresh(self, count: int, random: np.random.Generator) -> None:
         """Replace the oldest patches, `count` of them on average."""

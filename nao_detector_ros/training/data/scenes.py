@@ -30,8 +30,9 @@ FRAMES_TO_CUT = 1200
 DECOYS = 300
 FOCAL_LENGTH = 1.25  # of a NAO's camera, in image heights
 LABEL_SLACK = np.array([0.07, 0.025])  # people draw boxes this much wider and taller a side
-ROBOTS_CHANCE, HUDDLE_CHANCE, RENDERED_SHARE = 0.55, 0.35, 0.8
-BALL_CHANCE, DECOY_CHANCE, LEGS_CHANCE, OWN_BODY_CHANCE = 0.2, 0.3, 0.12, 0.2
+CHANCES = (0.3, 0.12, 0.55, 0.2, 0.2, 0.25)  # of a decoy, legs, robots, a ball, own body, a smear
+HUDDLE_CHANCE, RENDERED_SHARE = 0.35, 0.8
+MAX_SMEAR = 10  # pixels to either side, at the full size
 OWN_BODY = len(CLASS_NAMES)  # the class of its box, which no network learns to find
 
 
@@ -69,10 +70,15 @@ class SceneMaker:
             self._balls += cut_out_balls(image, true_boxes(objects, BALL) * FULL_SIZE)
             self._decoys += cut_out_clutter(image, objects.xyxy * FULL_SIZE, random)
 
-    def make(self, random: np.random.Generator, width: int = WIDTH, height: int = HEIGHT) -> Scene:
+    def make(
+        self,
+        random: np.random.Generator,
+        width: int = WIDTH,
+        height: int = HEIGHT,
+        sharp: bool = False,
+    ) -> Scene:
         scene = self._real.make(random, width, height)
-        chances = (DECOY_CHANCE, LEGS_CHANCE, ROBOTS_CHANCE, BALL_CHANCE, OWN_BODY_CHANCE)
-        decoy, legs, robots, ball, own_body = random.random(5) < chances
+        decoy, legs, robots, ball, own_body, smear = random.random(len(CHANCES)) < CHANCES
         stage = _Stage(scene, random)
         if decoy:
             stage.add_decoy(self._decoys[random.integers(len(self._decoys))])
@@ -84,6 +90,9 @@ class SceneMaker:
             stage.add_ball(self._balls[random.integers(len(self._balls))])
         if own_body and self._own_bodies:
             stage.add_own_body(self._own_bodies[random.integers(len(self._own_bodies))].cutout)
+        if smear and not sharp:  # by a turning head
+            reach = round(random.integers(1, MAX_SMEAR + 1) * width / WIDTH)
+            scene.pixels = cv2.blur(scene.pixels, (2 * reach + 1, 1))
         return scene
 
     def _robot(self, random: np.random.Generator) -> RobotCutout:
@@ -112,6 +121,7 @@ class _Stage:
     def __init__(self, scene: Scene, random: np.random.Generator) -> None:
         self._scene, self._random = scene, random
         self._height, self._width = scene.pixels.shape[:2]
+        self._size = np.array([self._width, self._height])
         coarse = cv2.resize(scene.pixels, (12, 24))
         carpet = np.sort(coarse[12:].reshape(-1, 3), 0)[72].astype(int)
         is_carpet = np.abs(coarse - carpet).sum(2) < 25 + 0.2 * carpet.sum()
@@ -141,10 +151,7 @@ class _Stage:
             box = self._paste(robot.cutout, matrix)
             jersey = robot.jersey
             if robot.torso is not None:
-                points = (robot.torso @ matrix[:, :2].T + matrix[:, 2]) / (
-                    self._width,
-                    self._height,
-                )
+                points = (robot.torso @ matrix[:, :2].T + matrix[:, 2]) / self._size
                 seen = (np.abs(points - 0.5) < 0.5).all(1).mean()
                 jersey = jersey if seen > 0.25 else UNKNOWN if seen else NO_JERSEY
             slack = LABEL_SLACK * random.uniform(0.5, 1.5) * (robot.jersey != UNKNOWN)
@@ -156,12 +163,8 @@ class _Stage:
         feet = self._feet(5 * side)
         matrix = self._standing(self._random.uniform(0, self._width), feet, np.array([side, side]))
         box = self._paste(cutout, matrix)
-        self._label(
-            box,
-            BALL,
-            np.full(2, 0.08 * side),
-            is_sliver(box[None], np.full((1, 2), side), self._height)[0],
-        )
+        faint = is_sliver(box[None], np.full((1, 2), side), self._height)[0]
+        self._label(box, BALL, np.full(2, 0.08 * side), faint)
 
     def add_decoy(self, cutout: Array) -> None:
         tall = self._height * np.exp(self._random.uniform(np.log(0.08), np.log(0.6)))
@@ -176,10 +179,8 @@ class _Stage:
             self._paste(cutout, self._standing(x + side, feet, np.array([tall / 4, tall])))
 
     def add_own_body(self, cutout: Array) -> None:
-        size = np.array([self._width, self._height]) * self._random.uniform(1.02, 1.5)
-        left, top = (np.array([self._width, self._height]) - size) * self._random.uniform(
-            0.1, 0.9, 2
-        )
+        size = self._size * self._random.uniform(1.02, 1.5)
+        left, top = (self._size - size) * self._random.uniform(0.1, 0.9, 2)
         matrix = np.array([[size[0], 0, left], [0, size[1], top]])
         blurred = cv2.blur(cutout, (int(self._random.integers(1, 12)),) * 2)  # too near to focus
         box = paste(self._scene, blurred, matrix, self._gains * self._random.uniform(0.5, 1.1))

@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 
 from onboard_common.arrays import Array
 from onboard_common.training.detection.labels import LabelledFrame
@@ -22,7 +24,7 @@ def _name_and_number(path: Path) -> tuple[str, int]:
 
 
 def hold_back(frames: list[LabelledFrame]) -> tuple[list[LabelledFrame], list[LabelledFrame]]:
-    """Split off every tenth block of consecutive frames. Data of one block holds back nothing."""
+    """Split off every tenth block of consecutive frames. Under three blocks, hold back none."""
     recordings = defaultdict(list)
     for frame in sorted(frames, key=lambda frame: _name_and_number(frame.path)):
         recordings[frame.path.parent, _name_and_number(frame.path)[0]].append(frame)
@@ -31,13 +33,13 @@ def hold_back(frames: list[LabelledFrame]) -> tuple[list[LabelledFrame], list[La
         for recording in recordings.values()
         for start in range(0, len(recording), BLOCK_FRAMES)
     ]
-    held = range(min(HOLD_EVERY // 2, len(blocks) - 1), len(blocks), HOLD_EVERY)
     if len(blocks) < 3:
-        held = range(0)
-    return (
-        [frame for index, block in enumerate(blocks) if index not in held for frame in block],
-        [frame for index in held for frame in blocks[index]],
-    )
+        return frames, []
+    ordered, first = list(chain(*blocks)), min(HOLD_EVERY // 2, len(blocks) - 1)
+    # Not drawn at random: they are spread over the recordings, and shipped models never saw them.
+    folds = np.repeat(np.arange(len(blocks)) - first, list(map(len, blocks))) % HOLD_EVERY
+    training, held = next(PredefinedSplit(folds).split())
+    return [ordered[index] for index in training], [ordered[index] for index in held]
 
 
 def sampling_weights(frames: list[LabelledFrame]) -> Array:

@@ -22,7 +22,6 @@ class GridDesign(NamedTuple):
 DESIGNS = {
     "grid-small": GridDesign(0, 1, 32, 1),
     "grid": GridDesign(1, 2, 64, 3),
-    "pyramid-small": GridDesign(0, 1, 32, 1, 2),
     "pyramid": GridDesign(1, 2, 64, 3, 2),
 }
 
@@ -68,7 +67,7 @@ class GridNetwork(nn.Module):
         return grid
 
 
-def build_proposer(architecture: str, classes: int = 1) -> GridNetwork:
+def build_proposer(architecture: str, classes: int) -> GridNetwork:
     if architecture not in DESIGNS:
         raise InputError(f"unknown proposer {architecture!r}")
     return GridNetwork(DESIGNS[architecture], classes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import max_pool2d
 
 from nao_detector_ros.training.networks.layers import Standardise, convolution, verdict_layer
 
@@ -25,6 +26,22 @@ class Fire(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         squeezed = self.squeeze(features)
         return torch.cat([bank(squeezed) for bank in self.expand], 1)
+
+
+class PooledPrelu(nn.Sequential):
+    """A convolution with PReLU, then a max pool of `window` pixels a side.
+
+    PReLU is slow in ONNX Runtime, and a window's largest output comes from its least or its
+    greatest input, so only those two go through it.
+    """
+
+    window = 1
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        weights, norm, prelu = self
+        features = norm(weights(pixels))
+        greatest, least = max_pool2d(features, self.window), -max_pool2d(-features, self.window)
+        return torch.maximum(*prelu(torch.stack([greatest, least], 2)).unbind(2))
 
 
 @dataclass(frozen=True)
@@ -56,14 +73,19 @@ class SqueezeDesign:
 
     def build(self, patch_size: int) -> nn.Module:
         size, stride = (7, 2) if self.original else (3, 1)
-        layers = [Standardise(), convolution(3, self.first_filters, size, stride, self.prelu)]
+        first = convolution(3, self.first_filters, size, stride, self.prelu)
+        pooled = PooledPrelu(*first) if self.prelu and not self.original else None
+        layers: list[nn.Module] = [Standardise(), pooled or first]
         channels, side = self.first_filters, patch_size // stride
         for stage in (POOL, *self.stages):
             if stage == POOL:
-                layers.append(nn.MaxPool2d(3, 2, 1) if self.original else nn.MaxPool2d(2))
                 side //= 2
+                if pooled:
+                    pooled.window *= 2
+                pool = nn.MaxPool2d(3, 2, 1) if self.original else nn.MaxPool2d(2)
+                layers.append(nn.Identity() if pooled else pool)  # stored weights go by place
             else:
-                fire = Fire(channels, *stage, self.extended)
+                fire, pooled = Fire(channels, *stage, self.extended), None
                 layers.append(fire)
                 channels = fire.outputs
         # The average keeps a coarse grid: one over the whole patch could not place a box.

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from nao_detector_ros.detection.four_taps import FourTapSampler
 from nao_detector_ros.detection.proposers import ScanlineProposer
-from nao_detector_ros.training.networks.verifier import verifier_spec
-from nao_detector_ros.training.paper.patch_trials import SCANLINES, Bench, Trial
+from nao_detector_ros.training.networks.verifier import XNOR_SUFFIX, verifier_spec
+from nao_detector_ros.training.paper.classifier import SCANLINES
+from nao_detector_ros.training.paper.patch_trials import Bench, Trial
 from onboard_common.images.frames import read_image
 from onboard_common.tables import markdown_table
 from onboard_common.timing import median_ms
@@ -27,21 +28,22 @@ class Entry(NamedTuple):
 
     @property
     def schedule(self) -> Schedule:
-        """Muon learns faster, but on the largest networks its step costs more than their batch."""
-        return Schedule(self.steps, self.learning_rate, muon=self.batch >= 64)
+        """Muon learns faster, but not binary weights, and costs more than a small batch does."""
+        muon = self.batch >= 64 and not self.architecture.endswith(XNOR_SUFFIX)
+        return Schedule(self.steps, self.learning_rate, muon=muon)
 
 
 ENTRIES = (
     Entry(1, "squeezenet", 300, 32, 1e-3, 68.4, 51.25),
     Entry(1, "minisqueezenet2", 1200, 64, 1e-2, 3.5, 92.5),
     Entry(1, "minisqueezenet3", 2000, 64, 1e-2, 1.55, 96.33),
-    Entry(1, "minisqueezenet4", 12000, 96, 1e-2, 1.05, 98.3),
+    Entry(1, "minisqueezenet4", 8000, 96, 1e-2, 1.05, 98.3),
     Entry(2, "alexnet", 120, 32, 3e-4, 7400, 97.2),
     Entry(2, "alexnet-xnor", 120, 32, 3e-4, 1500, 97.8),
     Entry(2, "darknet-cifar10", 150, 16, 3e-4, 4400, 99.2),
     Entry(2, "darknet-cifar10-xnor", 400, 16, 5e-4, 400, 93.8),
     Entry(2, "darknet-cifar10-v2", 1000, 64, 5e-3, 48, 98.6),
-    Entry(2, "darknet-cifar10-v2-xnor", 1000, 64, 5e-3, 11.5, 98.1),
+    Entry(2, "darknet-cifar10-v2-xnor", 1500, 64, 5e-3, 11.5, 98.1),
     Entry(2, "minidarknet-cifar10", 2000, 64, 5e-3, 0.9, 97.6),
     Entry(2, "minidarknet-cifar10-xnor", 3000, 64, 5e-3, 0.95, 96.6),
 )
