@@ -63,9 +63,8 @@ class Observer:
         )
         if stamp is not None:
             tracked = detections if len(robots) == len(detections) else detections[robots]
-            for row, track_id in zip(
-                robots, self._tracker.update(tracked, size, stamp), strict=True
-            ):
+            track_ids = self._tracker.update(tracked, size, stamp)
+            for row, track_id in zip(robots, track_ids, strict=True):
                 sightings[row].track_id = track_id
 
         def if_looked_for(class_id: int, found: list[int]) -> list[Sighting] | None:

@@ -104,17 +104,12 @@ def _json_box(sighting: Sighting) -> dict[str, Any]:
 
 def read_box_array(message: Any) -> tuple[list[Measurement], GroundView | None]:
     """A RobotBoxArray's robots that have a position, and its view."""
-    measurements = [
-        Measurement(
-            GroundPosition(
-                each.position.x, each.position.y, tuple(each.position.covariance.tolist())
-            ),
-            each.score,
-            (each.jersey, each.team, each.posture),
-        )
-        for each in message.robots
-        if each.position.known
-    ]
+    measurements = []
+    for each in message.robots:
+        if (at := each.position).known:
+            position = GroundPosition(at.x, at.y, tuple(at.covariance.tolist()))
+            attributes = each.jersey, each.team, each.posture
+            measurements.append(Measurement(position, each.score, attributes))
     view = GroundView(*(getattr(message.view, name) for name in vars(_NO_VIEW)))
     return measurements, view if message.view.known else None
 

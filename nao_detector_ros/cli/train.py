@@ -111,7 +111,7 @@ def train(
             typed_command(),
             credit or [],
         )
-        refuse_validation_frames(job.frames + job.other_views + job.unlabelled, data, robot_class)
+        refuse_validation_frames(job.frames, job.other_views + job.unlabelled, data, robot_class)
         robots = sum(len(true_boxes(frame.objects, ROBOT)) for frame in job.frames)
         note(f"{len(job.frames)} frames with {robots} robots")
         with checkpoint_folder(output, job.identity()) as checkpoints:

@@ -90,9 +90,8 @@ class _GroundTrack:
     def count(self, measurement: Measurement, now: float) -> None:
         elapsed = max(now - self.seen_at, 0.01)
         winners = []
-        for votes, value, lasting in zip(
-            self.votes, measurement.attributes, VOTE_SECONDS, strict=True
-        ):
+        ballots = zip(self.votes, measurement.attributes, VOTE_SECONDS, strict=True)
+        for votes, value, lasting in ballots:
             for each in votes:
                 votes[each] *= math.exp(-elapsed / lasting)
             if value:

@@ -40,19 +40,16 @@ def unlabelled_frames(folder: Path) -> list[LabelledFrame]:
 
 
 def refuse_validation_frames(
-    frames: list[LabelledFrame], data: Path, robot_class: str | None
+    training: list[LabelledFrame], further: list[LabelledFrame], data: Path, robot_class: str | None
 ) -> None:
-    """Raise if any of `frames` is a file of the data's validation split, or a copy of one."""
+    """Raise if a frame is a file of the validation split beside `training`, or a copy of one."""
     try:
-        training, validation = (
-            {frame.path for frame in load_frames(data, split, robot_class)}
-            for split in ("train", "val")
-        )
+        validation = {frame.path for frame in load_frames(data, "val", robot_class)}
     except InputError:  # it has no validation split
         return
     # Data that is not split is taken whole for either.
-    digests = {_digest(path): path for path in validation - training}
-    for frame in frames if digests else ():
+    digests = {_digest(path): path for path in validation - {frame.path for frame in training}}
+    for frame in training + further if digests else ():
         if twin := digests.get(_digest(frame.path)):
             raise InputError(
                 f"{frame.path} is the validation frame {twin}: remove one, or scores would flatter"

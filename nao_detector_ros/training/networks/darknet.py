@@ -54,11 +54,8 @@ def build_darknet(name: str, patch_size: int, binary: bool) -> BlockNetwork:
     channels, side = start.filters, _pooled(-(-patch_size // start.stride), start.pool)
     blocks = []
     for layer in rest:
-        blocks.append(
-            Block(
-                channels, layer.filters, layer.kernel or side, layer.kernel // 2, layer.pool, binary
-            )
-        )
+        kernel, padding = layer.kernel or side, layer.kernel // 2
+        blocks.append(Block(channels, layer.filters, kernel, padding, layer.pool, binary))
         channels, side = layer.filters, _pooled(side, layer.pool) if layer.kernel else 1
     window = max(side // 3, 1)
     last = nn.Sequential(

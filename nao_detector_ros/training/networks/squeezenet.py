@@ -60,12 +60,10 @@ class SqueezeDesign:
 
     @classmethod
     def named(cls, name: str) -> "SqueezeDesign | None":
-        if not (
-            match := re.fullmatch(
-                r"squeeze(\d+)((?:-p|-f\d+x\d+)*)(-prelu)?(-extended)?(-original)?", name
-            )
-        ):
-            return DESIGNS.get(name)
+        """By the paper's name, or by its own `name`."""
+        pattern = r"squeeze(\d+)((?:-p|-f\d+x\d+)*)(-prelu)?(-extended)?(-original)?"
+        if not (match := re.fullmatch(pattern, _PAPER_DESIGNS.get(name, name))):
+            return None
         stages = tuple(
             (int(a or 0), int(b or 0)) for a, b in re.findall(r"-(?:p|f(\d+)x(\d+))", match[2])
         )
@@ -94,24 +92,10 @@ class SqueezeDesign:
         return nn.Sequential(*layers, verdict_layer(LAST_FILTERS * (side // window) ** 2))
 
 
-DESIGNS = {
-    "squeezenet": SqueezeDesign(
-        96,
-        (
-            (16, 64),
-            (16, 64),
-            (32, 128),
-            POOL,
-            (32, 128),
-            (48, 192),
-            (48, 192),
-            (64, 256),
-            POOL,
-            (64, 256),
-        ),
-        original=True,
-    ),
-    "minisqueezenet2": SqueezeDesign(32, ((16, 32), (16, 32), POOL, (16, 48)), prelu=True),
-    "minisqueezenet3": SqueezeDesign(16, ((8, 16), POOL, (16, 32)), prelu=True),
-    "minisqueezenet4": SqueezeDesign(16, (POOL, (16, 16)), prelu=True, extended=True),
+_PAPER_DESIGNS = {
+    "squeezenet": "squeeze96-f16x64-f16x64-f32x128-p-f32x128-f48x192-f48x192-f64x256-p-f64x256"
+    "-original",
+    "minisqueezenet2": "squeeze32-f16x32-f16x32-p-f16x48-prelu",
+    "minisqueezenet3": "squeeze16-f8x16-p-f16x32-prelu",
+    "minisqueezenet4": "squeeze16-p-f16x16-prelu-extended",
 }

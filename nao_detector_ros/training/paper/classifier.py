@@ -22,7 +22,7 @@ from nao_detector_ros.training.data.scenes import SceneMaker
 from nao_detector_ros.training.recipes import RECIPES
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_iou
-from onboard_common.detection.detections import Detections
+from onboard_common.detection.detections import Detections, Row
 from onboard_common.images.frames import Frame
 from onboard_common.progress import track
 from onboard_common.training.detection.degradation import degrade
@@ -31,21 +31,23 @@ from onboard_common.training.loop import Schedule, fast_precision, fit
 
 SCANLINES = RECIPES["scanlines"].model.proposer
 ROBOT_OVERLAP = 0.5
-# In a venue that it has not seen, a network loses far more recall than specificity.
-ROBOT_WEIGHT = 2.0
+# Robots weigh double in the loss, and a logit must pass about ln 2, which takes that bias out.
+ROBOT_WEIGHT, ROBOT_LOGIT = 2.0, 0.7
 CONTEXT = 1.3
 BACKGROUND_A_SCENE = 12
 
 
+def propose(sampler: FourTapSampler) -> list[Row]:
+    thumbnail = sampler.whole(SCANLINES.width, SCANLINES.height)
+    return ScanlineProposer(SCANLINES)(thumbnail, sampler.width, sampler.height)
+
+
 def labelled_proposals(sampler: FourTapSampler, robots: Array) -> tuple[Array, Array]:
     """The scanlines' boxes (N, 4), and for each 1 on a robot, 0 on background, else UNKNOWN."""
-    thumbnail = sampler.whole(SCANLINES.width, SCANLINES.height)
-    rows = ScanlineProposer(SCANLINES)(thumbnail, sampler.width, sampler.height)
-    boxes = Detections.from_rows(rows).xyxy
+    boxes = Detections.from_rows(propose(sampler)).xyxy
     overlap = box_iou(boxes, robots).max(1, initial=0)
-    return boxes, np.select(
-        [overlap >= ROBOT_OVERLAP, overlap < BACKGROUND_OVERLAP], [1, 0], UNKNOWN
-    )
+    labels = np.select([overlap >= ROBOT_OVERLAP, overlap < BACKGROUND_OVERLAP], [1, 0], UNKNOWN)
+    return boxes, labels
 
 
 def cut_patches(sampler: FourTapSampler, boxes: Array, side: int) -> Array:
@@ -68,9 +70,8 @@ def cut_examples(scenes: SceneMaker, side: int, count: int, seed: int) -> tuple[
         is_sure = (share_inside(boxes, ignored_boxes(scene.objects, ROBOT)) < 0.4).all(1)
         others = random.permutation(boxes[is_sure & (labels == 0)])[:BACKGROUND_A_SCENE]
         for patches, picked in ((robots, boxes[labels == 1]), (background, others)):
-            patches.append(
-                cut_patches(sampler, picked, side).transpose(0, 2, 3, 1).astype(np.uint8, "C")
-            )
+            pixels = cut_patches(sampler, picked, side).transpose(0, 2, 3, 1)
+            patches.append(pixels.astype(np.uint8, "C"))
     return np.concatenate(robots), np.concatenate(background)
 
 

@@ -15,6 +15,7 @@ from nao_detector_ros.detection.verifier import load_verifier
 from nao_detector_ros.training.data.scenes import SceneMaker
 from nao_detector_ros.training.networks.verifier import build_verifier, export_verifier
 from nao_detector_ros.training.paper.classifier import (
+    ROBOT_LOGIT,
     cut_examples,
     cut_patches,
     labelled_proposals,
@@ -90,7 +91,7 @@ class Bench:
             size,
             sum(weight.numel() for weight in network.parameters()),
             schedule.steps,
-            float(balanced_accuracy_score(self.is_robot, np.concatenate(logits) > 0)),
+            float(balanced_accuracy_score(self.is_robot, np.concatenate(logits) > ROBOT_LOGIT)),
             median_ms(lambda: run(patches[:1])),
             median_ms(lambda: run(patches)),
         )

@@ -24,11 +24,8 @@ START = Candidate(SqueezeDesign(32, ((16, 32), POOL, (16, 32), (16, 32))), 40)
 
 
 def _smaller_input(candidate: Candidate) -> Candidate | None:
-    return (
-        replace(candidate, patch_size=candidate.patch_size - 8)
-        if candidate.patch_size > 16
-        else None
-    )
+    size = candidate.patch_size - 8
+    return replace(candidate, patch_size=size) if size >= 16 else None
 
 
 def _fewer_layers(candidate: Candidate) -> Candidate | None:
@@ -62,10 +59,8 @@ def shrink(measure: Callable[[Candidate], Trial], budget_ms: float) -> list[Tria
         return trials[candidate]
 
     def holds(candidate: Candidate) -> bool:
-        return (
-            trial(candidate).balanced_accuracy
-            >= max(t.balanced_accuracy for t in trials.values()) - TOLERANCE
-        )
+        accuracy = trial(candidate).balanced_accuracy
+        return accuracy >= max(each.balanced_accuracy for each in trials.values()) - TOLERANCE
 
     def repaired(candidate: Candidate) -> Candidate:
         """Win accuracy back with PReLU, then with extended fire modules."""
@@ -98,9 +93,8 @@ def pareto_front(trials: list[Trial]) -> list[Trial]:
 
 
 def choose(trials: list[Trial], budget_ms: float) -> Trial | None:
-    return next(
-        (trial for trial in reversed(pareto_front(trials)) if trial.ms_a_frame <= budget_ms), None
-    )
+    within = [trial for trial in pareto_front(trials) if trial.ms_a_frame <= budget_ms]
+    return within[-1] if within else None
 
 
 def write_front(trials: list[Trial], budget_ms: float, folder: Path) -> str:
@@ -128,13 +122,9 @@ def write_front(trials: list[Trial], budget_ms: float, folder: Path) -> str:
         (front, "o-", "Pareto front"),
         ([chosen] if chosen else [], "r*", "chosen"),
     ):
-        axes.plot(
-            [t.ms_a_frame for t in group],
-            [100 * t.balanced_accuracy for t in group],
-            style,
-            label=label,
-            markersize=16 if "*" in style else 6,
-        )
+        times = [t.ms_a_frame for t in group]
+        accuracies = [100 * t.balanced_accuracy for t in group]
+        axes.plot(times, accuracies, style, label=label, markersize=16 if "*" in style else 6)
     axes.axvline(budget_ms, linestyle="--", color="grey", label="budget")
     axes.set(xscale="log", xlabel="ms for a frame's proposals", ylabel="balanced accuracy, %")
     axes.legend()

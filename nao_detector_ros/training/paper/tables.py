@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nao_detector_ros.detection.four_taps import FourTapSampler
-from nao_detector_ros.detection.proposers import ScanlineProposer
 from nao_detector_ros.training.networks.verifier import XNOR_SUFFIX, verifier_spec
-from nao_detector_ros.training.paper.classifier import SCANLINES
+from nao_detector_ros.training.paper.classifier import propose
 from nao_detector_ros.training.paper.patch_trials import Bench, Trial
 from onboard_common.images.frames import read_image
 from onboard_common.tables import markdown_table
@@ -67,6 +66,7 @@ def rebuild_tables(
         for entry in entries
     }
     scan_ms, selected = _scan_ms(test_frames), trials[SELECTED]
+    one_by_one = selected.ms_a_proposal * bench.proposals_a_frame
     robots = int(bench.is_robot.sum())
     text = "\n\n".join(
         [
@@ -86,11 +86,7 @@ def rebuild_tables(
                     ["Proposals, ms", f"{scan_ms:.2f}", 0.85],
                     ["Network, ms a proposal", f"{selected.ms_a_proposal:.3f}", 0.95],
                     ["Proposals a frame", f"{bench.proposals_a_frame:.1f}", 1.5],
-                    [
-                        "Total by the paper's sum, ms",
-                        f"{scan_ms + selected.ms_a_proposal * bench.proposals_a_frame:.2f}",
-                        2.275,
-                    ],
+                    ["Total by the paper's sum, ms", f"{scan_ms + one_by_one:.2f}", 2.275],
                     ["Total as one batch, ms", f"{scan_ms + selected.ms_a_frame:.2f}", ""],
                 ],
             ),
@@ -125,15 +121,6 @@ def _accuracy_table(number: int, trials: dict[str, Trial]) -> str:
 
 
 def _scan_ms(frames: list[LabelledFrame]) -> float:
-    proposer = ScanlineProposer(SCANLINES)
-    samplers = [
-        FourTapSampler(read_image(frame.path)) for frame in frames[:: len(frames) // 50 + 1]
-    ]
-
-    def scan_all() -> None:
-        for sampler in samplers:
-            proposer(
-                sampler.whole(SCANLINES.width, SCANLINES.height), sampler.width, sampler.height
-            )
-
-    return median_ms(scan_all) / len(samplers)
+    some = frames[:: len(frames) // 50 + 1]
+    samplers = [FourTapSampler(read_image(frame.path)) for frame in some]
+    return median_ms(lambda: list(map(propose, samplers))) / len(samplers)
