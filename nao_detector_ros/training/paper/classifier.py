@@ -62,7 +62,9 @@ def cut_examples(scenes: SceneMaker, side: int, count: int, seed: int) -> tuple[
     Only what the scanlines propose, and nothing smeared: far and smeared robots are featureless in
     so few pixels, and would teach a network that any pale blob is one.
     """
-    random, robots, background = np.random.default_rng(seed), [], []
+    random = np.random.default_rng(seed)
+    robots: list[Array] = []
+    background: list[Array] = []
     for _ in track(range(count), "patches"):
         scene = scenes.make(random, sharp=True)
         sampler = FourTapSampler(Frame(scene.pixels))
@@ -78,7 +80,7 @@ def cut_examples(scenes: SceneMaker, side: int, count: int, seed: int) -> tuple[
 def _augmented(patches: Array, random: np.random.Generator) -> Array:
     """In another light, and half of them mirrored. What lies outside the frame stays grey."""
     groups = patches.reshape(-1, DEGRADED_TOGETHER * patches.shape[1], *patches.shape[2:])
-    changed = np.stack(
+    changed: Array = np.stack(
         [each if random.random() < CLEAN_CHANCE else degrade(each, random) for each in groups]
     ).reshape(patches.shape)
     is_outside = patches == OUTSIDE
