@@ -9,8 +9,11 @@ find_package(std_msgs REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Diver.msg
   msg/DiverAction.msg
+  msg/DiverArray.msg
   msg/DiverCommand.msg
+  msg/DiverGuess.msg
   msg/DiverOrder.msg
   msg/DiverSign.msg
   msg/DiverStatus.msg

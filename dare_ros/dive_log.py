@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dare_ros.caddian.decoder.evidence import FrameLabels
+from dare_ros.caddian.floor import Company
 from dare_ros.caddian.grammar import read_back
 from dare_ros.caddian.language import Language
 from dare_ros.caddian.reports import Command, State, Status
@@ -25,11 +26,16 @@ class LogEntry:
         return f"{self.seconds:8.1f} s  {self.text}"
 
 
-def _as_published(action: Action) -> FrameLabels:
+def as_published(action: Action) -> tuple[FrameLabels, Company]:
     """With DiverAction's 32-bit numbers, so that a replay agrees with the node to the last bit."""
     score, *values = np.array([action.score, *action.probabilities.values()], np.float32).tolist()
     probabilities = dict(zip(action.probabilities, values, strict=True))
-    return FrameLabels(action.label, score, action.accepted, probabilities)
+    divers = {
+        diver_id: FrameLabels(guess.label, float(np.float32(guess.score)), guess.accepted)
+        for diver_id, guess in action.by_diver.items()
+    }
+    frame = FrameLabels(action.label, score, action.accepted, probabilities)
+    return frame, Company(action.diver_id or 0, divers)
 
 
 class DiveLog:
@@ -47,7 +53,7 @@ class DiveLog:
         """Returns a command on the pair that sends it. Still pictures cannot be timed."""
         if shot.stamp is None or shot.elapsed is None:
             return None
-        self.session.update(shot.stamp, _as_published(action))
+        self.session.update(shot.stamp, *as_published(action))
         command = None
         for report in self.session.take_reports():
             if self._results:

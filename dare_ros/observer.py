@@ -1,12 +1,18 @@
 """All that is done with one stereo pair, by the node and by the command alike."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from dare_ros.divers.in_view import Diver
+from dare_ros.divers.placing import placed
+from dare_ros.divers.tracker import WEAK_SCORE, DiverTracker
 from dare_ros.signs.action import Action
 from dare_ros.signs.classifier import Classifier
+from dare_ros.signs.tree import POSES
 from dare_ros.signs.views import check_pair
 from dare_ros.stereo.position import Position, baseline, has_reversed_sign, locate
 from dare_ros.stereo.swap_check import SwapCheck
+from onboard_common.arrays import Box
 from onboard_common.errors import BadFrameError
 from onboard_common.geometry.camera import Camera, fitting
 from onboard_common.images.frames import Frame
@@ -15,15 +21,27 @@ from onboard_common.images.frames import Frame
 @dataclass(frozen=True)
 class DiverObservation:
     action: Action
-    position: Position
+    position: Position  # of the signing hand
+    divers: Sequence[Diver] | None = None  # None if the model finds no divers
+    hands: Sequence[tuple[Box, float]] = ()  # with their scores
+
+    def is_signing(self, diver: Diver) -> bool:
+        guess = self.action.by_diver.get(diver.track_id or 0)
+        return bool(guess and guess.accepted and guess.label not in POSES)
+
+
+def _converted(frame: Frame) -> Frame:
+    """To BGR, once for all the steps. A grey frame stays known as one."""
+    return frame if frame.encoding == "mono8" else Frame(frame.bgr())
 
 
 class DiverObserver:
-    """Follows one stereo camera."""
+    """Follows one camera, stereo or not."""
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
         self._swap_check = SwapCheck()
+        self._tracker = DiverTracker()
         self._has_reversed_sign = False
 
     @property
@@ -39,9 +57,14 @@ class DiverObserver:
         left: Frame,
         right: Frame | None,
         cameras: tuple[Camera | None, Camera | None] = (None, None),
+        stamp: int | None = None,
         threshold: float | None = None,
+        diver_threshold: float | None = None,
     ) -> DiverObservation:
-        """Raises BadFrameError if the two cannot be a stereo pair."""
+        """`stamp` is in ns, and None for a still picture. A threshold of None is the model's.
+
+        Raises BadFrameError if the two cannot be a stereo pair.
+        """
         check_pair(left, right)
         if baseline(*cameras) < 0:
             raise BadFrameError(
@@ -49,12 +72,28 @@ class DiverObserver:
                 "swapped",
             )
         self._has_reversed_sign = has_reversed_sign(*cameras)
+        left, right = _converted(left), right and _converted(right)
         if right:
             self._swap_check.add(left, right)
-        action = self._classifier.classify(left, right, threshold)
-        if action.hand is None:
-            return DiverObservation(action, Position())
         left_camera, right_camera = (fitting(camera, left.size) for camera in cameras)
         if right is None or self._swap_check.swapped:
             right_camera = None
-        return DiverObservation(action, locate(action.hand, left_camera, right_camera))
+        classifier = self._classifier
+        least = classifier.diver_threshold if diver_threshold is None else diver_threshold
+        least_hand = classifier.hand_threshold if diver_threshold is None else diver_threshold
+        view = classifier.find(left, min(least, least_hand))
+        faintest = least if stamp is None else min(least, WEAK_SCORE)
+        divers = [diver for diver in view.divers if diver.score >= faintest]
+        views = (left.bgr(), right.bgr() if right else None)
+        divers = placed(divers, views, left_camera, right_camera)
+        if stamp is not None:
+            divers = self._tracker.update(divers, left.size, stamp, least)
+        divers = sorted((each for each in divers if each.score >= least), key=lambda d: -d.score)
+        action = classifier.classify(left, right, threshold, replace(view, divers=divers))
+        hand = action.hand
+        return DiverObservation(
+            action,
+            locate(hand.box, hand.disparity, left_camera, right_camera) if hand else Position(),
+            divers if classifier.manifest.detector else None,
+            [(box, score) for box, score in view.hands if score >= least_hand],
+        )

@@ -9,6 +9,7 @@ from onboard_common.messages import Make, or_nan
 
 if TYPE_CHECKING:  # caddian_node should not load the networks' runtime
     from dare_ros.observer import DiverObservation
+    from dare_ros.stereo.position import Position
 
 
 # DiverOrder's constants.
@@ -21,9 +22,37 @@ ACTION_CODES = {
 CUSTOM_ACTION = 10
 
 
-def action_fields(observation: "DiverObservation") -> dict[str, Any]:
+def _position_fields(position: "Position") -> dict[str, Any]:
+    return {
+        "bearing_known": position.bearing is not None,
+        "bearing": or_nan(position.bearing),
+        "elevation": or_nan(position.elevation),
+        "range_known": position.range is not None,
+        "range": or_nan(position.range),
+    }
+
+
+def track_fields(observation: "DiverObservation", make: Make) -> dict[str, Any]:
+    """A DiverArray's, without the header."""
+    divers = [
+        make(
+            "Diver",
+            track_id=diver.track_id or 0,
+            **dict(zip(("x_min", "y_min", "x_max", "y_max"), diver.box, strict=True)),
+            score=diver.score,
+            **_position_fields(diver.position),
+            range_estimated=diver.position.is_estimate,
+            **dict(zip("xyz", diver.position.point or (math.nan,) * 3, strict=True)),
+            signing=observation.is_signing(diver),
+        )
+        for diver in observation.divers or ()
+    ]
+    return {"divers_known": observation.divers is not None, "divers": divers}
+
+
+def action_fields(observation: "DiverObservation", make: Make) -> dict[str, Any]:
     """A DiverAction's, without the header."""
-    action, position = observation.action, observation.position
+    action = observation.action
     box = action.hand.box if action.hand else (math.nan,) * 4
     sides = ("hand_x_min", "hand_y_min", "hand_x_max", "hand_y_max")
     return {
@@ -32,13 +61,14 @@ def action_fields(observation: "DiverObservation") -> dict[str, Any]:
         "accepted": bool(action.accepted),
         "hand_known": action.hand is not None,
         **dict(zip(sides, map(float, box), strict=True)),
-        "bearing_known": position.bearing is not None,
-        "bearing": or_nan(position.bearing),
-        "elevation": or_nan(position.elevation),
-        "range_known": position.range is not None,
-        "range": or_nan(position.range),
+        **_position_fields(observation.position),
         "labels": list(action.probabilities),
         "probabilities": list(action.probabilities.values()),
+        "diver_id": action.diver_id or 0,
+        "divers": [
+            make("DiverGuess", diver_id=diver_id, **guess._asdict())
+            for diver_id, guess in action.by_diver.items()
+        ],
     }
 
 

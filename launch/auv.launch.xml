@@ -5,6 +5,7 @@
   <arg name="queue_depth" default="" description="Frames that may wait."/>
   <arg name="model" default="" description="A model folder, or default."/>
   <arg name="side_by_side" default="" description="true if the left topic's images hold both views."/>
+  <arg name="mono" default="" description="true if there is one camera, on the left topic."/>
   <arg name="confirm" default="" description="false sends commands that the diver has not confirmed. It is true unless set."/>
   <arg name="language" default="" description="A language file. It is CADDIAN unless set."/>
   <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="Parameter file. An argument that is given wins over it."/>
@@ -19,6 +20,7 @@
       <param from="$(var config)"/>
       <param name="launch.model" value="$(var model)" type="str"/>
       <param name="launch.side_by_side" value="$(var side_by_side)" type="str"/>
+      <param name="launch.mono" value="$(var mono)" type="str"/>
       <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
       <remap from="left/image_rect_color" to="$(var left)"/>
       <remap from="right/image_rect_color" to="$(var right)"/>

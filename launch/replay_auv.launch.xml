@@ -7,6 +7,7 @@
   <arg name="queue_depth" default="100" description="Frames that may wait. In a replay every frame should be answered, however late."/>
   <arg name="model" default="" description="A model folder, or default."/>
   <arg name="side_by_side" default="" description="true if the left topic's images hold both views."/>
+  <arg name="mono" default="" description="true if there is one camera, on the left topic."/>
   <arg name="confirm" default="" description="false sends commands that the diver has not confirmed. It is true unless set."/>
   <arg name="language" default="" description="A language file. It is CADDIAN unless set."/>
   <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="Parameter file. An argument that is given wins over it."/>
@@ -15,6 +16,7 @@
     <arg name="queue_depth" value="$(var queue_depth)"/>
     <arg name="model" value="$(var model)"/>
     <arg name="side_by_side" value="$(var side_by_side)"/>
+    <arg name="mono" value="$(var mono)"/>
     <arg name="confirm" value="$(var confirm)"/>
     <arg name="language" value="$(var language)"/>
     <arg name="config" value="$(var config)"/>
@@ -25,6 +27,7 @@
     <param name="left_topic" value="$(var left_topic)" type="str"/>
     <param name="right_topic" value="$(var right_topic)" type="str"/>
     <param name="launch.side_by_side" value="$(var side_by_side)" type="str"/>
+    <param name="launch.mono" value="$(var mono)" type="str"/>
     <param name="rate" value="$(var rate)"/>
     <param name="loop" value="$(var loop)"/>
   </node>

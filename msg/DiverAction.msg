@@ -30,3 +30,8 @@ float32 range
 # Both are empty if unknown, and then label and score stand in for them.
 string[] labels
 float32[] probabilities
+
+# The track id of the diver who shows the label. Zero if that is unknown.
+uint32 diver_id
+# Every diver in view, that one too. Empty for a model that finds no divers.
+DiverGuess[] divers

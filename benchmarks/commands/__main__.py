@@ -113,7 +113,6 @@ def main() -> None:
     parser.add_argument("caddy", type=Path, help="holds sentences.csv and gesture_runs.csv")
     parser.add_argument("--sentences", type=int, default=10000, help="a tenth in the lesser trials")
     parser.add_argument("--idle-hours", type=float, default=2)
-    parser.add_argument("--dives", type=int, default=200, help="rendered; each takes about 6 s")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     count, seed, runs = arguments.sentences, arguments.seed, arguments.caddy / "gesture_runs.csv"
@@ -132,12 +131,6 @@ def main() -> None:
     table(["no diver", "hours", "commands"], idle_rows(arguments.idle_hours, seed))
     results = ("right", "refused", "slip ignored", "wrong")
     table(["real sequences", "Hz", "rests", *results], replay_rows(runs, results))
-    if arguments.dives:
-        from benchmarks.commands.rendered_dives import rendered_outcomes
-
-        found = rendered_outcomes(arguments.dives, seed)
-        row: list[object] = [arguments.dives, *(found[each] for each in ("delivered", *RESULTS))]
-        table(["rendered dives", "delivered", *RESULTS], iter([row]))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from dare_ros.caddian.decoder.decisions import Decision, Decoder
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.decoder.pace import TIME_TO_SEE_A_SIGN
 from dare_ros.caddian.decoder.paths import IDLE, Hold
+from dare_ros.caddian.floor import Company, Floor
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
 from dare_ros.caddian.immediate import ImmediateSigns, Showing
 from dare_ros.caddian.language import Language
@@ -72,6 +73,7 @@ class Session:
         self._pending: _Pending | None = None
         self._reason = ""
         self._immediate = ImmediateSigns(language)
+        self._floor = Floor(language, settings.quiet_time)
         self.status = Status(State.WAITING, f"starting; {self._how_to_resume}")
         self._reports: list[Report] = [self.status]
 
@@ -85,21 +87,26 @@ class Session:
         reports, self._reports = self._reports, []
         return reports
 
-    def update(self, stamp: int, frame: FrameLabels) -> None:
-        """Take one frame, stamped in nanoseconds."""
+    def update(self, stamp: int, frame: FrameLabels, company: Company | None = None) -> None:
+        """Take one frame, stamped in nanoseconds, and who is in view."""
         step = self.clock.advance(stamp, is_idle=not self._is_busy)
         if isinstance(step, tuple):
             self.restart(*step)
         if not isinstance(step, float):
             return
-        decision = self.decoder.update(frame, step, allows_empty_message=bool(self._pending))
+        company = company or Company()
+        own = self._holders_frame(frame, company, step)
+        decision = self.decoder.update(own, step, allows_empty_message=bool(self._pending))
         for hold in self.decoder.take_holds():
             start = stamp - round((self._now - hold.first.time - step) * 1e9)
             self._reports.append(Sign(hold.label, max(start, 0), hold.seconds, hold.confidence))
         if decision:
             self._on_decision(decision)
-        if showing := self._immediate.update(frame, step, self.decoder):
-            self._obey(showing)
+        # Anyone may stop. Of the divers who show one sign, the surest counts.
+        everyone = sorted([frame, *company.divers.values()], key=lambda each: each.score)
+        for shown in {each.label: each for each in everyone}.values():
+            if showing := self._immediate.update(shown, step, self.decoder):
+                self._obey(showing)
         self._follow_progress()
         self._expire(self._now)
         pending = self._pending
@@ -137,6 +144,7 @@ class Session:
         """Frames were lost: drop everything, and wait as at start-up."""
         self.decoder.restart()
         self._immediate = ImmediateSigns(self.language)
+        self._floor = Floor(self.language, self._settings.quiet_time)
         self._refuse(refusal, reason, self.status.signs)
 
     @property
@@ -149,8 +157,24 @@ class Session:
         return self.status.state in (State.LISTENING, State.CONFIRMING)
 
     @property
+    def _is_mid_message(self) -> bool:
+        """A message that awaits its confirmation has no sign left to hide."""
+        return self.status.state == State.LISTENING or bool(
+            self._pending and self._pending.rest_needed
+        )
+
+    @property
     def _how_to_resume(self) -> str:
         return f"sign {self.language.end} or rest for {self._settings.quiet_time:g} s"
+
+    def _holders_frame(self, frame: FrameLabels, company: Company, step: float) -> FrameLabels:
+        own, is_late = self._floor.update(frame, company, step, self._is_busy)
+        if is_late:
+            self.decoder.restart()
+            self._refuse(Refusal.NOT_READY, "two divers signed at once", ())
+        elif self._floor.unseen > self._settings.max_frame_gap and self._is_mid_message:
+            self.cancel(Refusal.CAMERA_GAP, "the diver was out of view")
+        return own
 
     def _on_decision(self, decision: Decision) -> None:
         message, pending = decision.message, self._pending

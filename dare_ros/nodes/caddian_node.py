@@ -10,6 +10,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from dare_ros.caddian.decoder.evidence import FrameLabels
+from dare_ros.caddian.floor import Company
 from dare_ros.caddian.grammar import read_back
 from dare_ros.caddian.language import load_language
 from dare_ros.caddian.reports import Report, State, Status
@@ -78,7 +79,7 @@ class CaddianNode(ManagedNode[CaddianSettings]):
     def _on_action(self, action: DiverAction) -> None:
         if self._session:
             self._header, self._heard_at = action.header, time.monotonic()
-            self._session.update(stamp_of(action), FrameLabels.of(action))
+            self._session.update(stamp_of(action), FrameLabels.of(action), Company.of(action))
             self._publish_reports()
 
     def _on_confirm(self, request: Any, response: Any) -> Any:

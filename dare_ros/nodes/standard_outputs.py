@@ -1,20 +1,35 @@
-"""Actions as vision_msgs. These have no `accepted`, so a guess that is not is left out."""
+"""Results as vision_msgs. These have no `accepted`, so a guess that is not is left out."""
 
 from typing import Any
 
-from dare_ros.signs.action import Action
+from dare_ros.observer import DiverObservation
 from onboard_common.nodes.standard_messages import make_detection
 
 
-def to_classification(vision_msgs: Any, header: Any, action: Action) -> Any:
+def to_classification(vision_msgs: Any, header: Any, seen: DiverObservation) -> Any:
+    action = seen.action
     guess = vision_msgs.ObjectHypothesis(class_id=action.label, score=float(action.score))
     return vision_msgs.Classification(header=header, results=[guess] if action.accepted else [])
 
 
-def to_detections(vision_msgs: Any, header: Any, action: Action) -> Any:
+def to_detections(vision_msgs: Any, header: Any, seen: DiverObservation) -> Any:
+    action = seen.action
     message = vision_msgs.Detection2DArray(header=header)
     if action.accepted and action.hand:
         message.detections = [
             make_detection(vision_msgs, header, action.hand.box, action.label, action.score)
         ]
+    return message
+
+
+def to_diver_detections(vision_msgs: Any, header: Any, seen: DiverObservation) -> Any:
+    """Each with its track id, and its point as the hypothesis' pose if the range is known."""
+    message = vision_msgs.Detection2DArray(header=header)
+    for diver in seen.divers or ():
+        detection = make_detection(vision_msgs, header, diver.box, "diver", diver.score)
+        detection.id = str(diver.track_id)
+        if diver.position.point:
+            point = detection.results[0].pose.pose.position
+            point.x, point.y, point.z = diver.position.point
+        message.detections.append(detection)
     return message

@@ -1,6 +1,7 @@
 """What a reader makes of one stereo pair."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from onboard_common.arrays import Box
 
@@ -28,12 +29,30 @@ class Prediction:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What one diver shows, or the whole pair if the model knows no divers."""
+
+    prediction: Prediction
+    hand: Hand | None = None
+    may_accept: bool = True
+    diver_id: int | None = None
+
+
+class Guess(NamedTuple):
+    label: str
+    score: float
+    accepted: bool
+
+
+@dataclass(frozen=True)
 class Action:
     label: str
     score: float  # the product of the probabilities down the tree
     accepted: bool
     hand: Hand | None = None
     probabilities: dict[str, float] = field(default_factory=dict)  # of all the model's labels
+    diver_id: int | None = None  # whose label it is
+    by_diver: dict[int, Guess] = field(default_factory=dict)  # of every tracked diver in view
 
     def __str__(self) -> str:
         return f"{self.label} {self.score:.2f}{'' if self.accepted else ' (not accepted)'}"

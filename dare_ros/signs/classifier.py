@@ -1,13 +1,18 @@
-"""A diver model of either kind: a stereo pair in, an action out."""
+"""A diver model of any kind: a stereo pair in, an action out."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from dare_ros.signs.action import Action, Hand, Prediction
+from dare_ros.divers.detector import DiverDetector
+from dare_ros.divers.in_view import MIN_RAISED_SCORE, InView, assemble
+from dare_ros.signs.action import Action, Guess, Reading
+from dare_ros.signs.diver_reader import DiverReader
 from dare_ros.signs.frame_reader import FrameReader
-from dare_ros.signs.hand_reader import HandReader
-from dare_ros.signs.manifest import DiverManifest
+from dare_ros.signs.locator import LocatorReader
+from dare_ros.signs.manifest import DETECTOR_FILE, DiverManifest
 from dare_ros.signs.tree import NONE
+from dare_ros.signs.views import check_pair
 from onboard_common.images.frames import Frame
 from onboard_common.models.folder import load_manifest
 
@@ -20,21 +25,47 @@ def model_folder(name: str) -> Path:
 
 
 class Reader(Protocol):
-    def read(self, left: Frame, right: Frame | None) -> tuple[Prediction, Hand | None]:
-        """What the pair shows, and the signing hand if the reader can tell."""
+    def read(self, left: Frame, right: Frame | None, view: InView) -> list[Reading]:
+        """What the pair shows: at least one reading, with the one that matters most first."""
 
 
 class Classifier:
     """Runs a model folder on the calling thread."""
 
     def __init__(self, folder: Path = DEFAULT_MODEL) -> None:
-        self.manifest = load_manifest(folder, DiverManifest)
-        kind = HandReader if self.manifest.locator else FrameReader
-        self._reader: Reader = kind(folder, self.manifest)
+        self.manifest = manifest = load_manifest(folder, DiverManifest)
+        record = manifest.detector
+        self._detector = record and DiverDetector(folder / DETECTOR_FILE, record.pixels)
+        self.diver_threshold = record.threshold if record else 1.0
+        self.hand_threshold = record.hand_threshold if record else 1.0
+        kind = DiverReader if record else LocatorReader if manifest.locator else FrameReader
+        self._reader: Reader = kind(folder, manifest)
 
-    def classify(self, left: Frame, right: Frame | None, threshold: float | None = None) -> Action:
-        prediction, hand = self._reader.read(left, right)
-        label, score = prediction.label, prediction.score
+    def find(self, left: Frame, min_score: float = MIN_RAISED_SCORE) -> InView:
+        """Down to faint boxes. A model with no detector finds nothing."""
+        if not self._detector:
+            return InView()
+        return assemble(self._detector.detect(left.bgr(), min(min_score, MIN_RAISED_SCORE)))
+
+    def classify(
+        self,
+        left: Frame,
+        right: Frame | None,
+        threshold: float | None = None,
+        view: InView | None = None,
+    ) -> Action:
+        """`view` is what `find` gave, once tracked. Without it, the pair is a still picture."""
+        check_pair(left, right)
+        view = view or self.find(left)
+        sure = [diver for diver in view.divers if diver.score >= self.diver_threshold]
+        readings = self._reader.read(left, right, replace(view, divers=sure))
         least = self.manifest.threshold if threshold is None else threshold
-        probabilities = dict.fromkeys(self.manifest.labels, 0.0) | prediction.probabilities
-        return Action(label, score, label != NONE and score >= least, hand, probabilities)
+
+        def guess(reading: Reading) -> Guess:
+            label, score = reading.prediction.label, reading.prediction.score
+            return Guess(label, score, reading.may_accept and label != NONE and score >= least)
+
+        first = readings[0]
+        probabilities = dict.fromkeys(self.manifest.labels, 0.0) | first.prediction.probabilities
+        by_diver = {each.diver_id: guess(each) for each in readings if each.diver_id}
+        return Action(*guess(first), first.hand, probabilities, first.diver_id, by_diver)

@@ -1,4 +1,6 @@
-"""What the hand model's two networks are shown: the shrunken frame, and a hand cut out of it."""
+"""What a hand model's networks are shown: the shrunken frame, and a hand cut out of it."""
+
+import math
 
 import cv2
 import numpy as np
@@ -6,6 +8,7 @@ import numpy as np
 from onboard_common.arrays import Array, Box
 from onboard_common.images.scaling import resample
 
+LEVEL = math.radians(6)  # less roll is within the error of its estimate
 _LEVELS = np.arange(256, dtype=np.float32)[:, None]
 
 
@@ -48,6 +51,19 @@ def crop_window(picture: Array, window: Box, side: int) -> Array:
     if any(padding):
         inside = cv2.copyMakeBorder(inside, *padding, cv2.BORDER_REPLICATE)
     return resample(inside, (side, side))
+
+
+def crop_upright(picture: Array, window: Box, side: int, roll: float) -> Array:
+    """As `crop_window`, turned so that a diver who leans `roll` radians clockwise is upright."""
+    if abs(roll) < LEVEL:
+        return crop_window(picture, window, side)
+    x0, y0, x1, y1 = window
+    outer = 2 * math.ceil(side / 2 * (abs(math.cos(roll)) + abs(math.sin(roll))))
+    room = (x1 - x0) * (outer / side - 1) / 2
+    wider = crop_window(picture, (x0 - room, y0 - room, x1 + room, y1 + room), outer)
+    matrix = cv2.getRotationMatrix2D(((outer - 1) / 2,) * 2, math.degrees(roll), 1)
+    matrix[:, 2] -= (outer - side) / 2
+    return cv2.warpAffine(wider, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
 
 
 def union(boxes: list[Box] | Array) -> Box:

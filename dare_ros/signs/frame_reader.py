@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from dare_ros.signs.action import Hand, Prediction
+from dare_ros.divers.in_view import InView
+from dare_ros.signs.action import Reading
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.tree_networks import TreeNetworks
 from dare_ros.signs.views import prepare_views
@@ -20,5 +21,5 @@ class FrameReader:
         views = prepare_views(left, right, self._architecture.views, self._architecture.input_size)
         return self.networks.features(views).reshape(1, -1)
 
-    def read(self, left: Frame, right: Frame | None) -> tuple[Prediction, Hand | None]:
-        return self.networks.predict(self.features(left, right)), None
+    def read(self, left: Frame, right: Frame | None, view: InView) -> list[Reading]:
+        return [Reading(self.networks.predict(self.features(left, right)))]

@@ -1,34 +1,38 @@
-"""The default reader: a locator finds hands, and the CNN and its tree see their crops."""
+"""Read one diver's raised hands: the CNN and its tree see a crop of each."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from dare_ros.divers.in_view import RaisedHand
+from dare_ros.divers.placing import is_at_edge
 from dare_ros.signs.action import Hand, Prediction
-from dare_ros.signs.crops import crop_window, normalise_contrast, union, window_around
-from dare_ros.signs.locator import Locator
-from dare_ros.signs.manifest import DiverManifest
+from dare_ros.signs.crops import crop_upright, normalise_contrast, union, window_around
+from dare_ros.signs.manifest import DiverManifest, HandsRecord
 from dare_ros.signs.tree import NONE
 from dare_ros.signs.tree_networks import TreeNetworks
-from dare_ros.signs.views import check_pair
 from dare_ros.stereo.disparity import find_disparity
 from onboard_common.arrays import Array, Box
-from onboard_common.errors import BadFrameError
-from onboard_common.images.frames import Frame
 
 SURE_BOX_SCORE = 0.35  # below it, the whole frame casts doubt on what a crop seems to show
 LIKELY, SURE = 0.5, 0.9
 SAME_DIVER = 0.72  # of the nearest signer's disparity
+# Lengths of a hand's `up`. Read at the wrong roll, `up` is `down`, so doubt of the axis counts.
+DOUBTFUL_AXIS, SURE_AXIS = 0.45, 0.75
+NO_SIGN = Prediction(NONE, 1.0, {NONE: 1.0})
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """What one located hand shows in the left view."""
+    """What one hand shows in the left view."""
 
     prediction: Prediction
-    hand: Hand
-    box_confidence: float  # from 0 to 1; the prediction is already scaled by it
+    raised: RaisedHand
+    disparity: float | None
+    confidence: float  # in the box and the axis; the prediction is already scaled by it
     features: Array
 
     @property
@@ -39,21 +43,23 @@ class _Reading:
     def score(self) -> float:
         return self.prediction.score
 
-
-def _is_cut_off(box: Box, size: tuple[int, int]) -> bool:
-    """With its thumb out of the picture, `five` looks like a sure `four`."""
-    x0, y0, x1, y1 = box
-    return min(x0, y0, size[0] - x1, size[1] - y1) < 0.04 * max(x1 - x0, y1 - y0)
+    @property
+    def hand(self) -> Hand:
+        return Hand(self.raised.box, self.disparity)
 
 
-def _of_nearest_diver(readings: list[_Reading]) -> list[_Reading]:
-    hands = [reading.hand for reading in readings]
+def nearness(hands: Sequence[Hand]) -> list[float]:
+    """Each hand's, in units that are only good for comparing these."""
     if all(hand.disparity for hand in hands):
-        nearness = [hand.disparity or 0 for hand in hands]
-    else:  # a hand near the camera may be out of the right view, but it is large
-        nearness = [window[2] - window[0] for window in (window_around(h.box) for h in hands)]
-    least = SAME_DIVER * max(nearness)
-    return [reading for reading, near in zip(readings, nearness, strict=True) if near >= least]
+        return [hand.disparity or 0 for hand in hands]
+    # A hand near the camera may be out of the right view, but it is large.
+    return [window[2] - window[0] for window in (window_around(hand.box) for hand in hands)]
+
+
+def hand_crop(picture: Array, hand: RaisedHand, side: int, margin: float, shift: float = 0) -> Array:
+    """What the feature network is shown: the hand upright by its diver's axis, freed of haze."""
+    window = window_around(np.subtract(hand.box, (shift, 0) * 2), margin)
+    return normalise_contrast(crop_upright(picture, window, side, math.atan2(hand.up[0], -hand.up[1])))
 
 
 def _without_sign(scene: Prediction, readings: list[_Reading]) -> Prediction:
@@ -65,65 +71,62 @@ def _without_sign(scene: Prediction, readings: list[_Reading]) -> Prediction:
 
 
 class HandReader:
-    def __init__(self, folder: Path, manifest: DiverManifest) -> None:
-        assert manifest.locator
-        self._architecture = manifest.architecture
+    def __init__(self, folder: Path, manifest: DiverManifest, record: HandsRecord) -> None:
+        self._architecture, self._record = manifest.architecture, record
         self._networks = TreeNetworks(folder, manifest)
-        self._locator = Locator(folder, manifest.locator)
-        self._paired = manifest.locator.paired
 
-    def read(self, left: Frame, right: Frame | None) -> tuple[Prediction, Hand | None]:
-        check_pair(left, right)
-        if left.is_grey():
-            raise BadFrameError("the image is grey, and this model reads coloured gloves", "grey")
-        first, second = left.bgr(), right.bgr() if right else None
-        located, scene = self._locator(first)
-        readings: list[_Reading] = []
-        for box, box_score in zip(located.xyxy.tolist(), located.score.tolist(), strict=True):
+    def read(
+        self, left: Array, right: Array | None, hands: Sequence[RaisedHand], scene: Prediction
+    ) -> tuple[Prediction, Hand | None]:
+        """The sign and its hand, or else `scene`. The views are BGR, and `hands` best first."""
+        paired, readings = self._record.paired, list[_Reading]()
+        for raised in hands:
             is_settled = any(
-                each.label not in (NONE, *self._paired) and each.score > SURE for each in readings
+                each.label not in (NONE, *paired) and each.score > SURE for each in readings
             )
-            if not is_settled or box_score >= SURE_BOX_SCORE:
-                readings.append(self._read_hand(tuple(box), box_score, first, second))
+            if not is_settled or raised.score >= SURE_BOX_SCORE:
+                readings.append(self._read_hand(raised, left, right))
         signs = [reading for reading in readings if reading.label != NONE]
         if likely := [reading for reading in signs if reading.score >= LIKELY]:
-            signs = _of_nearest_diver(likely)
+            near = nearness([reading.hand for reading in likely])
+            signs = [each for row, each in enumerate(likely) if near[row] >= SAME_DIVER * max(near)]
         elif not signs or scene.label != NONE:
             return _without_sign(scene, readings), None
         best = max(signs, key=lambda reading: reading.score)
-        prediction, hand = self._with_right_view(best, second), best.hand
+        prediction, hand = self._with_right_view(best, right), best.hand
         label = prediction.label
         if label == NONE:
             return _without_sign(scene, [best]), None
         factor = 1.0
-        if label in self._paired:
+        if label in paired:
             partners = [other.hand.box for other in readings if other.label == label]
             hand = Hand(union([hand.box, *partners]), hand.disparity)
             factor *= 1 if len(partners) > 1 else LIKELY
-        if _is_cut_off(hand.box, left.size):
+        # With its thumb out of the picture, `five` looks like a sure `four`.
+        if is_at_edge(hand.box, left.shape[1::-1]):
             factor *= LIKELY
         # Two hands of one diver that say different things say nothing sure.
         others = (other for other in signs if other is not best and other.label != label)
         rival = max((other.score for other in others), default=0)
         return prediction.scaled(factor * (1 - rival if rival >= LIKELY else 1)), hand
 
-    def _crop_features(self, picture: Array, box: Box | Array) -> Array:
-        hand = crop_window(picture, window_around(box), self._architecture.input_size)
-        return self._networks.features(normalise_contrast(hand)[None])
+    def _features(self, picture: Array, hand: RaisedHand, shift: float = 0) -> Array:
+        side, margin = self._architecture.input_size, self._record.margin
+        return self._networks.features(hand_crop(picture, hand, side, margin, shift)[None])
 
-    def _read_hand(self, box: Box, box_score: float, left: Array, right: Array | None) -> _Reading:
-        features = self._crop_features(left, box)
+    def _read_hand(self, hand: RaisedHand, left: Array, right: Array | None) -> _Reading:
+        features = self._features(left, hand)
         prediction = self._networks.predict(np.tile(features, self._architecture.views))
-        disparity = (
-            None if right is None or prediction.label == NONE else find_disparity(left, right, box)
-        )
-        confidence = min(box_score / SURE_BOX_SCORE, 1) ** 0.5
-        return _Reading(prediction.scaled(confidence), Hand(box, disparity), confidence, features)
+        disparity = None
+        if right is not None and prediction.label != NONE:
+            disparity = find_disparity(left, right, hand.box)
+        confidence = min(hand.score / SURE_BOX_SCORE, 1) ** 0.5
+        confidence *= float(np.interp(math.hypot(*hand.up), (DOUBTFUL_AXIS, SURE_AXIS), (LIKELY, 1)))
+        return _Reading(prediction.scaled(confidence), hand, disparity, confidence, features)
 
     def _with_right_view(self, reading: _Reading, right: Array | None) -> Prediction:
-        hand = reading.hand
-        if right is None or not hand.disparity or self._architecture.views != 2:
+        if right is None or not reading.disparity or self._architecture.views != 2:
             return reading.prediction
-        shifted = np.subtract(hand.box, (hand.disparity, 0) * 2)
-        features = np.hstack([reading.features, self._crop_features(right, shifted)])
-        return self._networks.predict(features).scaled(reading.box_confidence)
+        second = self._features(right, reading.raised, reading.disparity)
+        prediction = self._networks.predict(np.hstack([reading.features, second]))
+        return prediction.scaled(reading.confidence)

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from dare_ros.signs.tree import NONE, Tree
-from onboard_common.models.folder import Manifest, Record
+from dare_ros.signs.tree import NONE, POSES, Tree
+from onboard_common.models.folder import Manifest, Probability, Record
 
 FEATURES_FILE = "features.onnx"
 LOCATOR_FILE = "locator.onnx"
+DETECTOR_FILE = "detector.onnx"
 
 
 def head_file(node: Tree) -> str:
@@ -31,31 +32,51 @@ class Normalisation(Record):
 
 
 class LocatorRecord(Record):
-    """With a locator, the features and the tree see a hand's crop, not the frame."""
+    """Format 1's finder of gloves. It knows no divers."""
 
     width: Annotated[int, Field(ge=32, le=1024, multiple_of=32)]
     height: Annotated[int, Field(ge=32, le=1024, multiple_of=32)]
     labels: Annotated[tuple[str, ...], Field(min_length=1)]  # what a frame with no sign may show
+    paired: tuple[str, ...] = ()  # as in HandsRecord
+
+
+class DetectorRecord(Record):
+    pixels: Annotated[int, Field(ge=32**2, le=512**2)]  # to which a frame is shrunk
+    threshold: Probability  # for a diver
+    hand_threshold: Probability  # for the hands that are listed
+    figures: dict[str, JsonValue] = {}
+
+
+class HandsRecord(Record):
+    margin: Annotated[float, Field(gt=0, le=4)]  # a crop's side, in double lengths of its hand
     paired: tuple[str, ...] = ()  # signs of two hands held apart, accepted only if both are seen
 
 
 class DiverManifest(Manifest):
+    """With a detector or a locator, the features and the tree see a hand's crop, not the frame."""
+
+    format_version: int = 2
     pipeline: Literal["dare"] = "dare"
     architecture: Architecture
     normalisation: Normalisation
     precision: Literal["float32", "int8"] = "float32"
     labels: list[str]
     tree: Tree
+    detector: DetectorRecord | None = None
+    hands: HandsRecord | None = None
     locator: LocatorRecord | None = None
 
     def files(self) -> set[str]:
         heads = map(head_file, self.tree.nodes())
-        return {FEATURES_FILE, *heads, *([LOCATOR_FILE] if self.locator else [])}
+        finders = {DETECTOR_FILE: self.detector, LOCATOR_FILE: self.locator}
+        return {FEATURES_FILE, *heads, *(name for name, record in finders.items() if record)}
 
     @model_validator(mode="after")
     def _tree_fits(self) -> "DiverManifest":
         names = [node.name for node in self.tree.nodes()]
-        poses = set(self.locator.labels if self.locator else ()) - {NONE}
+        if (self.detector is None) != (self.hands is None) or (self.detector and self.locator):
+            raise ValueError("detector and hands go together, and never with a locator")
+        poses = set(self.locator.labels if self.locator else POSES * bool(self.detector)) - {NONE}
         labels = sorted([*self.tree.labels, *poses])
         if labels != sorted(set(self.labels)) or len(set(names)) < len(names):
             raise ValueError("the tree must hold each label once, under nodes of different names")

@@ -38,11 +38,10 @@ def _meaning(sign: str, language: Language) -> str:
 def _picture(sign: str, water: Water) -> Array:
     random = np.random.default_rng(0)
     right, left = [*signing_arms(sign, random, CARE), resting_arm(random)][:2]
-    body, hands = build_diver(right, left, Posture(10, 40), 0)
-    offset = np.array([0, 0, DISTANCE + 0.3])
-    signing = [hand.moved(FACING_CAMERA, offset) for hand in hands[: hands_in(sign)]]
-    scene = UnderwaterScene(sign, body.moved(FACING_CAMERA, offset), signing, [], water, FOCAL, 0.0)
-    boxes = scene.boxes(signing)
+    diver = replace(build_diver(right, left, Posture(10, 40), 0), raised=hands_in(sign))
+    placed = diver.moved(FACING_CAMERA, (0, 0, DISTANCE + 0.3))
+    scene = UnderwaterScene(sign, [placed], [], water, FOCAL, 0.0)
+    boxes = scene.boxes(scene.held_up)
     low, high = boxes[:, :2].min(0), boxes[:, 2:].max(0)
     centre, half = (low + high) / 2, 0.5 * (high - low).max() + 30
     window = (*(centre - half), *(centre + half))

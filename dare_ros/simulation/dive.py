@@ -16,7 +16,7 @@ from dare_ros.simulation.water import Water, bubbles
 from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
 from onboard_common.errors import InputError
 from onboard_common.progress import track
-from onboard_common.simulation.shapes import join, turn
+from onboard_common.simulation.shapes import turn
 
 FOCAL, BASELINE = 600.0, 0.12
 FIRST_STAMP = 10**9
@@ -34,6 +34,16 @@ class _Keyframe:
     arms: Sequence[Arm]
 
 
+def clear_water(random: np.random.Generator, distance: float) -> Water:
+    """A planner's test wants a readable diver, not the worst that the model trains on."""
+    waters = (Water.random(random, distance, FOCAL * HAND_LENGTH / distance) for _ in count())
+    return next(
+        water
+        for water in waters
+        if water.light.colour.min() > 170 and water.light.fading * distance < 0.2
+    )
+
+
 class Dive:
     """The seed chooses the diver, the water and how each sign is formed."""
 
@@ -47,13 +57,7 @@ class Dive:
             raise InputError(f"a sentence has from 1 to {MAX_SIGNS} signs")
         self._seed, self._distance = seed, distance
         random = np.random.default_rng(seed)
-        waters = (Water.random(random, distance, FOCAL * HAND_LENGTH / distance) for _ in count())
-        # A planner's test wants a readable diver, not the worst that the model trains on.
-        self._water = next(
-            water
-            for water in waters
-            if water.light.colour.min() > 170 and water.light.fading * distance < 0.2
-        )
+        self._water = clear_water(random, distance)
         resting = [resting_arm(random), resting_arm(random)]
         self._keys = [_Keyframe(0, NONE, resting), _Keyframe(OPENING, NONE, resting)]
         for sign, following in zip(signs, [*signs[1:], None], strict=True):
@@ -77,18 +81,14 @@ class Dive:
         )
         sway = np.sin(time * np.array([0.7, 0.9, 0.5]) + self._seed % 7)
         right = replace(right, palm=right.palm + 0.004 * np.sin(time * np.array([5, 4, 3])))
-        body, hands = build_diver(right, left, Posture(10, 40, 8 * math.sin(2 * time)), self._seed)
+        diver = build_diver(right, left, Posture(10, 40, 8 * math.sin(2 * time)), self._seed)
         matrix = FACING_CAMERA @ turn(*(3 * sway))
         offset = np.array([0.1, 0.05, self._distance + 0.3]) + 0.03 * sway
         breath, age = divmod(time, BREATH)
         air = bubbles(np.random.default_rng([self._seed, int(breath)]), matrix @ HEAD + offset, age)
         label = after.label if before.label == after.label else NONE
-        placed = [hand.moved(matrix, offset) for hand in hands]
-        used = hands_in(label)
-        whole = join([body.moved(matrix, offset), air])
-        return UnderwaterScene(
-            label, whole, placed[:used], placed[used:], self._water, FOCAL, BASELINE
-        )
+        placed = replace(diver, raised=hands_in(label)).moved(matrix, offset)
+        return UnderwaterScene(label, [placed], [air], self._water, FOCAL, BASELINE)
 
     def frames(self, rate: float) -> Iterator[tuple[int, UnderwaterScene]]:
         """Each with its stamp."""

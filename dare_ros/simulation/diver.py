@@ -1,10 +1,10 @@
 """A diver's body and gear, in the frame that `signs` describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dare_ros.simulation.gloves import WRIST, Glove, build_hand
+from dare_ros.simulation.gloves import SKIN, WRIST, Glove, GloveKind, build_hand
 from dare_ros.simulation.signs import Arm, Random
 from onboard_common.arrays import Array
 from onboard_common.simulation.shapes import (
@@ -13,6 +13,7 @@ from onboard_common.simulation.shapes import (
     RING,
     Body,
     Builder,
+    Vector,
     join,
     turn,
     unit,
@@ -22,7 +23,6 @@ MIRROR = np.diag([-1.0, 1.0, 1.0])
 HEAD = np.array([0.0, 0.15, 0.03])
 SHOULDER = np.array([-0.17, -0.07, 0.0])
 UPPER_ARM, FOREARM = 0.29, 0.26
-SKIN = np.array([0.5, 0.55, 0.7])
 YELLOW = np.array([0.2, 0.85, 0.8])
 _BEZIER = np.array(
     [[(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3] for t in np.linspace(0, 1, 11)]
@@ -36,6 +36,27 @@ class Posture:
     kick: float = 5  # by how much the thighs part
 
 
+@dataclass(frozen=True)
+class Figure:
+    """One diver, in parts that can be boxed. The right hand comes first."""
+
+    hands: tuple[Body, Body]
+    head: Body
+    trunk: Body  # with the limbs and the gear
+    arms: tuple[Arm, Arm]
+    raised: int = 0  # hands that sign, or that are raised and mean nothing
+    is_prone: bool = False
+    axes: Array = field(default_factory=lambda: np.eye(3))  # columns: its left, up and forward
+
+    @property
+    def parts(self) -> list[Body]:
+        return [*self.hands, self.head, self.trunk]
+
+    def moved(self, matrix: Array, offset: Vector = (0, 0, 0)) -> "Figure":
+        right, left, head, trunk = (part.moved(matrix, offset) for part in self.parts)
+        return replace(self, hands=(right, left), head=head, trunk=trunk, axes=matrix @ self.axes)
+
+
 def _gear_colour(random: Random) -> Array:
     kind = random.random()
     if kind < 0.45:
@@ -47,9 +68,10 @@ def hose(parts: Builder, controls: Array, radius: float, colour: Array, gloss: f
     parts.chain(_BEZIER @ controls, radius, colour, gloss)
 
 
-def _head(suit: Array, random: Random) -> Body:
-    parts = Builder()
-    parts.chain([(0, -0.15, -0.03), (0, -0.05, -0.02)], 0.058, suit)
+def _head(suit: Array, random: Random) -> tuple[Body, Body]:
+    """The head with its mask and regulator, and the neck and hoses."""
+    parts, below = Builder(), Builder()
+    below.chain([(0, -0.15, -0.03), (0, -0.05, -0.02)], 0.058, suit)
     hood = suit * random.uniform(0.7, 1.8)
     if random.random() < 0.6:
         skin = SKIN * random.uniform(0.15, 1.4)
@@ -92,13 +114,14 @@ def _head(suit: Array, random: Random) -> Body:
         side = random.choice([-1, -1, 1]) * random.uniform(0.2, 0.5)
         controls = [(0, -0.07, 0.1), (side, -0.1, 0.1), (side, 0.05, -0.15), (0, -0.1, -0.2)]
         hose(
-            parts,
+            below,
             controls + random.normal(0, 0.05, (4, 3)) * [[0], [1], [1], [0]],
             0.007,
             suit,
             0.25,
         )
-    return parts.body().moved(turn(*random.normal(0, (10, 15, 7))), HEAD)
+    tilt = turn(*random.normal(0, (10, 15, 7)))
+    return parts.body().moved(tilt, HEAD), below.body().moved(tilt, HEAD)
 
 
 def _trunk(suit: Array, posture: Posture, random: Random) -> Body:
@@ -196,23 +219,20 @@ def _sleeve(arm: Arm, suit: Array, glove: Glove, random: Random) -> Body:
 
 
 def build_diver(
-    right: Arm, left: Arm, posture: Posture, outfit: int
-) -> tuple[Body, tuple[Body, Body]]:
-    """The whole diver, and each hand alone. One `outfit` always gives the same looks."""
+    right: Arm, left: Arm, posture: Posture, outfit: int, gloves: GloveKind = "caddian"
+) -> Figure:
+    """One `outfit` always gives the same looks."""
     random = np.random.default_rng(outfit)
     suit = random.uniform(0.015, 0.12) * random.uniform(0.8, 1.2, 3)
     if random.random() < 0.08:
         suit = random.uniform(0.03, 0.4, 3)
-    glove = Glove.random(random)
-    sleeves = [_sleeve(arm, suit, glove, random) for arm in (right, left)]
+    glove = Glove.random(random, gloves)
+    sleeve = glove.cloth if gloves == "bare" and random.random() < 0.4 else suit
+    sleeves = [_sleeve(arm, sleeve, glove, random) for arm in (right, left)]
     hands = (
         build_hand(glove, right.grip).moved(right.facing, right.palm),
         build_hand(glove, left.grip).moved(MIRROR @ left.facing, MIRROR @ left.palm),
     )
-    rest = [
-        sleeves[0],
-        sleeves[1].moved(MIRROR),
-        _head(suit, random),
-        _trunk(suit, posture, random),
-    ]
-    return join([*hands, *rest]), hands
+    head, neck = _head(suit, random)
+    trunk = join([sleeves[0], sleeves[1].moved(MIRROR), neck, _trunk(suit, posture, random)])
+    return Figure(hands, head, trunk, (right, left))

@@ -1,15 +1,19 @@
-"""A jointed right hand in a CADDIAN glove.
+"""A jointed right hand: in a CADDIAN glove, in a plain one, or bare.
 
 Its frame sits in the palm: y runs along the fingers, z out of the back, and the thumb is at -x.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from onboard_common.arrays import Array
 from onboard_common.simulation.shapes import BAR, RING, SQUARE, Body, Builder, unit
 
+GloveKind = Literal["caddian", "dark", "coloured", "bare"]
+OTHER_GLOVES: tuple[GloveKind, ...] = ("dark", "coloured", "bare")
+SKIN = np.array([0.5, 0.55, 0.7])
 WRIST = np.array([0.0, -0.068, 0.0])
 KNUCKLES = np.array([[-0.033, 0.042, 0], [-0.011, 0.046, 0], [0.012, 0.043, 0], [0.033, 0.034, 0]])
 FINGER_LENGTHS = np.array([0.085, 0.092, 0.086, 0.07])
@@ -31,6 +35,15 @@ class Grip:
     spreads: Array  # degrees, toward the little finger
     thumb: Array  # its two joints and its tip
 
+    def bones(self, length: float = 1) -> tuple[Array, Array]:
+        """Each finger's three bones (4, 3, 3) from knuckle to tip, and the way their backs face."""
+        bends, spreads = np.radians(self.bends.cumsum(1))[..., None], np.radians(self.spreads)
+        straight = np.column_stack([np.sin(spreads), np.cos(spreads), np.zeros(4)])[:, None]
+        back = np.array([0, 0, 1])
+        lengths = length * FINGER_LENGTHS[:, None, None] * PHALANX_SHARES[:, None]
+        bones = (np.cos(bends) * straight - np.sin(bends) * back) * lengths
+        return bones, np.sin(bends) * straight + np.cos(bends) * back
+
 
 @dataclass(frozen=True)
 class Glove:
@@ -48,13 +61,13 @@ class Glove:
     ring: Array
 
     @classmethod
-    def random(cls, random: np.random.Generator) -> "Glove":
+    def random(cls, random: np.random.Generator, kind: GloveKind = "caddian") -> "Glove":
         wear = random.uniform(0.45, 1.25, (5, 2, 1)) * np.exp(random.normal(0, 0.13, (5, 1, 3)))
         low, high = (
             (-0.006, -0.01, 0.024, 0.024, -0.14, 0.2),
             (0.006, 0.01, 0.035, 0.036, 0.14, 0.42),
         )
-        return cls(
+        glove = cls(
             cloth=random.uniform(0.015, 0.11) * random.uniform(0.85, 1.15, 3),
             gloss=random.uniform(0, 0.12),
             finger_radius=random.uniform(0.0098, 0.013),
@@ -67,6 +80,24 @@ class Glove:
             white=random.uniform((0.65, 0.45), 1.2)[:, None] * random.uniform(0.93, 1.07, 3),
             square=random.uniform(low, high),
             ring=random.uniform(low, high) + np.array([0.003, -0.002, 0.002, 0.004, 0, 0]),
+        )
+        return glove if kind == "caddian" else glove._unmarked(kind, random)
+
+    def _unmarked(self, kind: GloveKind, random: np.random.Generator) -> "Glove":
+        cloth = {
+            "dark": random.uniform(0.03, 0.2) * random.uniform(0.85, 1.15, 3),
+            "coloured": random.uniform(0.05, 0.75, 3),
+            "bare": SKIN * random.uniform(0.25, 1.1) * random.uniform(0.85, 1.15, 3),
+        }[kind]
+        has_logo = kind != "bare" and random.random() < 0.3
+        return replace(
+            self,
+            cloth=cloth,
+            gloss=random.uniform(0.02, 0.2),
+            finger_radius=self.finger_radius * (0.82 if kind == "bare" else 1),
+            tapes=np.tile(cloth, (5, 2, 1)),
+            white=np.array([random.uniform(0.1, 0.6, 3) if has_logo else cloth, cloth]),
+            square=np.array([*self.square[:2], *random.uniform(0.004, (0.02, 0.009)), 0, 1]),
         )
 
 
@@ -82,13 +113,9 @@ def build_hand(glove: Glove, grip: Grip) -> Body:
     parts.chain(palm, 0.0185, glove.cloth, glove.gloss, marked=True)
     parts.chain([THUMB_ROOT, grip.thumb[0]], 0.017, glove.cloth, glove.gloss)
 
-    bends, spreads = np.radians(grip.bends.cumsum(1))[..., None], np.radians(grip.spreads)
-    straight = np.column_stack([np.sin(spreads), np.cos(spreads), np.zeros(4)])[:, None]
+    spreads = np.radians(grip.spreads)
     sideways = np.column_stack([np.cos(spreads), -np.sin(spreads), np.zeros(4)])
-    back = np.array([0, 0, 1])
-    lengths = glove.finger_length * FINGER_LENGTHS[:, None, None] * PHALANX_SHARES[:, None]
-    bones = (np.cos(bends) * straight - np.sin(bends) * back) * lengths
-    backs = np.sin(bends) * straight + np.cos(bends) * back
+    bones, backs = grip.bones(glove.finger_length)
     tips = KNUCKLES[:, None] + bones.cumsum(1)
     # Each bone's tape runs past its ends, so that it wraps a bent joint.
     first, last = np.full((4, 3, 1), -0.3), np.array([[1.2], [1.3], [0.95]])

@@ -2,23 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from dare_ros.signs.tree import NONE, POSES
-from dare_ros.simulation.diver import HEAD, MIRROR, YELLOW, Posture, build_diver, hose
+from dare_ros.simulation.diver import HEAD, MIRROR, YELLOW, Figure, Posture, build_diver, hose
+from dare_ros.simulation.gloves import GloveKind
 from dare_ros.simulation.signs import (
     FORMS,
     TWO_HANDED,
     Arm,
     Random,
+    any_arm,
     hands_in,
     meaningless_arm,
     resting_arm,
     signing_arms,
 )
-from dare_ros.simulation.water import BACKDROP, Water, bubbles
+from dare_ros.simulation.water import Water, bubbles
 from onboard_common.arrays import Array
 from onboard_common.simulation.raycast import draw
 from onboard_common.simulation.shapes import Body, Builder, Vector, join, turn
@@ -27,7 +30,7 @@ WIDTH, HEIGHT = 640, 480
 CENTRE = np.array([WIDTH / 2, HEIGHT / 2])
 WHOLE_FRAME = (0, 0, WIDTH, HEIGHT)
 HAND_LENGTH = 0.18
-HAND_PIXELS = (40, 300)
+HAND_PIXELS = (26, 300)
 FACING_CAMERA = np.diag([1.0, -1.0, -1.0])
 
 
@@ -36,12 +39,24 @@ class UnderwaterScene:
     """In the left camera's frame."""
 
     label: str
-    body: Body
-    held_up: list[Body]  # the hands that sign, or that are raised and mean nothing
-    resting: list[Body]
+    divers: list[Figure]  # the label is the first one's
+    clutter: list[Body]
     water: Water
     focal: float
     baseline: float
+
+    @cached_property
+    def body(self) -> Body:
+        """Everything, with the divers' parts first and in order."""
+        return join([*(part for diver in self.divers for part in diver.parts), *self.clutter])
+
+    @property
+    def held_up(self) -> list[Body]:
+        return [hand for diver in self.divers[:1] for hand in diver.hands[: diver.raised]]
+
+    @property
+    def resting(self) -> list[Body]:
+        return [hand for diver in self.divers[:1] for hand in diver.hands[diver.raised :]]
 
     def boxes(self, hands: Sequence[Body], is_right: bool = False) -> Array:
         seen = [
@@ -61,9 +76,10 @@ class UnderwaterScene:
         x0, y0, x1, y1 = window
         size = (width, round(width * (y1 - y0) / (x1 - x0)))
         fine = (round(size[0] * oversampling), round(size[1] * oversampling))
-        zoom, step = fine[0] / (x1 - x0), BACKDROP[0] / WIDTH
+        zoom = fine[0] / (x1 - x0)
 
         def in_window(image: Array, shift: float) -> Array:
+            step = image.shape[1] / WIDTH
             matrix = np.array([[1 / zoom, 0, x0 + shift], [0, 1 / zoom, y0]]) * step
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpAffine(image, matrix, fine, flags=flags, borderMode=cv2.BORDER_REFLECT)
@@ -91,16 +107,16 @@ class UnderwaterScene:
         return self.photograph(random), self.photograph(random, is_right=True)
 
 
-def _arms(label: str, random: Random) -> tuple[list[Arm], bool]:
+def _arms(label: str, gloves: GloveKind, random: Random) -> tuple[list[Arm], int]:
+    """The right and the left, and how many are raised."""
     if label in FORMS:
-        return [*signing_arms(label, random), resting_arm(random)][:2], False
-    is_raised = label == NONE and random.random() < 0.55
-    first = meaningless_arm(random) if is_raised else resting_arm(random)
-    is_busy = is_raised and random.random() < 0.15
-    return [first, meaningless_arm(random) if is_busy else resting_arm(random)], is_raised
+        return [*signing_arms(label, random), resting_arm(random)][:2], hands_in(label)
+    raised = 0 if label != NONE else int(random.choice(3, p=(0.4, 0.52, 0.08)))
+    lifted = meaningless_arm if gloves == "caddian" else any_arm
+    return [(lifted if side < raised else resting_arm)(random) for side in range(2)], raised
 
 
-def _posture(label: str, random: Random) -> tuple[Posture, Array]:
+def _posture(label: str, is_raised: bool, random: Random) -> tuple[Posture, Array]:
     """A diver who faces the camera is waiting or signing; the poses are turned away from it."""
     angles: tuple[float, float, float]
     away = random.choice([-1, 1]) * random.uniform(55, 180)
@@ -109,23 +125,31 @@ def _posture(label: str, random: Random) -> tuple[Posture, Array]:
     elif label == "turning_horizontally":
         posture, angles = Posture(random.uniform(70, 95), random.uniform(70, 110)), (0, away, 0)
     elif label == "free_swim":
-        posture = Posture(0, random.uniform(0, 22), random.choice([-1, 1]) * random.uniform(8, 22))
-        angles = (random.uniform(62, 110), np.sign(away) * random.uniform(50, 140), 0)
+        posture = Posture(0, random.uniform(0, 40), random.choice([-1, 1]) * random.uniform(3, 22))
+        angles = (random.uniform(62, 110), away, 0)
     else:
-        lean = random.uniform(-8, 25) if random.random() < 0.7 else random.uniform(25, 85)
-        posture, angles = Posture(lean, random.uniform(0, 100)), (0, 0, 0)
+        lean = random.uniform(-8, 25) if random.random() < 0.7 else random.uniform(25, 90)
+        posture = Posture(lean, random.uniform(0, 100))
+        angles = (0, 0 if is_raised else random.uniform(-55, 55), 0)
     return posture, turn(*random.normal(0, (6, 8, 6))) @ turn(*angles)
 
 
-def _bystander(random: Random, beyond: float, focal: float, may_sign: bool) -> Body:
-    label = str(
-        random.choice([*FORMS] if may_sign and random.random() < 0.3 else [NONE, NONE, *POSES])
-    )
-    (right, left), _ = _arms(label, random)
-    posture, rotation = _posture(label, random)
-    body, _ = build_diver(right, left, posture, int(random.integers(2**32)))
+def _random_diver(label: str, gloves: GloveKind, random: Random) -> tuple[Figure, Array]:
+    """In its own frame, and the rotation that its pose asks for."""
+    (right, left), raised = _arms(label, gloves, random)
+    posture, rotation = _posture(label, raised > 0, random)
+    diver = build_diver(right, left, posture, int(random.integers(2**32)), gloves)
+    is_prone = label in ("turning_horizontally", "free_swim")
+    return replace(diver, raised=raised, is_prone=is_prone), rotation
+
+
+def _bystander(
+    random: Random, beyond: float, focal: float, gloves: GloveKind, may_sign: bool
+) -> Figure:
+    label = random.choice([*FORMS] if may_sign and random.random() < 0.3 else [NONE, NONE, *POSES])
+    diver, rotation = _random_diver(str(label), gloves, random)
     spot = np.array([*random.uniform((-330, -120), (330, 120)) / focal, 1])
-    return body.moved(FACING_CAMERA @ rotation, spot * (beyond * random.uniform(1.6, 2.6) + 0.5))
+    return diver.moved(FACING_CAMERA @ rotation, spot * (beyond * random.uniform(1, 2.4) + 0.5))
 
 
 def _rope(random: Random, depth: float) -> Body:
@@ -136,25 +160,24 @@ def _rope(random: Random, depth: float) -> Body:
     return parts.body()
 
 
-def random_scene(label: str, random: Random, photos: Sequence[Array] = ()) -> UnderwaterScene:
+def random_scene(
+    label: str, random: Random, photos: Sequence[Array] = (), gloves: GloveKind = "caddian"
+) -> UnderwaterScene:
     """`photos` are backgrounds that show no sign."""
     focal, baseline = random.uniform(450, 900), random.uniform(0.05, 0.17)
-    (right, left), is_raised = _arms(label, random)
-    posture, rotation = _posture(label, random)
-    body, hands = build_diver(right, left, posture, int(random.integers(2**32)))
+    diver, rotation = _random_diver(label, gloves, random)
     smallest, largest = HAND_PIXELS
     if label in POSES:
-        smallest, largest = 28, 75
+        smallest, largest = 14, 110
     elif label == "mosaic":
         largest = 190
-    pixels = smallest * (largest / smallest) ** random.beta(1.2, 1.7)
+    pixels = smallest * (largest / smallest) ** random.beta(1.5, 2.2)
     distance = focal * HAND_LENGTH / pixels
     if label in POSES:
-        anchor = turn(x=posture.lean) @ (0, -0.55, 0)
-        margin = np.array([220, 170])
-    elif label in FORMS or is_raised:
-        is_both = label in TWO_HANDED
-        anchor = (right.palm + MIRROR @ left.palm) / 2 if is_both else right.palm
+        anchor, margin = diver.trunk.capsules[:, :3].mean(0), np.array([100, 100])
+    elif diver.raised:
+        right, left = diver.arms
+        anchor = (right.palm + MIRROR @ left.palm) / 2 if label in TWO_HANDED else right.palm
         half = (1.7 if label == "mosaic" else 0.6, 0.9 if label == "carry" else 0.65)
         margin = np.minimum(pixels * np.array(half), CENTRE)
     else:
@@ -166,18 +189,14 @@ def random_scene(label: str, random: Random, photos: Sequence[Array] = ()) -> Un
     if random.random() < 0.35:
         matrix = matrix @ MIRROR
     offset = np.array([*spot, 1]) * distance - matrix @ anchor
-    placed = [hand.moved(matrix, offset) for hand in hands]
     mouth = matrix @ (HEAD + np.array([0, -0.05, 0.08])) + offset
     age = random.uniform(0.2, 2.5) if random.random() < 0.75 else 4
-    parts = [body.moved(matrix, offset), bubbles(random, mouth, age)]
-    if label == NONE and not is_raised and random.random() < 0.3:
-        parts, placed = parts[1:], []
-    elif random.random() < 0.2:
-        parts.append(_bystander(random, offset[2], focal, label in FORMS))
+    divers, clutter = [diver.moved(matrix, offset)], [bubbles(random, mouth, age)]
+    if label == NONE and not diver.raised and random.random() < 0.25:
+        divers = []
+    elif random.random() < 0.3:
+        divers.append(_bystander(random, offset[2], focal, gloves, label in FORMS))
     if random.random() < 0.25:
-        parts.append(_rope(random, offset[2]))
-    count = hands_in(label) or int(is_raised)
+        clutter.append(_rope(random, offset[2]))
     water = Water.random(random, distance, pixels, photos)
-    return UnderwaterScene(
-        label, join(parts), placed[:count], placed[count:], water, focal, baseline
-    )
+    return UnderwaterScene(label, divers, clutter, water, focal, baseline)

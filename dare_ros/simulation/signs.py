@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dare_ros.simulation.gloves import Grip
+from dare_ros.simulation.gloves import KNUCKLES, Grip
 from onboard_common.arrays import Array
 from onboard_common.simulation.shapes import turn, turn_between, unit
 
@@ -215,16 +215,33 @@ def meaningless_arm(random: Random) -> Arm:
     while True:
         first, second = (single[index] for index in random.integers(len(single), size=2))
         kind = random.random()
-        if kind < 0.25:
-            goal = resting_arm(random) if kind < 0.15 else _arm(second, random)
+        if kind < 0.35:
+            goal = resting_arm(random) if kind < 0.22 else _arm(second, random)
             arm = blend(_arm(first, random), goal, random.uniform(0.3, 0.7))
-        elif kind < 0.45:
+        elif kind < 0.52:
             fingers = "".join(random.choice(list("||)>oo"), 4))
             arm = _arm(replace(first, fingers=fingers, thumbs=tuple(_THUMBS)), random)
-        elif kind < 0.7:
+        elif kind < 0.74:
             arm = _arm(replace(first, fingers=second.fingers, thumbs=second.thumbs), random)
         else:
             anyhow = replace(first, nod=(-30, 85), swivel=(-180, 180), lean=(-90, 170))
             arm = _arm(anyhow, random)
         if not any(_resembles(arm, form) for form in single):
             return arm
+
+
+def any_arm(random: Random) -> Arm:
+    """A raised hand in any shape and direction, as a team's own signs may have."""
+    shapes = random.choice(list("||||ooo)>"), 4)
+    pinched = random.integers(4) if random.random() < 0.25 else None
+    if pinched is not None:
+        shapes[pinched] = ">"
+    form = Form("".join(shapes), tuple(_THUMBS), (0, 24), random.random() < 0.6, place=_HIGH)
+    if random.random() < 0.35:
+        form = replace(form, nod=(-30, 120), swivel=(-110, 110), lean=(-60, 130))
+    arm = _arm(form, random)
+    if pinched is not None:
+        tip = KNUCKLES[pinched] + arm.grip.bones()[0][pinched].sum(0) - (0, 0.012, 0.005)
+        root = np.array(_THUMBS["over"][0])
+        arm.grip.thumb[:] = root, (root + tip) / 2 - (0.006, 0.006, 0.008), tip
+    return arm

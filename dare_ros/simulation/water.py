@@ -11,7 +11,7 @@ from onboard_common.arrays import Array
 from onboard_common.simulation.raycast import Floor, Light
 from onboard_common.simulation.shapes import Body, join, spheres, turn, unit
 
-BACKDROP = (160, 120)
+BACKDROP, PHOTO_BACKDROP = (160, 120), (320, 240)
 # Open sea, a deep blue pool, grey haze, a green pool and a lake.
 _COLOURS = np.array(
     [[235, 155, 55], [240, 95, 15], [175, 150, 95], [105, 115, 40], [80, 125, 85]], np.float32
@@ -63,15 +63,14 @@ class Water:
         shade += random.uniform(0, 0.025) * _clouds(random, (30, 2), BACKDROP) * (1 - _DOWN)
         backdrop = cv2.merge([shade * float(channel) for channel in colour])
         floor = _floor(random, colour) if random.random() < 0.55 else None
-        if len(photos) and random.random() < 0.3:
+        if len(photos) and random.random() < 0.35:
             photo = photos[random.integers(len(photos))][:, :: random.choice([-1, 1])]
             height, width = photo.shape[:2]
             top, left = random.integers((height // 2, width // 2))
             part = photo[top : top + height * 2 // 3, left : left + width * 2 // 3]
             share = random.uniform(0.4, 1)
-            backdrop = (1 - share) * backdrop + share * cv2.resize(part, (320, 240)).astype(
-                np.float32
-            )[::2, ::2]
+            fine, part = (cv2.resize(each, PHOTO_BACKDROP) for each in (backdrop, part))
+            backdrop = (1 - share) * fine + share * part.astype(np.float32)
             floor = None
         white = colour.max() * (colour / colour.max()) ** random.uniform(0.0, 0.7)
         veil = random.uniform(0.02, 0.3) if random.random() < 0.8 else random.uniform(0.3, 0.6)

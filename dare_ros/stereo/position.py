@@ -1,9 +1,9 @@
-"""Where a hand is, by the two cameras' calibrations."""
+"""Where something is, by the two cameras' calibrations."""
 
 import math
 from dataclasses import dataclass
 
-from dare_ros.signs.action import Hand
+from onboard_common.arrays import Box
 from onboard_common.geometry.camera import Camera
 
 MIN_PARALLAX = 0.5  # pixels; any less is within the matching's own error
@@ -16,6 +16,8 @@ class Position:
     bearing: float | None = None  # radians, positive to the left
     elevation: float | None = None  # radians, positive upward
     range: float | None = None  # metres along the line of sight
+    point: tuple[float, float, float] | None = None  # metres right, down and ahead
+    is_estimate: bool = False  # the range is not from stereo
 
 
 def has_reversed_sign(left: Camera | None, right: Camera | None) -> bool:
@@ -32,16 +34,29 @@ def baseline(left: Camera | None, right: Camera | None) -> float:
     return -distance if has_reversed_sign(left, right) else distance
 
 
-def locate(hand: Hand, left: Camera | None, right: Camera | None) -> Position:
+def depth_from(
+    disparity: float | None, pixel: tuple[float, float], left: Camera, right: Camera | None
+) -> float | None:
+    """Metres ahead, or None if the two views cannot tell."""
+    if right is None or disparity is None or baseline(left, right) <= 0:
+        return None
+    # Rays, not pixels: the two views may be cropped differently.
+    parallax = left.ray(*pixel)[0] - right.ray(pixel[0] - disparity, pixel[1])[0]
+    return baseline(left, right) / parallax if parallax * left.matrix[0, 0] >= MIN_PARALLAX else None
+
+
+def position_at(pixel: tuple[float, float], depth: float | None, left: Camera) -> Position:
+    across, down = left.ray(*pixel)
+    direction = -math.atan(across), -math.atan2(down, math.hypot(1, across))
+    if depth is None:
+        return Position(*direction)
+    point = (depth * across, depth * down, depth)
+    return Position(*direction, math.hypot(*point), point)
+
+
+def locate(box: Box, disparity: float | None, left: Camera | None, right: Camera | None) -> Position:
+    """Of the box's centre."""
     if left is None:
         return Position()
-    x_min, y_min, x_max, y_max = hand.box
-    x, y = (x_min + x_max) / 2, (y_min + y_max) / 2
-    across, down = left.ray(x, y)
-    distance = None
-    if right and hand.disparity is not None and baseline(left, right) > 0:
-        # Rays, not pixels: the two views may be cropped differently.
-        parallax = across - right.ray(x - hand.disparity, y)[0]
-        if parallax * left.matrix[0, 0] >= MIN_PARALLAX:
-            distance = baseline(left, right) / parallax * math.hypot(1, across, down)
-    return Position(-math.atan(across), -math.atan2(down, math.hypot(1, across)), distance)
+    centre = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+    return position_at(centre, depth_from(disparity, centre, left, right), left)

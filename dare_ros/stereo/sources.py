@@ -26,15 +26,18 @@ class BagOptions:
     encoding: str = ""
     side_by_side: bool = False
     stereo_tolerance: float = DEFAULT_TOLERANCE
+    mono: bool = False
 
 
 def read_pairs(path: Path, drops: DropCounter, options: BagOptions) -> Iterator[Pair]:
     """A single view comes with None, unless `side_by_side` makes a pair of its halves."""
+    if options.mono and (options.side_by_side or options.right_topic):
+        raise InputError("--mono reads one view: leave out --side-by-side and --right-topic")
     cameras: list[Camera | None] = [None, None]
     if is_bag(path):
         pairs = _bag_pairs(path, drops, options, cameras)
     elif is_file_tree(path):
-        pairs = _picture_pairs(FileTree(path), drops)
+        pairs = _picture_pairs(FileTree(path), drops, options.mono)
     else:
         pairs = ((shot, None) for shot in read_shots(path, drops))
     for left, right in pairs:
@@ -47,12 +50,12 @@ def read_pairs(path: Path, drops: DropCounter, options: BagOptions) -> Iterator[
         yield replace(left, camera=cameras[LEFT]), right and replace(right, camera=cameras[RIGHT])
 
 
-def _picture_pairs(tree: FileTree, drops: DropCounter) -> Iterator[Pair]:
+def _picture_pairs(tree: FileTree, drops: DropCounter, mono: bool) -> Iterator[Pair]:
     depth = BitDepth(one_camera=False)
     for left, right in find_pairs(tree):
         try:
             shot = Shot(str(left), left.read(depth))
-            yield shot, Shot(str(right), right.read(depth)) if right else None
+            yield shot, Shot(str(right), right.read(depth)) if right and not mono else None
         except BadFrameError as error:
             drops.add(error)
 
@@ -61,6 +64,8 @@ def _image_topics(bag: Bag, options: BagOptions) -> list[str]:
     if options.side_by_side or (len(bag.image_topics) == 1 and not options.right_topic):
         return [bag.image_topic(options.left_topic, "--left-topic")]
     left = bag.image_topic(options.left_topic, "--left-topic", "left")
+    if options.mono:
+        return [left]
     right = bag.image_topic(options.right_topic, "--right-topic", "right")
     if left == right:
         raise InputError(f"{bag.path}: {left} cannot be both the left and the right view")

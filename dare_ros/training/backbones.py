@@ -32,9 +32,12 @@ class Extractor(nn.Module):
         self.mean = nn.Buffer(255 * torch.tensor(normalisation.rgb_mean)[:, None, None])
         self.scale = nn.Buffer(1 / (255 * torch.tensor(normalisation.rgb_std)[:, None, None]))
 
-    def forward(self, views: Tensor) -> Tensor:
+    def normalised(self, views: Tensor) -> Tensor:
         rgb = torch.stack([views[..., channel] for channel in (2, 1, 0)], 1).float()
-        features: Tensor = self.body((rgb - self.mean) * self.scale)
+        return (rgb - self.mean) * self.scale
+
+    def forward(self, views: Tensor) -> Tensor:
+        features: Tensor = self.body(self.normalised(views))
         return features.flatten(1)
 
 

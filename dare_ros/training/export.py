@@ -2,7 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -51,33 +52,45 @@ class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self._inputs, None)
 
 
-def quantise_model(source: Path, folder: Path, examples: Iterable[Array]) -> None:
-    """Write the float model in `source` as int8, with ranges from `examples` of prepared views.
-
-    Weights keep to 7 bits: on a CPU without VNNI, sums of 8-bit products would saturate.
-    """
-    manifest = load_manifest(source, DiverManifest)
-    folder.mkdir(exist_ok=True)
-    options = {
-        "per_channel": True,
-        "reduce_range": True,
-        "weight_type": quantization.QuantType.QInt8,
-    }
+@contextmanager
+def _quantiser_options() -> Iterator[dict[str, object]]:
+    """Weights keep to 7 bits: on a CPU without VNNI, sums of 8-bit products would saturate."""
     logging.disable(logging.WARNING)  # the quantiser's advice is not for our users
     try:
+        yield {
+            "per_channel": True,
+            "reduce_range": True,
+            "weight_type": quantization.QuantType.QInt8,
+        }
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def quantise_convolutions(
+    source: Path, target: Path, examples: Iterable[Array], exact: Sequence[str] = ()
+) -> None:
+    """With ranges from `examples` of the input. The nodes named in `exact` stay float."""
+    with _quantiser_options() as options:
         quantization.quantize_static(
-            source / FEATURES_FILE,
-            folder / FEATURES_FILE,
+            source,
+            target,
             _Examples(examples),
-            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "Resize"],
+            nodes_to_exclude=list(exact),
             activation_type=quantization.QuantType.QUInt8,
             **options,
         )
-        for name in track([head_file(node) for node in manifest.tree.nodes()], "quantising"):
-            if (source / name).stat().st_size < MIN_BYTES_TO_QUANTISE:
-                shutil.copy(source / name, folder / name)
-            else:
+
+
+def quantise_model(source: Path, folder: Path, examples: Iterable[Array]) -> None:
+    """Write the float model in `source` as int8, with ranges from `examples` of prepared views."""
+    manifest = load_manifest(source, DiverManifest)
+    folder.mkdir(exist_ok=True)
+    quantise_convolutions(source / FEATURES_FILE, folder / FEATURES_FILE, examples)
+    for name in track([head_file(node) for node in manifest.tree.nodes()], "quantising"):
+        if (source / name).stat().st_size < MIN_BYTES_TO_QUANTISE:
+            shutil.copy(source / name, folder / name)
+        else:
+            with _quantiser_options() as options:
                 quantization.quantize_dynamic(source / name, folder / name, **options)
-    finally:
-        logging.disable(logging.NOTSET)
     manifest.model_copy(update={"precision": "int8"}).save(folder)

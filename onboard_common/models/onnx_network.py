@@ -7,6 +7,8 @@ import onnxruntime
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
 
+Shape = tuple[int | None, ...]  # None is any size
+
 
 class OnnxNetwork:
     """A network with one input and one output, run on the calling thread."""
@@ -29,10 +31,13 @@ class OnnxNetwork:
         self._input = self._session.get_inputs()[0].name
         self._outputs = [self._session.get_outputs()[0].name]
 
-    def expect(self, inputs: tuple[int, ...], outputs: tuple[int, ...] | None = None) -> None:
+    def expect(self, inputs: Shape, outputs: Shape | None = None) -> None:
         """Refuse a file whose shapes, after the batch axis, are not the manifest's."""
-        found = tuple(self._session.get_inputs()[0].shape[1:])
-        if found != inputs or outputs not in (None, self.output_shape):
+        takes, gives = (
+            tuple(size if isinstance(size, int) else None for size in ends[0].shape[1:])
+            for ends in (self._session.get_inputs(), self._session.get_outputs())
+        )
+        if takes != inputs or outputs not in (None, gives):
             raise InputError(
                 f"model {self._path.parent}: {self._path.name} does not match the manifest"
             )

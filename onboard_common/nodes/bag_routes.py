@@ -24,11 +24,13 @@ class RouteSettings(Record):
     left_topic: str = Field("", description="The left image topic for `stereo`.")
     right_topic: str = Field("", description="The right image topic for `stereo`.")
     side_by_side: bool = Field(False, description="For `stereo`: one image holds both views.")
+    mono: bool = Field(False, description="For `stereo`: play one camera, as the left one.")
 
 
 def is_side_by_side(bag: Bag, settings: RouteSettings) -> bool:
-    """A stereo camera's only image topic must hold both views."""
-    return settings.feed == "stereo" and (settings.side_by_side or len(bag.image_topics) == 1)
+    """Unless it is said to be mono, a stereo camera's only image topic must hold both views."""
+    is_stereo = settings.feed == "stereo" and not settings.mono
+    return is_stereo and (settings.side_by_side or len(bag.image_topics) == 1)
 
 
 def image_routes(bag: Bag, settings: RouteSettings) -> dict[str, str]:
@@ -37,6 +39,9 @@ def image_routes(bag: Bag, settings: RouteSettings) -> dict[str, str]:
         return {bag.image_topic(settings.topic, "topic"): "image_raw"}
     if is_side_by_side(bag, settings):
         return {bag.image_topic(settings.left_topic, "left_topic"): "left/image_rect_color"}
+    if settings.feed == "stereo" and settings.mono:
+        words = "left" if len(bag.image_topics) > 1 else ""
+        return {bag.image_topic(settings.left_topic, "left_topic", words): "left/image_rect_color"}
     is_nao = settings.feed == "nao"
     name = "camera/{}/image_raw" if is_nao else "{}/image_rect_color"
     return {

@@ -1,6 +1,7 @@
 """Draw capsules over a backdrop and a floor. The camera looks along z, with x right and y down."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +53,18 @@ class Floor:
     origin: tuple[float, float] = (0.0, 0.0)  # the texel under the camera
 
 
+def trace(
+    body: Body, size: Sequence[int], focal: float, centre: tuple[float, float]
+) -> tuple[Array, Array, Array, Array]:
+    """The columns' and the rows' slopes, and each pixel's depth and capsule (-1 for none)."""
+    width, height = size
+    rays_x = (np.arange(width) + 0.5 - centre[0]) / focal
+    rays_y = (np.arange(height) + 0.5 - centre[1]) / focal
+    depth, owner = np.full((height, width), FAR), np.full((height, width), -1, np.int32)
+    _cast(body.capsules, rays_x, rays_y, depth, owner)
+    return rays_x, rays_y, depth, owner
+
+
 def draw(
     picture: Array,
     body: Body,
@@ -61,11 +74,7 @@ def draw(
     centre: tuple[float, float],
 ) -> None:
     """Paint into a float32 `picture` that holds the backdrop."""
-    height, width = picture.shape[:2]
-    rays_x = (np.arange(width) + 0.5 - centre[0]) / focal
-    rays_y = (np.arange(height) + 0.5 - centre[1]) / focal
-    depth, owner = np.full((height, width), FAR), np.full((height, width), -1, np.int32)
-    _cast(body.capsules, rays_x, rays_y, depth, owner)
+    rays_x, rays_y, depth, owner = trace(body, picture.shape[1::-1], focal, centre)
     if floor:
         plane = np.array([*floor.down, floor.distance, floor.texels, *floor.origin])
         _paint_floor(picture, owner, rays_x, rays_y, plane, floor.texture, light.fading)

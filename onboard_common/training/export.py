@@ -19,10 +19,15 @@ def export_onnx(
     path: Path,
     half_size: bool = False,
     input_type: torch.dtype = torch.float32,
+    any_size: bool = False,
 ) -> None:
-    """Export with a free batch axis. `half_size` stores the weights, not the sums, in 16 bits."""
+    """Export with a free batch axis. `half_size` stores the weights, not the sums, in 16 bits.
+
+    With `any_size`, the input is (rows, columns, channels) and only its channels are fixed.
+    """
     network = copy.deepcopy(network).cpu().eval()
     example = torch.zeros(2, *input_shape, dtype=input_type)
+    sides = {1: "rows", 2: "columns"} if any_size else {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         # The tracing exporter writes no source paths into the file, and an IR version
@@ -33,14 +38,15 @@ def export_onnx(
             str(path),
             input_names=["input"],
             output_names=["output"],
-            dynamic_axes={"input": {0: "batch"}, "output": {0: "batch"}},
+            dynamic_axes={"input": {0: "batch"} | sides, "output": {0: "batch"}},
             opset_version=OPSET,
             dynamo=False,
         )
     model = onnx.load(path)
     with torch.no_grad():
         sizes = network(example).shape[1:]
-    for axis, size in zip(model.graph.output[0].type.tensor_type.shape.dim[1:], sizes, strict=True):
+    axes = model.graph.output[0].type.tensor_type.shape.dim[1:]
+    for axis, size in zip(axes, sizes[:1] if any_size else sizes, strict=False):
         axis.dim_value = size
     if half_size:
         _store_weights_as_float16(model.graph)

@@ -1,4 +1,4 @@
-"""The shipped model's recipe: renders alone, with public photos as backgrounds."""
+"""The shipped model's recipe: signs from renders alone, divers from renders and real frames."""
 
 import multiprocessing
 import re
@@ -10,24 +10,30 @@ import cv2
 import numpy as np
 import torch
 
-from dare_ros.signs.classifier import Classifier
+from dare_ros.divers.detector import DIVER, RAISED
+from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.signs.manifest import DiverManifest
-from dare_ros.signs.tree import PAPER_TREE, POSES
+from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.simulation.scenes import random_scene
 from dare_ros.simulation.signs import FORMS
 from dare_ros.training.calibration import Predictions, calibrated
-from dare_ros.training.hand.fitting import Course, train_locator, train_reader
-from dare_ros.training.hand.model import HandModel, hand_tree
-from dare_ros.training.hand.moments import PHOTO_SIZE, rendered
-from onboard_common.arrays import Array
+from dare_ros.training.divers.export import copy_detector, export_detector
+from dare_ros.training.divers.fitting import train_detector
+from dare_ros.training.divers.network import DetectorNetwork
+from dare_ros.training.divers.real_frames import hold_back, read_frames
+from dare_ros.training.gloving import RealDiver
+from dare_ros.training.hand.fitting import Course, train_reader
+from dare_ros.training.hand.model import export_reader, hand_tree, new_reader
+from dare_ros.training.hand.moments import PHOTO_SIZE, FilmedMoment, Source, rendered
 from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame, find_images, read_image
 from onboard_common.images.scaling import resample
 from onboard_common.progress import track
+from onboard_common.training.detection.labels import LabelledFrame, true_boxes
 from onboard_common.training.loop import Schedule, find_device
 
-LOCATOR_STEPS, LOCATOR_RATE = 11000, 3e-3
-READER_STEPS, READER_RATE = 8500, 1e-3
+DETECTOR_STEPS, DETECTOR_RATE = 24000, 3e-3
+READER_STEPS, READER_RATE = 19000, 1e-3
 SCENES_A_CLASS = 30
 MAX_PHOTOS = 500
 
@@ -35,9 +41,13 @@ MAX_PHOTOS = 500
 @dataclass(frozen=True)
 class Rebuild:
     photos: tuple[Path, ...]
+    divers: Path | None  # without them, the shipped detector is kept
     effort: float
     seed: int
     device: str
+
+    def schedule(self, steps: int, rate: float, muon: bool = False) -> Schedule:
+        return Schedule(max(round(steps * self.effort), 1), rate, muon=muon)
 
 
 def training_photos(folder: Path) -> tuple[Path, ...]:
@@ -53,43 +63,57 @@ def training_photos(folder: Path) -> tuple[Path, ...]:
     return photos
 
 
-def _load(paths: Sequence[Path]) -> list[Array]:
-    return [resample(read_image(path).bgr(), PHOTO_SIZE) for path in paths]
+def _moments(photos: Sequence[Path], frames: Sequence[LabelledFrame]) -> Source:
+    """Renders before real backgrounds. Real hands, heads and whole divers are no sign."""
+    empty = [frame.path for frame in frames if not len(true_boxes(frame.objects, DIVER))]
+    backgrounds = [resample(read_image(path).bgr(), PHOTO_SIZE) for path in [*photos, *empty]]
+    real = [FilmedMoment(NONE, picture) for picture in backgrounds]
+    for frame in frames:
+        objects = frame.objects
+        if len(boxes := objects.xyxy[~objects.data["ignored"] & (objects.class_id != RAISED)]):
+            picture = read_image(frame.path).bgr()
+            boxes = boxes * (picture.shape[1::-1] * 2)
+            real += [FilmedMoment(NONE, picture, hands=([tuple(box)], ())) for box in boxes]
+    return rendered(backgrounds, real, RealDiver.all_in(frames))
 
 
-def _start(job: Rebuild) -> HandModel:
+def _use_one_thread() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    torch.manual_seed(job.seed)
-    return HandModel.new(hand_tree(PAPER_TREE, list(FORMS)), POSES, ["mosaic"])
 
 
-def _course(job: Rebuild, steps: int, rate: float, work: Path) -> Course:
-    schedule = Schedule(max(round(steps * job.effort), 1), rate)
-    source = rendered(_load(job.photos))
-    return Course(source, list(FORMS), schedule, job.seed, find_device(job.device), work)
-
-
-def _locate(job: Rebuild, work: Path, model: HandModel | None = None) -> None:
-    model = model or _start(job)
-    train_locator(model.locator, model.record, _course(job, LOCATOR_STEPS, LOCATOR_RATE, work))
+def _detector(job: Rebuild, frames: list[LabelledFrame], work: Path) -> DetectorNetwork:
+    _use_one_thread()
+    schedule = job.schedule(DETECTOR_STEPS, DETECTOR_RATE, muon=True)
+    return train_detector(frames, schedule, job.seed, find_device(job.device), work)
 
 
 def rebuild(job: Rebuild, folder: Path, work: Path) -> DiverManifest:
     """Each network has a core to itself, as rendering is serial."""
-    model, course = _start(job), _course(job, READER_STEPS, READER_RATE, work)
-    other = multiprocessing.get_context("spawn").Process(target=_locate, args=(job, work))
-    other.start()
-    try:
-        train_reader(model.reader, course)
-        other.join()
-    finally:
-        other.terminate()
-    _locate(job, work, model)  # picks up the finished checkpoint
-    manifest = model.export(course.source, folder, work)
+    frames, held = hold_back(read_frames(job.divers, "train")) if job.divers else ([], [])
+    _use_one_thread()
+    torch.manual_seed(job.seed)
+    reader, source = new_reader(hand_tree(PAPER_TREE, list(FORMS))), _moments(job.photos, frames)
+    schedule = job.schedule(READER_STEPS, READER_RATE)
+    course = Course(source, list(FORMS), schedule, job.seed, find_device(job.device), work)
+    if frames:
+        context = multiprocessing.get_context("spawn")
+        other = context.Process(target=_detector, args=(job, frames, work))
+        other.start()
+        try:
+            train_reader(reader, course)
+            other.join()
+        finally:
+            other.terminate()
+        # This call only picks up the finished checkpoint.
+        record = export_detector(_detector(job, frames, work), frames, held, folder)
+    else:
+        train_reader(reader, course)
+        record = copy_detector(DEFAULT_MODEL, folder)
+    manifest = export_reader(reader, record, ["mosaic"], source, folder, work)
 
     classifier, random = Classifier(folder), np.random.default_rng([job.seed, 3])
-    truth = PAPER_TREE.labels * max(round(SCENES_A_CLASS * min(job.effort, 1)), 1)
+    truth = reader.tree.labels * max(round(SCENES_A_CLASS * min(job.effort, 1)), 1)
     pairs = (random_scene(label, random).pair(random) for label in track(truth, "calibrating"))
     actions = [classifier.classify(Frame(left), Frame(right)) for left, right in pairs]
     found: dict[str, Predictions] = {manifest.precision: Predictions(actions, truth)}

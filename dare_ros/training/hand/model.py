@@ -1,39 +1,29 @@
-"""From moments to a hand model's folder, starting from ImageNet or from another hand model."""
+"""A sign reader, from ImageNet or from another hand model, and its model folder."""
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import nn
 
 from dare_ros.signs.manifest import (
     FEATURES_FILE,
-    LOCATOR_FILE,
+    DetectorRecord,
     DiverManifest,
-    LocatorRecord,
+    HandsRecord,
     head_file,
 )
-from dare_ros.signs.tree import NONE, Tree, node
+from dare_ros.signs.tree import NONE, POSES, Tree, node
 from dare_ros.training.backbones import IMAGENET
 from dare_ros.training.export import export_model, quantise_model
-from dare_ros.training.hand.examples import crop_examples
+from dare_ros.training.hand.examples import crop_examples, window_margin
 from dare_ros.training.hand.moments import Source
-from dare_ros.training.hand.networks import (
-    LOCATOR_SIZE,
-    READER,
-    READER_WIDTH,
-    BothViews,
-    LocatorNetwork,
-    reader_extractor,
-)
+from dare_ros.training.hand.networks import READER, READER_WIDTH, BothViews, reader_extractor
 from dare_ros.training.network import Trained
 from dare_ros.training.whole_frame.finetune import TreeNetwork
 from onboard_common.errors import InputError
 from onboard_common.models.folder import load_manifest
-from onboard_common.training.export import export_onnx
 from onboard_common.training.warm_start import load_exported_weights, stored_tensors
 
 RANGE_MOMENTS = 64
@@ -47,75 +37,59 @@ def hand_tree(base: Tree, signs: Sequence[str]) -> Tree:
     return node(base.name, *(kept.children if isinstance(kept, Tree) else [kept]), *added)
 
 
-@dataclass(frozen=True)
-class HandModel:
-    record: LocatorRecord
-    locator: LocatorNetwork
-    reader: TreeNetwork
+def new_reader(tree: Tree, pretrained: bool = True) -> TreeNetwork:
+    """`tree` holds the signs and `none`."""
+    return TreeNetwork(reader_extractor(pretrained), tree, READER_WIDTH, ())
 
-    @property
-    def signs(self) -> list[str]:
-        return [label for label in self.reader.tree.labels if label != NONE]
 
-    @classmethod
-    def new(
-        cls, tree: Tree, poses: Sequence[str], paired: Sequence[str], pretrained: bool = True
-    ) -> "HandModel":
-        """`tree` holds the signs and `none`."""
-        width, height = LOCATOR_SIZE
-        record = LocatorRecord(
-            width=width, height=height, labels=(NONE, *poses), paired=tuple(paired)
-        )
-        reader = TreeNetwork(reader_extractor(pretrained), tree, READER_WIDTH, ())
-        return cls(record, LocatorNetwork(record, pretrained), reader)
+def stored_reader(tree: Tree, folder: Path) -> TreeNetwork:
+    """With a hand model's weights. A head keeps those of each branch that it had there too."""
+    known = {each.name: each for each in load_hand_manifest(folder).tree.nodes()}
+    reader = new_reader(tree, pretrained=False)
+    load_exported_weights(reader.extractor, folder / FEATURES_FILE)
+    for each, head in zip(tree.nodes(), reader.heads, strict=True):
+        if each.name not in known:
+            continue
+        stored = stored_tensors(folder / head_file(each))
+        before = _branch_names(known[each.name])
+        for name, weights in head.named_parameters():
+            earlier = next(value for key, value in stored.items() if key.endswith(name))
+            for row, branch in enumerate(_branch_names(each)):
+                if branch in before:
+                    weights.data[row] = earlier[before.index(branch)]
+    return reader
 
-    def take_weights(self, folder: Path) -> None:
-        """A head keeps the weights of each branch that it had there too."""
-        old = load_hand_manifest(folder)
-        load_exported_weights(self.reader.extractor, folder / FEATURES_FILE)
-        load_exported_weights(self.locator, folder / LOCATOR_FILE)
-        known = {each.name: each for each in old.tree.nodes()}
-        for each, head in zip(self.reader.tree.nodes(), self.reader.heads, strict=True):
-            if each.name not in known:
-                continue
-            stored = stored_tensors(folder / head_file(each))
-            before = _branch_names(known[each.name])
-            for name, weights in head.named_parameters():
-                earlier = next(value for key, value in stored.items() if key.endswith(name))
-                for row, branch in enumerate(_branch_names(each)):
-                    if branch in before:
-                        weights.data[row] = earlier[before.index(branch)]
 
-    def export(self, source: Source, folder: Path, work: Path) -> DiverManifest:
-        """The reader goes to int8, with ranges from `source`. The locator's boxes stay exact."""
-        tree = self.reader.tree
-        heads = dict(zip((each.name for each in tree.nodes()), self.reader.heads, strict=True))
-        trained = Trained(
-            READER,
-            IMAGENET,
-            tree,
-            self.reader.extractor,
-            2 * READER_WIDTH,
-            lambda each: nn.Sequential(BothViews(), heads[each.name]),
-        )
-        export_model(trained, work / "float32")
-        random = np.random.default_rng(0)
-        moments = (source(self.signs, random) for _ in range(RANGE_MOMENTS))
-        crops = (
-            crop
-            for moment in moments
-            for crop, _ in crop_examples(moment, READER.input_size, random)
-        )
-        quantise_model(work / "float32", folder, (crop[None] for crop in crops))
-        shutil.rmtree(work / "float32")
-        shape = (self.record.height, self.record.width, 3)
-        export_onnx(self.locator, shape, folder / LOCATOR_FILE, True, torch.uint8)
-        labels = [*tree.labels, *self.record.labels[1:]]
-        manifest = load_manifest(folder, DiverManifest).model_copy(
-            update={"locator": self.record, "labels": labels}
-        )
-        manifest.save(folder)
-        return manifest
+def export_reader(
+    reader: TreeNetwork,
+    detector: DetectorRecord,
+    paired: Sequence[str],
+    source: Source,
+    folder: Path,
+    work: Path,
+) -> DiverManifest:
+    """Beside the detector's file in `folder`. It goes to int8, with ranges from `source`."""
+    tree, side = reader.tree, READER.input_size
+    heads = dict(zip((each.name for each in tree.nodes()), reader.heads, strict=True))
+    trained = Trained(
+        READER,
+        IMAGENET,
+        tree,
+        reader.extractor,
+        2 * READER_WIDTH,
+        lambda each: nn.Sequential(BothViews(), heads[each.name]),
+    )
+    export_model(trained, work / "float32")
+    random, signs = np.random.default_rng(0), [label for label in tree.labels if label != NONE]
+    moments = (source(signs, random) for _ in range(RANGE_MOMENTS))
+    examples = (each for moment in moments for each in crop_examples(moment, side, random))
+    quantise_model(work / "float32", folder, (each.crop[None] for each in examples))
+    shutil.rmtree(work / "float32")
+    hands = HandsRecord(margin=round(window_margin(side), 4), paired=tuple(paired))
+    changes = {"detector": detector, "hands": hands, "labels": [*tree.labels, *POSES]}
+    manifest = load_manifest(folder, DiverManifest).model_copy(update=changes)
+    manifest.save(folder)
+    return manifest
 
 
 def _branch_names(node: Tree) -> list[str]:
@@ -124,6 +98,6 @@ def _branch_names(node: Tree) -> list[str]:
 
 def load_hand_manifest(folder: Path) -> DiverManifest:
     manifest = load_manifest(folder, DiverManifest)
-    if not manifest.locator or manifest.architecture != READER:
+    if manifest.architecture.backbone != READER.backbone:
         raise InputError(f"model {folder}: --from needs a hand model, such as `default`")
     return manifest

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import cv2
@@ -10,16 +10,22 @@ import numpy as np
 
 from dare_ros.signs.crops import crop_window, union
 from dare_ros.signs.tree import NONE, PAPER_TREE
+from dare_ros.simulation.gloves import OTHER_GLOVES
 from dare_ros.simulation.scenes import HEIGHT, WIDTH, UnderwaterScene, random_scene
-from dare_ros.simulation.signs import Random
+from dare_ros.simulation.signs import FORMS, Random
 from dare_ros.training.data.samples import Sample
+from dare_ros.training.gloving import RealDiver
 from onboard_common.arrays import Array, Box
 from onboard_common.images.frames import Picture
-from onboard_common.images.scaling import resample
 
 TOUCHING = 0.15  # of a hand's length
 PHOTO_SIZE = (480, 360)
-PHOTO_SHARE = 0.14
+# Of the moments that show no sign: real pictures, and hands in no CADDIAN glove.
+REAL_SHARE, OTHER_GLOVES_SHARE = 0.14, 0.5
+GLOVED_SHARE = 0.15  # of the signs, shown before a real diver
+# A hand's shape: 14 numbers for its joints, then three directions (x, y, z) in the camera's frame.
+MIRRORED_SHAPE = np.array([1] * 14 + [-1, 1, 1] * 3, np.float32)
+SHAPE_UNKNOWN = MIRRORED_SHAPE * np.nan
 
 
 class Moment(Protocol):
@@ -34,14 +40,19 @@ class Moment(Protocol):
 
     def resting(self, is_right: bool) -> list[Box]: ...
 
-    def whole(self, width: int, random: Random) -> Array:
-        """The left view."""
+    def hand_shape(self) -> Array:
+        """Of the one hand held up, in numbers that vary by about 1. Otherwise SHAPE_UNKNOWN."""
 
     def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array: ...
 
 
 # A moment of one of these labels, which are listed as often as they should come.
 Source = Callable[[Sequence[str], Random], Moment]
+
+
+def is_in_view(box: Box, size: tuple[int, int]) -> bool:
+    slack = 0.12 * max(box[2] - box[0], box[3] - box[1])
+    return min(box[0], box[1], size[0] - box[2], size[1] - box[3]) > -slack
 
 
 def regions(hands: Sequence[Box] | Array) -> list[Box]:
@@ -68,7 +79,21 @@ class RenderedMoment:
         return regions(self.scene.boxes(self.scene.held_up, is_right))
 
     def resting(self, is_right: bool) -> list[Box]:
-        return regions(self.scene.boxes(self.scene.resting, is_right))
+        drawn = [hand for hand in self.scene.resting if len(hand.capsules)]
+        return regions(self.scene.boxes(drawn, is_right))
+
+    def hand_shape(self) -> Array:
+        if len(self.scene.held_up) != 1:
+            return SHAPE_UNKNOWN
+        diver = self.scene.divers[0]
+        grip, directions = diver.arms[0].grip, diver.axes @ diver.arms[0].facing
+        joints = [
+            grip.bends.sum(1) / 80 - 1.5,
+            grip.bends[:, 0] / 50 - 0.7,
+            np.diff(grip.spreads) / 12,
+            (grip.thumb[2] - (-0.04, 0.03, -0.03)) / 0.035,
+        ]
+        return np.concatenate([*joints, 1.5 * directions.T.ravel()], dtype=np.float32)
 
     def whole(self, width: int, random: Random) -> Array:
         return self._roughened(
@@ -119,8 +144,8 @@ class FilmedMoment:
     def resting(self, is_right: bool) -> list[Box]:
         return []
 
-    def whole(self, width: int, random: Random) -> Array:
-        return resample(self.left, (width, max(round(width * self.size[1] / self.size[0]), 2)))
+    def hand_shape(self) -> Array:
+        return SHAPE_UNKNOWN
 
     def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
         return crop_window(
@@ -128,13 +153,23 @@ class FilmedMoment:
         )
 
 
-def rendered(photos: Sequence[Array]) -> Source:
-    """`photos` are of PHOTO_SIZE and show no sign. They are backgrounds, and `none` themselves."""
+def rendered(photos: Sequence[Array], real: Sequence[FilmedMoment] = (), divers: Sequence[RealDiver] = ()) -> Source:
+    """`photos` are backgrounds of PHOTO_SIZE with no sign. `real` are moments of `none`."""
 
     def draw(labels: Sequence[str], random: Random) -> Moment:
-        label = labels[random.integers(len(labels))]
-        if label == NONE and len(photos) and random.random() < PHOTO_SHARE:
-            return FilmedMoment(NONE, photos[random.integers(len(photos))])
+        label, kind = labels[random.integers(len(labels))], random.random()
+        if label != NONE and divers and kind < GLOVED_SHARE:
+            scene = divers[random.integers(len(divers))].signing(label, random)
+            if all(is_in_view(box, (WIDTH, HEIGHT)) for box in regions(scene.boxes(scene.held_up))):
+                return RenderedMoment(scene, photos)
+        if label == NONE and real and kind < REAL_SHARE:
+            return real[random.integers(len(real))]
+        if label == NONE and kind > 1 - OTHER_GLOVES_SHARE:
+            gloves = OTHER_GLOVES[random.integers(len(OTHER_GLOVES))]
+            shown = str(random.choice([*FORMS])) if random.random() < 0.2 else NONE
+            while not (scene := random_scene(shown, random, photos, gloves)).held_up:
+                pass
+            return RenderedMoment(replace(scene, label=NONE), photos)
         return RenderedMoment(random_scene(label, random, photos), photos)
 
     return draw

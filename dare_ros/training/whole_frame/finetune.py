@@ -38,8 +38,10 @@ class TreeNetwork(nn.Module):
         )
 
     def forward(self, views: Tensor) -> Tensor:
+        return self.leaves(self.extractor(views.flatten(0, 1)).reshape(len(views), -1))
+
+    def leaves(self, features: Tensor) -> Tensor:
         """The log probability of each of the tree's labels."""
-        features = self.extractor(views.flatten(0, 1)).reshape(len(views), -1)
         heads = iter(self.heads)
 
         def below(node: Tree) -> Tensor:

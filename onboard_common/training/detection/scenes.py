@@ -1,7 +1,7 @@
 """An endless supply of training scenes: real frames moved, scaled and joined."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,6 +42,31 @@ def decode_images(paths: Sequence[Path]) -> Array:
     return images
 
 
+def one_or_two(
+    view: Callable[[np.random.Generator, int, int, int], Scene],
+    random: np.random.Generator,
+    width: int,
+    height: int,
+) -> Scene:
+    """Some scenes are two views side by side, which puts objects before other backgrounds.
+
+    `view` takes a width, a height and the columns of its tokens.
+    """
+    if random.random() > 0.25:
+        return view(random, width, height, SOURCE_COLUMNS)
+    seam = int(random.integers(3, 6))  # in eighths
+    left, right = (
+        view(random, width * share // 8, height, SOURCE_COLUMNS * share // 8)
+        for share in (seam, 8 - seam)
+    )
+    shifted = right.objects.xyxy + np.array([left.pixels.shape[1], 0] * 2, np.float32)
+    return Scene(
+        np.hstack([left.pixels, right.pixels]),
+        Detections.concatenate([left.objects, replace(right.objects, xyxy=shifted)]),
+        np.hstack([left.tokens, right.tokens]),
+    )
+
+
 class RealScenes:
     """Views of `images`, drawn by `weights`. `objects` are in fractions of each image."""
 
@@ -49,20 +74,7 @@ class RealScenes:
         self._images, self._objects, self._cumulative = images, objects, weights.cumsum()
 
     def make(self, random: np.random.Generator, width: int, height: int) -> Scene:
-        """Some scenes are two frames side by side, which puts objects before other backgrounds."""
-        if random.random() > 0.25:
-            return self._view(random, width, height, SOURCE_COLUMNS)
-        seam = int(random.integers(3, 6))  # in eighths
-        left, right = (
-            self._view(random, width * share // 8, height, SOURCE_COLUMNS * share // 8)
-            for share in (seam, 8 - seam)
-        )
-        shifted = right.objects.xyxy + np.array([left.pixels.shape[1], 0] * 2, np.float32)
-        return Scene(
-            np.hstack([left.pixels, right.pixels]),
-            Detections.concatenate([left.objects, replace(right.objects, xyxy=shifted)]),
-            np.hstack([left.tokens, right.tokens]),
-        )
+        return one_or_two(self._view, random, width, height)
 
     def _view(self, random: np.random.Generator, width: int, height: int, columns: int) -> Scene:
         index = int(np.searchsorted(self._cumulative, random.random() * self._cumulative[-1]))
@@ -84,17 +96,23 @@ class RealScenes:
         pixels = cv2.warpAffine(image, from_centres(matrix), (width, height), borderValue=border)
         if random.random() < 0.5:
             pixels = dye(pixels, random)
-        to_tokens = np.diag([TOKEN_COLUMNS / WIDTH, TOKEN_ROWS / HEIGHT])
-        from_cells = np.diag([width / columns, height / SOURCE_ROWS, 1])
-        tokens = cv2.warpAffine(
-            np.arange(TOKEN_ROWS * TOKEN_COLUMNS, dtype=np.int32).reshape(TOKEN_ROWS, -1)
-            + index * TOKEN_ROWS * TOKEN_COLUMNS,
-            from_centres(to_tokens @ cv2.invertAffineTransform(matrix) @ from_cells),
-            (columns, SOURCE_ROWS),
-            flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
-            borderValue=(NO_TOKEN,),
-        )
-        return Scene(pixels, _moved(self._objects[index], matrix, width, height), tokens)
+        to_image = matrix * (WIDTH, HEIGHT, 1)
+        objects = moved_objects(self._objects[index], to_image, width, height)
+        return Scene(pixels, objects, moved_tokens(index, to_image, width, height, columns))
+
+
+def moved_tokens(index: int, matrix: Array, width: int, height: int, columns: int) -> Array:
+    """A scene's tokens, where `matrix` (2, 3) takes fractions of image `index` to its pixels."""
+    to_tokens = np.diag([TOKEN_COLUMNS, TOKEN_ROWS])
+    from_cells = np.diag([width / columns, height / SOURCE_ROWS, 1])
+    return cv2.warpAffine(
+        np.arange(TOKEN_ROWS * TOKEN_COLUMNS, dtype=np.int32).reshape(TOKEN_ROWS, -1)
+        + index * TOKEN_ROWS * TOKEN_COLUMNS,
+        from_centres(to_tokens @ cv2.invertAffineTransform(matrix) @ from_cells),
+        (columns, SOURCE_ROWS),
+        flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
+        borderValue=(NO_TOKEN,),
+    )
 
 
 def from_centres(matrix: Array) -> Array:
@@ -104,8 +122,9 @@ def from_centres(matrix: Array) -> Array:
     return centred
 
 
-def _moved(objects: Detections, matrix: Array, width: int, height: int) -> Detections:
-    boxes = objects.xyxy * FULL_SIZE
+def moved_objects(objects: Detections, matrix: Array, width: int, height: int) -> Detections:
+    """Those in view, in a scene's pixels. `matrix` (2, 3) takes their own units to these."""
+    boxes = objects.xyxy
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ matrix[:, :2].T + matrix[:, 2]
     # As the bounds of an ellipse: an object does not fill its box's corners.
     halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ (matrix[:, :2] ** 2).T)

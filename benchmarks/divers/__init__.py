@@ -1,0 +1,1 @@
+"""The diver pipeline on real frames, on spliced and rendered dives, and in a closed loop."""

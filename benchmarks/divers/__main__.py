@@ -1,0 +1,76 @@
+"""`python -m benchmarks.divers DATA` prints the manual's tables for a diver model."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import cv2
+
+from benchmarks.divers.boxes import box_rows, pose_rows
+from benchmarks.divers.closed_loop import follow
+from benchmarks.divers.dives import Splicer, rendered_outcomes
+from benchmarks.divers.sample import DIVE_CONDITIONS, read_sample, still_rows
+from dare_ros.signs.classifier import Classifier, model_folder
+from dare_ros.signs.tree import POSES
+from dare_ros.simulation.swim import Swim
+from onboard_common.progress import track
+from onboard_common.tables import markdown_table
+
+PARTS = ("boxes", "stills", "spliced", "rendered", "swims")
+OUTCOMES = ("delivered", "refused", "wrong", "false stop")
+SWIM_SECONDS = 120
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(markdown_table([each[0].upper() + each[1:] for each in header], rows), end="\n\n", flush=True)
+
+
+def swim_rows(model: Classifier, count: int, seed: int, mono: bool) -> Iterator[list[object]]:
+    for has_buddy in (False, True):
+        seeds = range(seed * 1000 + has_buddy, seed * 1000 + count, 2)
+        runs = [
+            follow(model, Swim(each, has_buddy), SWIM_SECONDS, mono) for each in track(seeds, "swims")
+        ]
+        total = sum((counts for counts, _ in runs), Counter[str]())
+        shares = (f"{total[each] / total['frames']:.1%}" for each in ("in_view", "tracked"))
+        nearest = min(metres for _, metres in runs)
+        yield [1 + has_buddy, len(runs), *shares, total["changes"], f"{nearest:.2f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds divers/ and caddy/sample/")
+    parser.add_argument("--model", default="default")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--spliced", type=int, default=20, help="dives under each condition")
+    parser.add_argument("--rendered", type=int, default=42, help="dives; each takes about 6 s")
+    parser.add_argument("--swims", type=int, default=20, help="each takes about 15 s")
+    parser.add_argument("--mono", action="store_true", help="swim with one camera")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    cv2.setNumThreads(1)
+    folder, divers = model_folder(given.model), given.data / "divers"
+    model, sample = Classifier(folder), read_sample(given.data / "caddy" / "sample")
+    if "boxes" in given.only:
+        table(["real val frames", "IoU", "objects", "AP", "precision", "recall"], box_rows(folder, divers))
+        table(["real val frames", "frames", *POSES, "sign"], pose_rows(model, divers))
+    if "stills" in given.only:
+        table(["real sample", "pairs", "right", "accepted", "of which wrong"], still_rows(model, sample))
+    dives = {}
+    if "spliced" in given.only:
+        splicer = Splicer(model, sample)
+        for name, change in DIVE_CONDITIONS.items():
+            dives[f"Spliced: {name.lower()}"] = splicer.outcomes(change, given.spliced, given.seed)
+    if "rendered" in given.only:
+        dives["Rendered"] = rendered_outcomes(model, given.rendered, given.seed)
+    if dives:
+        rows = ([name, *(found[each] for each in OUTCOMES)] for name, found in dives.items())
+        table(["dives", *OUTCOMES], rows)
+    if "swims" in given.only:
+        header = ["divers", "swims", "in view", "tracked", "changes of diver", "nearest m"]
+        table(header, swim_rows(model, given.swims, given.seed, given.mono))
+
+
+if __name__ == "__main__":
+    main()

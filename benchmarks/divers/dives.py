@@ -1,0 +1,104 @@
+"""Pixels to commands, with confirm off: rendered dives, and dives spliced from real pairs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from benchmarks.commands.simulated_labels import (
+    CADDIAN,
+    CONFIRM_OFF,
+    Sentence,
+    generated_sentences,
+    outcome,
+)
+from benchmarks.divers.sample import Change, Views
+from dare_ros.caddian.grammar import Grammar
+from dare_ros.caddian.reports import Command
+from dare_ros.caddian.session import Session
+from dare_ros.dive_log import as_published
+from dare_ros.observer import DiverObserver
+from dare_ros.signs.classifier import Classifier
+from dare_ros.signs.tree import NONE
+from dare_ros.simulation.dive import OPENING, Dive
+from onboard_common.images.frames import Frame
+from onboard_common.progress import track
+
+RATE = 10
+MOST_SIGNS = 7
+OPENING_SEEN = 0.5  # seconds; the opening's earlier frames repeat the first one's answer
+HOLD, REST, CLOSING = 12, 5, 18  # frames of a spliced dive
+
+
+def sentences(count: int, seed: int) -> list[Sentence]:
+    short = (each for each in generated_sentences(CONFIRM_OFF, seed) if len(each) <= MOST_SIGNS)
+    return list(islice(short, count))
+
+
+def dive_outcome(model: Classifier, pairs: Iterable[Views], signs: Sentence) -> str:
+    """`pairs` begin OPENING_SEEN before the first sign."""
+    observer, session, index = DiverObserver(model), Session(CONFIRM_OFF, CADDIAN), 0
+    for left, right in pairs:
+        action = observer.observe(Frame(left), Frame(right), stamp=index * 10**9 // RATE).action
+        for _ in range(1 if index else round((OPENING - OPENING_SEEN) * RATE)):
+            index += 1
+            session.update(index * 10**9 // RATE, *as_published(action))
+    sent = [each.orders for each in session.take_reports() if isinstance(each, Command)]
+    return outcome(sent, Grammar(CADDIAN, CONFIRM_OFF).parse(signs))
+
+
+def rendered_outcomes(model: Classifier, count: int, seed: int) -> Counter[str]:
+    """Each has its own diver and water, 1 to 2.5 m away. In half, the hand is never lowered."""
+    counts = Counter[str]()
+    for number, signs in enumerate(track(sentences(count, seed), "rendering"), seed * 10**6):
+        dive = Dive(signs, number, 1 + number % 7 / 4, lowers_hand=number % 2 == 0)
+        random, times = np.random.default_rng(number), np.arange(dive.seconds * RATE) / RATE
+        pairs = (dive.scene_at(time).pair(random) for time in times[times >= OPENING - OPENING_SEEN])
+        counts[dive_outcome(model, pairs, signs)] += 1
+    return counts
+
+
+def _painted_out(model: Classifier, views: Views) -> Views | None:
+    """The pair without its signing hand, if the model finds one."""
+    hand = model.classify(*map(Frame, views)).hand
+    if not hand or not hand.disparity:
+        return None
+    masks = np.zeros((2, *views[0].shape[:2]), np.uint8)
+    for mask, shift in zip(masks, (0, hand.disparity), strict=True):
+        x0, y0, x1, y1 = np.add(hand.box, (-12 - shift, -12, 12 - shift, 12)).astype(int).clip(0)
+        mask[y0:y1, x0:x1] = 1
+    left, right = (cv2.inpaint(*each, 3, cv2.INPAINT_TELEA) for each in zip(views, masks, strict=True))
+    return left, right
+
+
+class Splicer:
+    """A sign is its real pairs in turn, and a rest the last of them with the hand painted out."""
+
+    def __init__(self, model: Classifier, sample: list[tuple[str, Views]]) -> None:
+        self._model = model
+        self._pairs: dict[tuple[str, str], list[Views]] = defaultdict(list)
+        for label, views in sample:
+            self._pairs[label, label].append(views)
+            if label != "mosaic" and (rest := _painted_out(model, views)):
+                self._pairs[NONE, label] = [rest]
+
+    def outcomes(self, change: Change, count: int, seed: int) -> Counter[str]:
+        pairs = {
+            key: [(change(left), change(right)) for left, right in own]
+            for key, own in self._pairs.items()
+        }
+
+        def frames(signs: Sentence) -> Iterator[Views]:
+            rest = pairs[NONE, CADDIAN.start]
+            yield from rest * round(OPENING_SEEN * RATE)
+            for sign in signs:
+                own, rest = pairs[sign, sign], pairs.get((NONE, sign), rest)
+                yield from (own[index * len(own) // HOLD] for index in range(HOLD))
+                yield from rest * REST
+            yield from rest * CLOSING
+
+        return Counter(
+            dive_outcome(self._model, frames(signs), signs) for signs in sentences(count, seed)
+        )

@@ -1,0 +1,1 @@
+"""Finding and tracking divers, with their heads and hands."""

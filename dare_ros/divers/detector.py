@@ -1,0 +1,57 @@
+"""One network finds divers, heads and hands, and tells how each diver lies in the picture."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from dare_ros.signs.crops import normalise_contrast
+from onboard_common.arrays import Array
+from onboard_common.detection.boxes import nms_rows
+from onboard_common.detection.detections import Detections
+from onboard_common.detection.heatmap import CHANNELS_PER_CLASS, decode_heatmap
+from onboard_common.images.scaling import resample
+from onboard_common.models.onnx_network import OnnxNetwork
+
+# A raised hand is held as if to sign. Two of them that touch are one box.
+CLASSES = ("diver", "head", "hand", "raised")
+DIVER, HEAD, HAND, RAISED = range(len(CLASSES))
+BOX_CHANNELS = CHANNELS_PER_CLASS * len(CLASSES)
+# After the boxes' channels. UP is the diver's own up as (x, y) in the picture, and HEADING the way
+# they face as (toward the camera, to the right). Both are unit vectors, shorter where unsure.
+# PRONE is the logit of lying level and turned away.
+UP, HEADING, PRONE, ATTRIBUTES = slice(0, 2), slice(2, 4), 4, 5
+CELL, COARSEST_CELL = 8, 32
+MAX_SIDE = 512
+MAX_IOU = 0.4
+MAX_BOXES = 64
+MIN_VOTING_SCORE = 0.1
+
+
+def input_size(size: tuple[int, int], pixels: int) -> tuple[int, int]:
+    """The width and height, of about so many `pixels`, that come nearest to the frame's shape."""
+    scale = math.sqrt(pixels / (size[0] * size[1]))
+    width, height = (
+        min(max(round(side * scale / COARSEST_CELL), 1) * COARSEST_CELL, MAX_SIDE) for side in size
+    )
+    return width, height
+
+
+class DiverDetector:
+    def __init__(self, path: Path, pixels: int) -> None:
+        self._network, self._pixels = OnnxNetwork(path), pixels
+        self._network.expect((None, None, 3), (BOX_CHANNELS + ATTRIBUTES, None, None))
+
+    def detect(self, picture: Array, min_score: float) -> Detections:
+        """All classes in a BGR picture, best first, with `data["attributes"]` (N, ATTRIBUTES)."""
+        height, width = picture.shape[:2]
+        small = resample(picture, input_size((width, height), self._pixels))
+        grid = self._network(normalise_contrast(small)[None])[0]
+        # The floor keeps a threshold of 0 from making a box of every cell.
+        voting = max(min(min_score, MIN_VOTING_SCORE), 0.02)
+        rows = decode_heatmap(grid[:BOX_CHANNELS], voting, width, height)
+        found = Detections.from_rows(nms_rows(rows, min_score, MAX_IOU, MAX_BOXES))
+        cells = np.array(grid.shape[:0:-1])
+        centres = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / (2 * width, 2 * height)
+        column, row = np.minimum(centres * cells, cells - 1).astype(int).T
+        return found.with_data(attributes=grid[BOX_CHANNELS:, row, column].T)

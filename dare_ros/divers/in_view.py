@@ -1,0 +1,147 @@
+"""The divers in one frame, and whose each head and hand is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dare_ros.divers.detector import DIVER, HAND, HEAD, HEADING, PRONE, RAISED, UP
+from dare_ros.stereo.position import Position
+from onboard_common.arrays import Array, Box
+from onboard_common.detection.detections import Detections
+from onboard_common.detection.heatmap import sigmoid
+from onboard_common.detection.tracker import match_greedily
+
+MIN_HEAD_SCORE, MIN_RAISED_SCORE = 0.3, 0.12
+MIN_SHARE_OF_BEST = 0.25  # of a diver's best raised hand, for another to be read
+MAX_RAISED = 3  # a diver
+MIN_HEADING_LENGTH = 0.5
+HAND_TO_HEAD = 0.75  # their usual ratio of sizes
+REACH = 0.7  # hand sizes by which a hand's centre may lie outside its diver's box
+CLEAR_OWNER = 0.4  # by how much a hand must fit one diver better than the next
+
+
+@dataclass(frozen=True)
+class RaisedHand:
+    """A hand held as if to sign, or two that touch."""
+
+    box: Box
+    score: float
+    up: tuple[float, float] = (0.0, -1.0)  # its diver's, in the picture; shorter where unsure
+
+
+@dataclass(frozen=True)
+class Diver:
+    box: Box  # x0, y0, x1, y1 in pixels of the left image
+    score: float
+    head: Box | None = None
+    up: tuple[float, float] = (0.0, 0.0)  # as a RaisedHand's
+    heading: float | None = None  # radians from facing the camera, toward the picture's right
+    prone: float = 0.0  # the probability of lying level, turned away
+    position: Position = field(default_factory=Position)
+    track_id: int | None = None  # None in a still picture
+    turned: float = 0.0  # radians of a steady turn that is going on
+
+
+@dataclass(frozen=True)
+class InView:
+    divers: Sequence[Diver] = ()
+    hands: Sequence[tuple[Box, float]] = ()  # every hand, with its score
+    raised: Sequence[RaisedHand] = ()
+
+
+def centre_of(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def size_of(box: Box) -> float:
+    """The side of a square of the same area."""
+    return math.sqrt(max((box[2] - box[0]) * (box[3] - box[1]), 1))
+
+
+def _gap(point: tuple[float, float], box: Box) -> float:
+    x, y = point
+    return math.hypot(max(box[0] - x, x - box[2], 0), max(box[1] - y, y - box[3], 0))
+
+
+def _of_class(found: Detections, class_id: int, least: float = 0) -> list[tuple[Box, float, Array]]:
+    own = found[(found.class_id == class_id) & (found.score >= least)]
+    boxes = map(tuple, own.xyxy.tolist())
+    return list(zip(boxes, own.score.tolist(), own.data["attributes"], strict=True))
+
+
+def _head_cost(head: Box, diver: Box, up: Array) -> float:
+    """Small for a head of the usual size at the top of the diver."""
+    expected = centre_of(diver) + 0.35 * up * (diver[2] - diver[0], diver[3] - diver[1])
+    misplaced = math.dist(centre_of(head), expected) / size_of(diver)
+    return misplaced + 0.4 * abs(math.log(size_of(head) / size_of(diver) / 0.3))
+
+
+def assemble(found: Detections) -> InView:
+    """From what `DiverDetector` found."""
+    bodies, heads = _of_class(found, DIVER), _of_class(found, HEAD, MIN_HEAD_SCORE)
+    pairs = match_greedily(
+        (_head_cost(head, box, attributes[UP]) - score - head_score / 2, body, index)
+        for body, (box, score, attributes) in enumerate(bodies)
+        for index, (head, head_score, _) in enumerate(heads)
+        if _gap(centre_of(head), box) < size_of(head) / 4
+    )
+    head_of = {body: heads[index][0] for _, body, index in pairs}
+    divers = []
+    for body, (box, score, attributes) in enumerate(bodies):
+        toward, aside = attributes[HEADING].tolist()
+        is_plain = math.hypot(toward, aside) >= MIN_HEADING_LENGTH
+        heading = math.atan2(aside, toward) if is_plain else None
+        up, prone = tuple(attributes[UP].tolist()), sigmoid(attributes[PRONE])
+        divers.append(Diver(box, score, head_of.get(body), up, heading, prone))
+    raised = [
+        RaisedHand(box, score, tuple(attributes[UP].tolist()))
+        for box, score, attributes in _of_class(found, RAISED, MIN_RAISED_SCORE)
+    ]
+    return InView(divers, [each[:2] for each in _of_class(found, HAND)], raised)
+
+
+def _hand_cost(hand: Box, diver: Diver) -> float:
+    """Small for a hand within the diver's box, near their head and of a size with it."""
+    centre, size = centre_of(hand), size_of(hand)
+    outside = _gap(centre, diver.box) / size
+    if outside > REACH or size > 0.9 * size_of(diver.box):
+        return math.inf
+    if diver.head is None:
+        return 2 * outside + 1.5
+    head = size_of(diver.head)
+    distance = math.dist(centre, centre_of(diver.head)) / head
+    return 2 * outside + 0.35 * distance + 1.5 * abs(math.log(size / head / HAND_TO_HEAD))
+
+
+@dataclass(frozen=True)
+class Signer:
+    """The raised hands of one diver, best first."""
+
+    diver: Diver | None  # None for hands beside no diver
+    hands: Sequence[RaisedHand]
+    is_contested: bool = False  # another diver fits one of them nearly as well
+
+
+def signers(view: InView) -> list[Signer]:
+    owned: dict[int | None, list[tuple[RaisedHand, bool]]] = {}
+    for hand in view.raised:
+        costs = sorted((_hand_cost(hand.box, each), row) for row, each in enumerate(view.divers))
+        (best, row), (second, _), *_ = [*costs, *[(math.inf, -1)] * 2]
+        own = owned.setdefault(row if best < math.inf else None, [])
+        is_weak = bool(own) and hand.score < MIN_SHARE_OF_BEST * own[0][0].score
+        if len(own) < MAX_RAISED and not is_weak:
+            own.append((hand, second - best < CLEAR_OWNER))
+    found = []
+    for owner, own in owned.items():
+        diver = None if owner is None else view.divers[owner]
+        hands = [_with_axis(hand, diver) for hand, _ in own]
+        found.append(Signer(diver, hands, any(is_contested for _, is_contested in own)))
+    return found
+
+
+def _with_axis(hand: RaisedHand, diver: Diver | None) -> RaisedHand:
+    """The mean of the hand's and the body's guesses, which is short where they disagree."""
+    x, y = np.mean([hand.up, diver.up if diver else hand.up], 0).tolist()
+    return RaisedHand(hand.box, hand.score, (x, y))

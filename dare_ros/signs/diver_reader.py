@@ -1,0 +1,47 @@
+"""The default reader: each diver that the detector found shows a sign, a pose or nothing."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from dare_ros.divers.in_view import InView, signers, size_of
+from dare_ros.divers.poses import pose_of
+from dare_ros.signs.action import Reading
+from dare_ros.signs.hand_reader import LIKELY, NO_SIGN, SURE_BOX_SCORE, HandReader, nearness
+from dare_ros.signs.manifest import DiverManifest
+from onboard_common.images.frames import Frame
+
+
+class DiverReader:
+    def __init__(self, folder: Path, manifest: DiverManifest) -> None:
+        assert manifest.hands
+        self._hands = HandReader(folder, manifest, manifest.hands)
+
+    def read(self, left: Frame, right: Frame | None, view: InView) -> list[Reading]:
+        first, second = left.bgr(), right.bgr() if right else None
+        readings, waiting = [], sorted(view.divers, key=lambda diver: -size_of(diver.box))
+        for signer in signers(view):
+            diver = signer.diver
+            is_busy = diver is None or signer.hands[0].score >= SURE_BOX_SCORE
+            scene = pose_of(diver) if diver and not is_busy else NO_SIGN
+            reading = Reading(*self._hands.read(first, second, signer.hands, scene))
+            if diver is None:  # still a hint of signing, for the decoder
+                readings.append(Reading(reading.prediction.scaled(LIKELY), reading.hand, False))
+            elif signer.is_contested and reading.hand:
+                readings.append(reading)
+            else:
+                readings.append(replace(reading, diver_id=diver.track_id))
+                waiting.remove(diver)
+        readings += [Reading(pose_of(diver), diver_id=diver.track_id) for diver in waiting]
+        return _nearest_signer_first(readings) or [Reading(NO_SIGN)]
+
+
+def _nearest_signer_first(readings: list[Reading]) -> list[Reading]:
+    hands = [reading.hand for reading in readings if reading.hand]
+    near = dict(zip(hands, nearness(hands), strict=True))
+
+    def rank(reading: Reading) -> tuple[bool, bool, float]:
+        if reading.hand is None:
+            return False, reading.may_accept, 0
+        return True, reading.prediction.score > LIKELY, near[reading.hand]
+
+    return sorted(readings, key=rank, reverse=True)

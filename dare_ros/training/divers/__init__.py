@@ -1,0 +1,1 @@
+"""Training the network that finds divers, heads and hands."""

@@ -1,0 +1,106 @@
+"""Rendered frames with exact boxes and attributes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dare_ros.divers.detector import DIVER, HAND, HEAD, RAISED, UP
+from dare_ros.signs.crops import union
+from dare_ros.signs.tree import NONE, POSES
+from dare_ros.simulation.diver import Figure
+from dare_ros.simulation.gloves import OTHER_GLOVES
+from dare_ros.simulation.scenes import CENTRE, HEIGHT, WHOLE_FRAME, WIDTH, UnderwaterScene, random_scene
+from dare_ros.simulation.signs import FORMS, Random
+from dare_ros.training.divers.real_frames import with_attributes
+from dare_ros.training.gloving import RealDiver
+from dare_ros.training.hand.moments import RenderedMoment, regions
+from onboard_common.arrays import Array
+from onboard_common.detection.boxes import box_area
+from onboard_common.detection.detections import Detections
+from onboard_common.simulation.raycast import trace
+from onboard_common.simulation.shapes import RADIUS, turn, unit
+from onboard_common.training.detection.labels import as_objects, share_inside
+
+LABELS = [*FORMS, *POSES * 2, *[NONE] * 7]
+RENDERED_WIDTH = 336
+MASK_STEP = 4
+MIN_LIMB_RADIUS = 0.0085  # thinner things are hoses, which a diver's box leaves out
+# Shares of a head's or hand's box that it must fill to be asked for, and to be there at all.
+CLEAR, HIDDEN = 0.2, 0.03
+PARTS = 4
+
+
+def attributes_of(diver: Figure) -> Array:
+    up, forward = unit(diver.axes[:, 1]), unit(diver.axes[:, 2])
+    is_swimming = diver.is_prone and abs(forward[1]) > abs(up[1])
+    ahead = up if is_swimming else forward
+    sight = unit(diver.head.capsules[0, :3] * (1, 0, 1))
+    heading = unit((-ahead @ sight, ahead[0] * sight[2] - ahead[2] * sight[0]))
+    upward = (np.nan,) * 2 if is_swimming else unit(up[:2])
+    return np.array([*upward, *heading, diver.is_prone], np.float32)
+
+
+def visible_objects(scene: UnderwaterScene) -> Detections:
+    """In the left view's pixels. A diver's box holds what is not hidden."""
+    size = (WIDTH // MASK_STEP, HEIGHT // MASK_STEP)
+    *_, owner = trace(scene.body, size, scene.focal / MASK_STEP, tuple(CENTRE / MASK_STEP))
+    ends = np.cumsum([len(part.capsules) for diver in scene.divers for part in diver.parts])
+    is_solid = (owner >= 0) & (scene.body.capsules[owner, RADIUS] > MIN_LIMB_RADIUS)
+    rows, columns = np.nonzero(is_solid)
+    shown = np.searchsorted(ends, owner[is_solid], side="right")
+    areas = np.bincount(shown, minlength=len(ends)) * MASK_STEP**2
+    found = [with_attributes(as_objects(np.zeros((0, 4)), DIVER))]
+    for index, diver in enumerate(scene.divers):
+        is_own = shown // PARTS == index
+        if not is_own.any():
+            continue
+        x, y = columns[is_own], rows[is_own]
+        whole = np.array([[x.min(), y.min(), x.max() + 1, y.max() + 1]]) * MASK_STEP
+        full = scene.boxes(diver.parts)
+        seen = areas[PARTS * index :][:PARTS]
+        filled = seen / box_area(full)
+        parts = [as_objects(whole, DIVER, seen.sum() < 500 and filled[-1] < 0.1)]
+        for part, class_id in enumerate((HAND, HAND, HEAD)):
+            if filled[part] > HIDDEN:
+                parts.append(as_objects(full[part][None], class_id, filled[part] < CLEAR))
+        if diver.raised and filled[: diver.raised].max() > HIDDEN:
+            raised = np.array(regions(full[: diver.raised]))
+            parts.append(as_objects(raised, RAISED, filled[: diver.raised].mean() < 0.6 * CLEAR))
+        found.append(with_attributes(Detections.concatenate(parts), attributes_of(diver)))
+    objects = Detections.concatenate(found)
+    return replace(objects, xyxy=objects.xyxy.clip(0, [WIDTH, HEIGHT] * 2))
+
+
+def rendered_frame(random: Random, photos: Sequence[Array]) -> tuple[Array, Detections]:
+    """A picture, and its objects in fractions of it. `photos` show no diver."""
+    label = LABELS[random.integers(len(LABELS))]
+    gloves = OTHER_GLOVES[random.integers(3)] if random.random() < 0.3 else "caddian"
+    scene = random_scene(label, random, photos, gloves)
+    if scene.held_up and random.random() < 0.15:
+        # The diver alone leans, so that their own axis is learnt and not only the light's.
+        pivot, spin = scene.held_up[0].capsules[0, :3], turn(z=random.uniform(-180, 180))
+        scene = replace(scene, divers=[scene.divers[0].moved(spin, pivot - spin @ pivot)])
+    return _pictured(scene, visible_objects(scene), random, photos)
+
+
+def gloved_frame(random: Random, diver: RealDiver) -> tuple[Array, Detections]:
+    """As `rendered_frame`, of a real diver with a rendered sign."""
+    scene = diver.signing(str(random.choice([*FORMS])), random)
+    hands = scene.boxes(scene.held_up)
+    added = [as_objects(hands, HAND), as_objects(np.array(regions(hands)), RAISED)]
+    own = with_attributes(Detections.concatenate(added))
+    own.data["attributes"][:, UP] = unit(scene.divers[0].axes[:2, 1])
+    own.data["ignored"][:] = share_inside(own.xyxy, np.array([WHOLE_FRAME]))[:, 0] < 0.6
+    objects = Detections.concatenate([diver.objects, own])
+    for row in np.flatnonzero(objects.class_id == DIVER)[:1]:
+        objects.xyxy[row] = union(np.vstack([objects.xyxy[row], hands]))
+    return _pictured(scene, objects, random, ())
+
+
+def _pictured(
+    scene: UnderwaterScene, objects: Detections, random: Random, photos: Sequence[Array]
+) -> tuple[Array, Detections]:
+    fractions = (objects.xyxy / ([WIDTH, HEIGHT] * 2)).clip(0, 1).astype(np.float32)
+    picture = RenderedMoment(scene, photos).whole(RENDERED_WIDTH, random)
+    return picture, replace(objects, xyxy=fractions)
