@@ -114,7 +114,9 @@ class Follower:
         forward = min((distance - settings.distance) * math.cos(diver.bearing), room)
         return Motion(
             _limited(SPEED_GAIN * forward, settings.max_speed),
-            _limited(SPEED_GAIN * (distance * math.sin(diver.elevation) + HEADROOM), settings.max_speed),
+            _limited(
+                SPEED_GAIN * (distance * math.sin(diver.elevation) + HEADROOM), settings.max_speed
+            ),
             _limited(TURN_GAIN * diver.bearing, settings.max_turn),
         )
 

@@ -23,14 +23,19 @@ SWIM_SECONDS = 120
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(markdown_table([each[0].upper() + each[1:] for each in header], rows), end="\n\n", flush=True)
+    print(
+        markdown_table([each[0].upper() + each[1:] for each in header], rows),
+        end="\n\n",
+        flush=True,
+    )
 
 
 def swim_rows(model: Classifier, count: int, seed: int, mono: bool) -> Iterator[list[object]]:
     for has_buddy in (False, True):
         seeds = range(seed * 1000 + has_buddy, seed * 1000 + count, 2)
         runs = [
-            follow(model, Swim(each, has_buddy), SWIM_SECONDS, mono) for each in track(seeds, "swims")
+            follow(model, Swim(each, has_buddy), SWIM_SECONDS, mono)
+            for each in track(seeds, "swims")
         ]
         total = sum((counts for counts, _ in runs), Counter[str]())
         shares = (f"{total[each] / total['frames']:.1%}" for each in ("in_view", "tracked"))
@@ -53,10 +58,16 @@ def main() -> None:
     folder, divers = model_folder(given.model), given.data / "divers"
     model, sample = Classifier(folder), read_sample(given.data / "caddy" / "sample")
     if "boxes" in given.only:
-        table(["real val frames", "IoU", "objects", "AP", "precision", "recall"], box_rows(folder, divers))
+        table(
+            ["real val frames", "IoU", "objects", "AP", "precision", "recall"],
+            box_rows(folder, divers),
+        )
         table(["real val frames", "frames", *POSES, "sign"], pose_rows(model, divers))
     if "stills" in given.only:
-        table(["real sample", "pairs", "right", "accepted", "of which wrong"], still_rows(model, sample))
+        table(
+            ["real sample", "pairs", "right", "accepted", "of which wrong"],
+            still_rows(model, sample),
+        )
     dives = {}
     if "spliced" in given.only:
         splicer = Splicer(model, sample)

@@ -20,7 +20,9 @@ def box_rows(folder: Path, data: Path) -> Iterator[list[object]]:
     record, frames = Classifier(folder).manifest.detector, read_frames(data, "val")
     assert record
     results = run_detector(DiverDetector(folder / DETECTOR_FILE, record.pixels), frames)
-    with_parts = [each for each, frame in zip(results, frames, strict=True) if has_parts(frame.path)]
+    with_parts = [
+        each for each, frame in zip(results, frames, strict=True) if has_parts(frame.path)
+    ]
     for class_id, iou in ((DIVER, 0.5), (HEAD, 0.5), (HAND, 0.3)):
         curve = Curve.of(results if class_id == DIVER else with_parts, class_id, iou)
         least = record.threshold if class_id == DIVER else record.hand_threshold

@@ -55,21 +55,25 @@ def rendered_outcomes(model: Classifier, count: int, seed: int) -> Counter[str]:
     for number, signs in enumerate(track(sentences(count, seed), "rendering"), seed * 10**6):
         dive = Dive(signs, number, 1 + number % 7 / 4, lowers_hand=number % 2 == 0)
         random, times = np.random.default_rng(number), np.arange(dive.seconds * RATE) / RATE
-        pairs = (dive.scene_at(time).pair(random) for time in times[times >= OPENING - OPENING_SEEN])
+        pairs = (
+            dive.scene_at(time).pair(random) for time in times[times >= OPENING - OPENING_SEEN]
+        )
         counts[dive_outcome(model, pairs, signs)] += 1
     return counts
 
 
 def _painted_out(model: Classifier, views: Views) -> Views | None:
     """The pair without its signing hand, if the model finds one."""
-    hand = model.classify(*map(Frame, views)).hand
+    hand = model.classify(Frame(views[0]), Frame(views[1])).hand
     if not hand or not hand.disparity:
         return None
     masks = np.zeros((2, *views[0].shape[:2]), np.uint8)
     for mask, shift in zip(masks, (0, hand.disparity), strict=True):
         x0, y0, x1, y1 = np.add(hand.box, (-12 - shift, -12, 12 - shift, 12)).astype(int).clip(0)
         mask[y0:y1, x0:x1] = 1
-    left, right = (cv2.inpaint(*each, 3, cv2.INPAINT_TELEA) for each in zip(views, masks, strict=True))
+    left, right = (
+        cv2.inpaint(*each, 3, cv2.INPAINT_TELEA) for each in zip(views, masks, strict=True)
+    )
     return left, right
 
 

@@ -65,7 +65,10 @@ def _counts(model: Classifier, sample: list[tuple[str, Views]], change: Change) 
         action = model.classify(Frame(change(left)), Frame(change(right)))
         is_right = action.label == label
         counts.update(
-            pairs=1, right=is_right, accepted=action.accepted, wrong=action.accepted and not is_right
+            pairs=1,
+            right=is_right,
+            accepted=action.accepted,
+            wrong=action.accepted and not is_right,
         )
     return counts
 

@@ -51,7 +51,9 @@ SideBySide = Annotated[
 Mono = Annotated[bool, typer.Option("--mono", help="There is one camera: read only the left view.")]
 DiverThreshold = Annotated[
     float | None,
-    typer.Option(min=0, max=1, help="Lowest score of a diver or a hand.", show_default="the model's"),
+    typer.Option(
+        min=0, max=1, help="Lowest score of a diver or a hand.", show_default="the model's"
+    ),
 ]
 StereoTolerance = Annotated[
     float, typer.Option(min=0, max=0.5, help="Seconds by which a pair's stamps may differ.")

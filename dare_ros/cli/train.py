@@ -32,7 +32,7 @@ def train(
     start: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="MODEL", help="Adapt this hand model: `default`, or a folder."
+            "--from", metavar="MODEL", help="Teach this hand model: `default`, or a folder."
         ),
     ] = None,
     hands: Annotated[
@@ -65,7 +65,7 @@ def train(
     recipe = Recipe(
         preset, backbone, weights, variant, tree, size, head_width, epochs, precision, device, seed
     )
-    trainer = choose_trainer(recipe, None if start is None else model_folder(start), hands)
+    trainer = choose_trainer(recipe, None if start is None else model_folder(start), hands, output)
     with (
         new_folder(output, DiverManifest, overwrite) as draft,
         open_dataset(
@@ -88,6 +88,13 @@ def rebuild(
         ),
     ],
     output: ModelOutput,
+    divers: Annotated[
+        Path | None,
+        typer.Option(
+            help="A YOLO or COCO export of divers, heads and hands, to train the detector on.",
+            show_default="the shipped detector is kept",
+        ),
+    ] = None,
     effort: Annotated[
         float, typer.Option(min=0.0001, max=100, help="Training steps, as a share of the usual.")
     ] = 1,
@@ -96,18 +103,17 @@ def rebuild(
     credit: Credits = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train the default model again, on renders. An interrupted run resumes."""
+    """Train the default model again. An interrupted run resumes."""
     from dare_ros.training.hand import default_model
-    from dare_ros.training.hand.networks import BACKBONE_CREDITS
     from onboard_common.training.checkpoints import checkpoint_folder
 
-    job = default_model.Rebuild(default_model.training_photos(photos), effort, seed, device)
+    job = default_model.Rebuild(default_model.training_photos(photos), divers, effort, seed, device)
     with (
         new_folder(output, DiverManifest, overwrite) as draft,
-        checkpoint_folder(output, [job.photos, effort, seed]) as work,
+        checkpoint_folder(output, [job.photos, divers, effort, seed]) as work,
     ):
         manifest = default_model.rebuild(job, draft, work)
-        _sign(manifest, [*BACKBONE_CREDITS, *(credit or [])], draft)
+        _sign(manifest, [*job.credits, *(credit or [])], draft)
     _report(manifest, output)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,6 +19,8 @@ MAX_RAISED = 3  # a diver
 MIN_HEADING_LENGTH = 0.5
 HAND_TO_HEAD = 0.75  # their usual ratio of sizes
 REACH = 0.7  # hand sizes by which a hand's centre may lie outside its diver's box
+MIN_HAND_SCORE = 0.25
+CLOSE_UP_SIDE, CLOSE_UP_SHARE = 160, 0.68  # no camera is so small; a hand's share of its sides
 CLEAR_OWNER = 0.4  # by how much a hand must fit one diver better than the next
 
 
@@ -29,6 +31,12 @@ class RaisedHand:
     box: Box
     score: float
     up: tuple[float, float] = (0.0, -1.0)  # its diver's, in the picture; shorter where unsure
+    may_be_idle: bool = False  # it was found as a hand, and not as a raised one
+
+    @property
+    def roll(self) -> float:
+        """Radians by which its diver leans clockwise."""
+        return math.atan2(self.up[0], -self.up[1])
 
 
 @dataclass(frozen=True)
@@ -78,8 +86,17 @@ def _head_cost(head: Box, diver: Box, up: Array) -> float:
     return misplaced + 0.4 * abs(math.log(size_of(head) / size_of(diver) / 0.3))
 
 
-def assemble(found: Detections) -> InView:
-    """From what `DiverDetector` found."""
+def close_up_of(picture: Array) -> list[RaisedHand]:
+    """The hand that a tiny picture is taken to show; none for a camera's frame."""
+    size = np.array(picture.shape[1::-1])
+    if size.max() >= CLOSE_UP_SIDE:
+        return []
+    corners = np.outer((1 - CLOSE_UP_SHARE, 1 + CLOSE_UP_SHARE), size / 2)
+    return [RaisedHand(tuple(corners.ravel().tolist()), 1.0)]
+
+
+def assemble(found: Detections, any_hand: bool = False) -> InView:
+    """From what `DiverDetector` found. With `any_hand`, every hand counts as raised."""
     bodies, heads = _of_class(found, DIVER), _of_class(found, HEAD, MIN_HEAD_SCORE)
     pairs = match_greedily(
         (_head_cost(head, box, attributes[UP]) - score - head_score / 2, body, index)
@@ -99,6 +116,12 @@ def assemble(found: Detections) -> InView:
         RaisedHand(box, score, tuple(attributes[UP].tolist()))
         for box, score, attributes in _of_class(found, RAISED, MIN_RAISED_SCORE)
     ]
+    for box, score, attributes in _of_class(found, HAND, MIN_HAND_SCORE) if any_hand else ():
+        same = [hand for hand in raised if not _gap(centre_of(box), hand.box)]
+        if all(hand.score < score / 2 for hand in same):
+            raised = [hand for hand in raised if hand not in same]
+            raised.append(RaisedHand(box, score, tuple(attributes[UP].tolist()), True))
+    raised.sort(key=lambda hand: -hand.score)
     return InView(divers, [each[:2] for each in _of_class(found, HAND)], raised)
 
 
@@ -144,4 +167,4 @@ def signers(view: InView) -> list[Signer]:
 def _with_axis(hand: RaisedHand, diver: Diver | None) -> RaisedHand:
     """The mean of the hand's and the body's guesses, which is short where they disagree."""
     x, y = np.mean([hand.up, diver.up if diver else hand.up], 0).tolist()
-    return RaisedHand(hand.box, hand.score, (x, y))
+    return replace(hand, up=(x, y))

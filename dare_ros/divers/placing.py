@@ -23,7 +23,11 @@ def is_at_edge(box: Box, size: tuple[int, int], share: float = 0.04) -> bool:
 
 
 def _position(
-    diver: Diver, is_alone: bool, views: tuple[Array, Array | None], left: Camera, right: Camera | None
+    diver: Diver,
+    is_alone: bool,
+    views: tuple[Array, Array | None],
+    left: Camera,
+    right: Camera | None,
 ) -> Position:
     (first, second), centre = views, centre_of(diver.box)
     if second is not None and right and baseline(left, right) > 0:

@@ -40,7 +40,9 @@ class _Track:
         size, own = size_of(diver.box), size_of(self.last.box)
         # An unseen diver may have stopped or turned back, so the prediction soon stands still.
         travel = self.velocity * VELOCITY_MEMORY * _gain(unseen, VELOCITY_MEMORY)
-        distance = math.dist(centre_of(diver.box), centre_of(self.last.box) + travel) / max(size, own)
+        distance = math.dist(centre_of(diver.box), centre_of(self.last.box) + travel) / max(
+            size, own
+        )
         if distance > GATE + GATE_A_SECOND * unseen:
             return math.inf
         cost = distance + 0.6 * abs(math.log(size / own)) + 0.2 * unseen - 0.3 * diver.score
@@ -73,7 +75,7 @@ class _Track:
 class DiverTracker:
     """Ids count from 1 and are never reused. Tracks end when the stamps or the size jump.
 
-    Unlike `BoxTracker`, it tells divers apart by their range, and lets faint boxes continue a track.
+    Unlike `BoxTracker`, it tells divers apart by range, and lets faint boxes continue a track.
     """
 
     def __init__(self) -> None:

@@ -79,7 +79,9 @@ class DareNode(CameraNode[DareSettings]):
             leader = INFO_TOPICS[side] if self.settings.side_by_side else IMAGE_TOPICS[side]
             self.subscribe_info(INFO_TOPICS[side], leader, partial(self._on_info, side))
         if is_mono:
-            self.subscribe(IMAGE_TOPICS[LEFT], lambda image, frame: self._on_pair(image, frame, None))
+            self.subscribe(
+                IMAGE_TOPICS[LEFT], lambda image, frame: self._on_pair(image, frame, None)
+            )
         elif self.settings.side_by_side:
             self.subscribe(IMAGE_TOPICS[LEFT], self._on_both_views)
         else:
@@ -104,7 +106,10 @@ class DareNode(CameraNode[DareSettings]):
             self._on_pair(left_image, left, right)
 
     def _on_pair(self, image: Any, left: Frame, right: Frame | None) -> None:
-        header, cameras = image.header, (self._cameras[LEFT], self._cameras[RIGHT] if right else None)
+        header, cameras = (
+            image.header,
+            (self._cameras[LEFT], self._cameras[RIGHT] if right else None),
+        )
         self.is_calibrated = all(fitting(each, left.size) for each in cameras[: 2 if right else 1])
         least = None if self.settings.diver_threshold < 0 else self.settings.diver_threshold
         seen = self._observer.observe(left, right, cameras, stamp_of(image), self.threshold, least)

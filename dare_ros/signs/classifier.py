@@ -45,7 +45,8 @@ class Classifier:
         """Down to faint boxes. A model with no detector finds nothing."""
         if not self._detector:
             return InView()
-        return assemble(self._detector.detect(left.bgr(), min(min_score, MIN_RAISED_SCORE)))
+        found = self._detector.detect(left.bgr(), min(min_score, MIN_RAISED_SCORE))
+        return assemble(found, bool(self.manifest.hands and self.manifest.hands.any_hand))
 
     def classify(
         self,

@@ -61,7 +61,7 @@ def crop_upright(picture: Array, window: Box, side: int, roll: float) -> Array:
     outer = 2 * math.ceil(side / 2 * (abs(math.cos(roll)) + abs(math.sin(roll))))
     room = (x1 - x0) * (outer / side - 1) / 2
     wider = crop_window(picture, (x0 - room, y0 - room, x1 + room, y1 + room), outer)
-    matrix = cv2.getRotationMatrix2D(((outer - 1) / 2,) * 2, math.degrees(roll), 1)
+    matrix: Array = cv2.getRotationMatrix2D(((outer - 1) / 2,) * 2, math.degrees(roll), 1)
     matrix[:, 2] -= (outer - side) / 2
     return cv2.warpAffine(wider, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from dare_ros.divers.in_view import InView, signers, size_of
+from dare_ros.divers.in_view import InView, close_up_of, signers, size_of
 from dare_ros.divers.poses import pose_of
 from dare_ros.signs.action import Reading
 from dare_ros.signs.hand_reader import LIKELY, NO_SIGN, SURE_BOX_SCORE, HandReader, nearness
@@ -15,9 +15,12 @@ class DiverReader:
     def __init__(self, folder: Path, manifest: DiverManifest) -> None:
         assert manifest.hands
         self._hands = HandReader(folder, manifest, manifest.hands)
+        self._reads_close_ups = manifest.hands.close_ups
 
     def read(self, left: Frame, right: Frame | None, view: InView) -> list[Reading]:
         first, second = left.bgr(), right.bgr() if right else None
+        if self._reads_close_ups and (hands := close_up_of(first)):
+            return [Reading(*self._hands.read(first, None, hands, NO_SIGN))]
         readings, waiting = [], sorted(view.divers, key=lambda diver: -size_of(diver.box))
         for signer in signers(view):
             diver = signer.diver

@@ -15,7 +15,7 @@ from dare_ros.signs.manifest import DiverManifest, HandsRecord
 from dare_ros.signs.tree import NONE
 from dare_ros.signs.tree_networks import TreeNetworks
 from dare_ros.stereo.disparity import find_disparity
-from onboard_common.arrays import Array, Box
+from onboard_common.arrays import Array
 
 SURE_BOX_SCORE = 0.35  # below it, the whole frame casts doubt on what a crop seems to show
 LIKELY, SURE = 0.5, 0.9
@@ -56,10 +56,12 @@ def nearness(hands: Sequence[Hand]) -> list[float]:
     return [window[2] - window[0] for window in (window_around(hand.box) for hand in hands)]
 
 
-def hand_crop(picture: Array, hand: RaisedHand, side: int, margin: float, shift: float = 0) -> Array:
+def hand_crop(
+    picture: Array, hand: RaisedHand, side: int, margin: float, shift: float = 0
+) -> Array:
     """What the feature network is shown: the hand upright by its diver's axis, freed of haze."""
     window = window_around(np.subtract(hand.box, (shift, 0) * 2), margin)
-    return normalise_contrast(crop_upright(picture, window, side, math.atan2(hand.up[0], -hand.up[1])))
+    return normalise_contrast(crop_upright(picture, window, side, hand.roll))
 
 
 def _without_sign(scene: Prediction, readings: list[_Reading]) -> Prediction:
@@ -103,7 +105,7 @@ class HandReader:
             hand = Hand(union([hand.box, *partners]), hand.disparity)
             factor *= 1 if len(partners) > 1 else LIKELY
         # With its thumb out of the picture, `five` looks like a sure `four`.
-        if is_at_edge(hand.box, left.shape[1::-1]):
+        if is_at_edge(hand.box, (left.shape[1], len(left))):
             factor *= LIKELY
         # Two hands of one diver that say different things say nothing sure.
         others = (other for other in signs if other is not best and other.label != label)
@@ -121,7 +123,9 @@ class HandReader:
         if right is not None and prediction.label != NONE:
             disparity = find_disparity(left, right, hand.box)
         confidence = min(hand.score / SURE_BOX_SCORE, 1) ** 0.5
-        confidence *= float(np.interp(math.hypot(*hand.up), (DOUBTFUL_AXIS, SURE_AXIS), (LIKELY, 1)))
+        confidence *= float(
+            np.interp(math.hypot(*hand.up), (DOUBTFUL_AXIS, SURE_AXIS), (LIKELY, 1))
+        )
         return _Reading(prediction.scaled(confidence), hand, disparity, confidence, features)
 
     def _with_right_view(self, reading: _Reading, right: Array | None) -> Prediction:

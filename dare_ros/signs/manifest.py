@@ -44,12 +44,14 @@ class DetectorRecord(Record):
     pixels: Annotated[int, Field(ge=32**2, le=512**2)]  # to which a frame is shrunk
     threshold: Probability  # for a diver
     hand_threshold: Probability  # for the hands that are listed
-    figures: dict[str, JsonValue] = {}
+    figures: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class HandsRecord(Record):
     margin: Annotated[float, Field(gt=0, le=4)]  # a crop's side, in double lengths of its hand
     paired: tuple[str, ...] = ()  # signs of two hands held apart, accepted only if both are seen
+    any_hand: bool = False  # read every hand, since the detector may not know the signs as raised
+    close_ups: bool = False  # read a tiny picture whole, as one hand with no diver
 
 
 class DiverManifest(Manifest):

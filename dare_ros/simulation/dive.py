@@ -10,6 +10,7 @@ import numpy as np
 
 from dare_ros.signs.tree import NONE
 from dare_ros.simulation.diver import HEAD, Posture, build_diver
+from dare_ros.simulation.gloves import GloveKind
 from dare_ros.simulation.scenes import FACING_CAMERA, HAND_LENGTH, HEIGHT, WIDTH, UnderwaterScene
 from dare_ros.simulation.signs import FORMS, Arm, blend, hands_in, resting_arm, signing_arms
 from dare_ros.simulation.water import Water, bubbles
@@ -48,14 +49,19 @@ class Dive:
     """The seed chooses the diver, the water and how each sign is formed."""
 
     def __init__(
-        self, signs: Sequence[str], seed: int = 0, distance: float = 1.3, lowers_hand: bool = True
+        self,
+        signs: Sequence[str],
+        seed: int = 0,
+        distance: float = 1.3,
+        lowers_hand: bool = True,
+        gloves: GloveKind = "caddian",
     ) -> None:
         """Without `lowers_hand`, the hand goes straight from a sign to a different one."""
         if strangers := [sign for sign in signs if sign not in FORMS]:
             raise InputError(f"{strangers[0][:40]!r} is not a sign: use {', '.join(FORMS)}")
         if not 0 < len(signs) <= MAX_SIGNS:
             raise InputError(f"a sentence has from 1 to {MAX_SIGNS} signs")
-        self._seed, self._distance = seed, distance
+        self._seed, self._distance, self._gloves = seed, distance, gloves
         random = np.random.default_rng(seed)
         self._water = clear_water(random, distance)
         resting = [resting_arm(random), resting_arm(random)]
@@ -81,7 +87,9 @@ class Dive:
         )
         sway = np.sin(time * np.array([0.7, 0.9, 0.5]) + self._seed % 7)
         right = replace(right, palm=right.palm + 0.004 * np.sin(time * np.array([5, 4, 3])))
-        diver = build_diver(right, left, Posture(10, 40, 8 * math.sin(2 * time)), self._seed)
+        diver = build_diver(
+            right, left, Posture(10, 40, 8 * math.sin(2 * time)), self._seed, self._gloves
+        )
         matrix = FACING_CAMERA @ turn(*(3 * sway))
         offset = np.array([0.1, 0.05, self._distance + 0.3]) + 0.03 * sway
         breath, age = divmod(time, BREATH)

@@ -97,12 +97,14 @@ class Swim:
             offset = (2.4 * math.cos(beat), 0.1, 0.3 + 1.3 * math.sin(beat))
             wanted = first.place + self._to_camera.T @ offset - buddy.place
             away = buddy.place - self.place
-            wanted += 6 * unit(away) * max(BUDDY_CLEARANCE + 0.3 - np.linalg.norm(away), 0)
-            buddy.move(unit(wanted) * min(np.linalg.norm(wanted), BUDDY_SPEED), seconds)
+            wanted += 6 * unit(away) * max(BUDDY_CLEARANCE + 0.3 - math.hypot(*away), 0)
+            buddy.move(unit(wanted) * min(math.hypot(*wanted), BUDDY_SPEED), seconds)
 
     def scene(self) -> UnderwaterScene:
         matrix, (breath, age) = self._to_camera, divmod(self.time, BREATH)
-        divers = [each.figure(self.time).moved(matrix, -matrix @ self.place) for each in self.swimmers]
+        divers = [
+            each.figure(self.time).moved(matrix, -matrix @ self.place) for each in self.swimmers
+        ]
         air = [
             bubbles(np.random.default_rng([self._seed, index, int(breath)]), mouth, age)
             for index, mouth in enumerate(diver.head.capsules[0, :3] for diver in divers)

@@ -42,7 +42,9 @@ def depth_from(
         return None
     # Rays, not pixels: the two views may be cropped differently.
     parallax = left.ray(*pixel)[0] - right.ray(pixel[0] - disparity, pixel[1])[0]
-    return baseline(left, right) / parallax if parallax * left.matrix[0, 0] >= MIN_PARALLAX else None
+    return (
+        baseline(left, right) / parallax if parallax * left.matrix[0, 0] >= MIN_PARALLAX else None
+    )
 
 
 def position_at(pixel: tuple[float, float], depth: float | None, left: Camera) -> Position:
@@ -54,7 +56,9 @@ def position_at(pixel: tuple[float, float], depth: float | None, left: Camera) -
     return Position(*direction, math.hypot(*point), point)
 
 
-def locate(box: Box, disparity: float | None, left: Camera | None, right: Camera | None) -> Position:
+def locate(
+    box: Box, disparity: float | None, left: Camera | None, right: Camera | None
+) -> Position:
     """Of the box's centre."""
     if left is None:
         return Position()

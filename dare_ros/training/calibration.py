@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ MAX_TO_CALIBRATE = 600
 MAX_WRONG_ACCEPTED = 0.005
 KEPT_RIGHT_SHARE = 0.95
 LOWEST_THRESHOLD = 0.6
+ItemT = TypeVar("ItemT")
 HELD_BACK = "whole runs held back from the training data"
 
 
@@ -66,8 +68,8 @@ def predict(folder: Path, samples: list[Sample]) -> Predictions:
     return Predictions(actions, [sample.label for sample in samples], statistics.median(times))
 
 
-def evenly_spaced(samples: list[Sample], most: int) -> list[Sample]:
-    return samples[:: max(math.ceil(len(samples) / most), 1)]
+def evenly_spaced(items: list[ItemT], most: int) -> list[ItemT]:
+    return items[:: max(math.ceil(len(items) / most), 1)]
 
 
 def calibrated(

@@ -42,7 +42,10 @@ class RealDiver:
         found = []
         for frame in frames:
             heads = true_boxes(frame.objects, HEAD)
-            if len(heads) != 1 or not (frame.objects.data["attributes"][:, HEADING.start] == 1).any():
+            if (
+                len(heads) != 1
+                or not (frame.objects.data["attributes"][:, HEADING.start] == 1).any()
+            ):
                 continue
             picture = read_image(frame.path).bgr()
             width = round(picture.shape[1] * HEIGHT / len(picture))

@@ -23,7 +23,9 @@ def streak(picture: Array, length: float, angle: float) -> Array:
 def _recoloured(picture: Array, random: Random, may_be_grey: bool) -> Array:
     saturation = random.uniform(0.45, 1.35)
     gains = np.exp(random.normal(0, 0.12, (3, 1)) + random.uniform(-0.3, 0.25))
-    mixing = gains * (saturation * np.eye(3) + (1 - saturation) / 3 + random.normal(0, 0.04, (3, 3)))
+    mixing = gains * (
+        saturation * np.eye(3) + (1 - saturation) / 3 + random.normal(0, 0.04, (3, 3))
+    )
     kind = random.random()
     if kind < 0.2:  # deep water has no red
         mixing[2] *= max(random.uniform(-0.3, 0.6), 0)

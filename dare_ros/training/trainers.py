@@ -5,8 +5,9 @@ from typing import Protocol
 
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.training.data.dataset import Dataset
-from dare_ros.training.hand.own_data import AdaptingTrainer, NewHandTrainer
+from dare_ros.training.hand.own_data import NewHandTrainer
 from dare_ros.training.recipe import Recipe
+from dare_ros.training.teach.trainer import TeachingTrainer
 from dare_ros.training.whole_frame.train import WholeFrameTrainer
 from onboard_common.errors import InputError
 from onboard_common.training.loop import find_device
@@ -20,7 +21,7 @@ class Trainer(Protocol):
         """Write a model's files into `folder`, resuming from `work`. No test folder is read."""
 
 
-def choose_trainer(recipe: Recipe, start: Path | None, hands: bool) -> Trainer:
+def choose_trainer(recipe: Recipe, start: Path | None, hands: bool, output: Path) -> Trainer:
     """Raises InputError for options that do not go together, before any data is read."""
     find_device(recipe.device)
     if not start and not hands:
@@ -29,4 +30,4 @@ def choose_trainer(recipe: Recipe, start: Path | None, hands: bool) -> Trainer:
         raise InputError(
             "of the recipe's options, a hand model takes --epochs, --device and --seed"
         )
-    return AdaptingTrainer(recipe, start) if start else NewHandTrainer(recipe)
+    return TeachingTrainer(recipe, start, output) if start else NewHandTrainer(recipe)

@@ -119,7 +119,9 @@ def read_recording(path: Path, table: Path, options: BagOptions, scratch: Path) 
         index = bisect_right(starts, seconds) - 1
         if index >= 0 and seconds < (interval := intervals[index]).end:
             views = saved(left, "left"), saved(right, "right") if right else None
-            samples.append(Sample(interval.label, *views, str(path), f"{path}#{index}"))
+            samples.append(
+                Sample(interval.label, *views, str(path), f"{path}#{index}", seconds=left.elapsed)
+            )
             empty.discard(interval)
     if empty:
         interval = min(empty)

@@ -21,6 +21,15 @@ class Sample:
     is_test: bool = False
     run: int = 0  # near-duplicates share a run, and no split parts them
     hands: tuple[tuple[Box, ...], tuple[Box, ...]] = ((), ())  # in the left and the right view
+    seconds: float | None = None  # since its recording's start
+
+    @property
+    def place(self) -> str:
+        """Where a person would look for it."""
+        if self.seconds is None:
+            return str(self.left)
+        minutes, seconds = divmod(round(self.seconds, 1), 60)
+        return f"{self.scenario} {minutes:.0f}:{seconds:04.1f}"
 
     def views(self, count: int, size: int) -> Array:
         right = self.right.read() if self.right and count == 2 else None

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dare_ros.divers.detector import BOX_CHANNELS, CELL, CLASSES, HAND, PRONE, UP
+from dare_ros.divers.detector import BOX_CHANNELS, CELL, CLASSES, HAND, PRONE, RAISED, UP
 from dare_ros.simulation.signs import Random
 from dare_ros.training.divers.network import DetectorNetwork
 from dare_ros.training.divers.scenes import DiverScenes
 from dare_ros.training.murk import murky
+from onboard_common.detection.heatmap import CHANNELS_PER_CLASS
 from onboard_common.training.detection.dinov2 import dense_features
 from onboard_common.training.detection.heatmaps import heatmap_loss, heatmap_targets
 from onboard_common.training.detection.labels import LabelledFrame
@@ -21,8 +22,9 @@ from onboard_common.training.loop import Schedule, fast_precision, fit
 
 BATCH = 16
 SIZES = ((288, 224), (352, 192), (288, 224), (256, 256))
-HAND_PIXELS = 26
-FEATURE_WEIGHT, UP_WEIGHT = 2.0, 2.0
+HAND_PIXELS = 19
+BOX_WEIGHT, FEATURE_WEIGHT, UP_WEIGHT = 1.5, 2.0, 2.0
+RAISED_WEIGHT = 0.8  # on top of its share: a missed hand is a missed sign
 
 
 def _attribute_loss(grids: Tensor, scenes: Sequence[Scene], random: Random) -> Tensor:
@@ -66,8 +68,11 @@ def train_detector(
         targets = np.stack([heatmap_targets(scene.objects, shape, CELL) for scene in scenes])
         with fast_precision(device):
             grids = network(torch.from_numpy(pictures).to(device))
+        boxes, wanted = grids[:, :BOX_CHANNELS], torch.from_numpy(targets).to(device)
+        raised = boxes[:, RAISED * CHANNELS_PER_CLASS :], wanted[..., RAISED:, :]
         loss: Tensor = (
-            heatmap_loss(grids[:, :BOX_CHANNELS], torch.from_numpy(targets).to(device))
+            BOX_WEIGHT * heatmap_loss(boxes, wanted)
+            + RAISED_WEIGHT * heatmap_loss(*raised)
             + _attribute_loss(grids, scenes, random)
             + FEATURE_WEIGHT * distil(np.stack([scene.tokens for scene in scenes]))
         )

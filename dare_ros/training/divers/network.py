@@ -11,7 +11,7 @@ from onboard_common.training.detection.heatmaps import heatmap_layer
 from onboard_common.training.layers import Residual, convolution
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
-BACKBONE_CREDIT = f"{BACKBONE}: timm's ImageNet weights (Apache-2.0)"
+DETECTOR_CREDIT = f"{BACKBONE}: timm's ImageNet weights (Apache-2.0)"
 PIXELS = 288 * 224
 # As the exporter names them. In 8 bits, scores and boxes would be coarse.
 OUTPUT_NODES = ("/boxes/Conv", "/wide/Conv", "/Add_2")

@@ -72,9 +72,7 @@ def _objects(path: Path, boxes: list[Array]) -> Detections:
         parts.append(with_attributes(as_objects(hands, RAISED, True)))
     width, height = read_image(path).size if len(divers) else (1, 1)
     for diver in divers:
-        head, own = (
-            each[share_inside(each, diver[None])[:, 0] > 0.5] for each in (heads, hands)
-        )
+        head, own = (each[share_inside(each, diver[None])[:, 0] > 0.5] for each in (heads, hands))
         known = _attributes(path.name, diver, head, own, width / height)
         parts.append(with_attributes(as_objects(diver[None], DIVER), known))
     return Detections.concatenate(parts)

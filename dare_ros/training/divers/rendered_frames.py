@@ -10,7 +10,14 @@ from dare_ros.signs.crops import union
 from dare_ros.signs.tree import NONE, POSES
 from dare_ros.simulation.diver import Figure
 from dare_ros.simulation.gloves import OTHER_GLOVES
-from dare_ros.simulation.scenes import CENTRE, HEIGHT, WHOLE_FRAME, WIDTH, UnderwaterScene, random_scene
+from dare_ros.simulation.scenes import (
+    CENTRE,
+    HEIGHT,
+    WHOLE_FRAME,
+    WIDTH,
+    UnderwaterScene,
+    random_scene,
+)
 from dare_ros.simulation.signs import FORMS, Random
 from dare_ros.training.divers.real_frames import with_attributes
 from dare_ros.training.gloving import RealDiver
@@ -75,7 +82,7 @@ def visible_objects(scene: UnderwaterScene) -> Detections:
 def rendered_frame(random: Random, photos: Sequence[Array]) -> tuple[Array, Detections]:
     """A picture, and its objects in fractions of it. `photos` show no diver."""
     label = LABELS[random.integers(len(LABELS))]
-    gloves = OTHER_GLOVES[random.integers(3)] if random.random() < 0.3 else "caddian"
+    gloves = OTHER_GLOVES[random.integers(3)] if random.random() < 0.22 else "caddian"
     scene = random_scene(label, random, photos, gloves)
     if scene.held_up and random.random() < 0.15:
         # The diver alone leans, so that their own axis is learnt and not only the light's.

@@ -8,6 +8,7 @@ import numpy as np
 
 from dare_ros.divers.detector import DIVER, HEADING, PRONE, UP
 from dare_ros.simulation.signs import Random
+from dare_ros.training.divers.cutouts import DiverCutout
 from dare_ros.training.divers.real_frames import has_parts
 from dare_ros.training.divers.rendered_frames import RENDERED_WIDTH, gloved_frame, rendered_frame
 from dare_ros.training.gloving import RealDiver
@@ -29,11 +30,12 @@ from onboard_common.training.detection.scenes import (
 )
 
 RENDERED_SHARE = 0.5
+PASTED_SHARE = 0.25  # of the views of photos
 GLOVED_SHARE = 0.33  # of the renders
-POOL, USES = 1500, 5  # a render costs more to make than to learn from
+POOL, USES = 1500, 3.5  # a render costs more to make than to learn from
 # A frame is drawn this often: a photo of divers, each at another place; a frame of a recording;
 # a photo of no diver.
-PHOTO_WEIGHT, RECORDED_WEIGHT, EMPTY_WEIGHT = 3.2, 0.9, 0.5
+PHOTO_WEIGHT, RECORDED_WEIGHT, EMPTY_WEIGHT = 3.0, 0.9, 0.7
 # The shares of views that are about level, rolled by up to 45 degrees, and rolled anyhow.
 REAL_ROLLS, RENDERED_ROLLS = (0.72, 0.14, 0.14), (0.45, 0.25, 0.3)
 
@@ -73,6 +75,11 @@ class DiverScenes:
         self._backgrounds = [
             resample(self._pictures[index], PHOTO_SIZE) for index in np.flatnonzero(is_empty)
         ]
+        self._cutouts = [
+            cutout
+            for picture, frame in zip(self._pictures, frames, strict=True)
+            for cutout in DiverCutout.all_in(picture, frame.objects)
+        ]
         self._divers = RealDiver.all_in(frames)
         self._renders: list[tuple[Array, Detections]] = []
 
@@ -96,7 +103,9 @@ class DiverScenes:
         index = int(np.searchsorted(self._cumulative, random.random() * self._cumulative[-1]))
         is_real = random.random() > RENDERED_SHARE
         picture, objects = (
-            (self._pictures[index], self._frames[index].objects) if is_real else self._render(random)
+            (self._pictures[index], self._frames[index].objects)
+            if is_real
+            else self._render(random)
         )
         size, own = np.array([width, height]), np.array(picture.shape[1::-1])
         zoom = random.uniform(-0.2, 0.25)
@@ -121,14 +130,21 @@ class DiverScenes:
         if is_real and self._backgrounds and random.random() < 0.15:  # other ground behind
             ground = self._backgrounds[random.integers(len(self._backgrounds))]
             share = random.uniform(0.1, 0.35)
-            warped = cv2.addWeighted(warped, 1 - share, cv2.resize(ground, (width, height)), share, 0)
+            warped = cv2.addWeighted(
+                warped, 1 - share, cv2.resize(ground, (width, height)), share, 0
+            )
         if is_real and random.random() < 0.4:
             warped = dye(warped, random)
         to_scene = matrix * (*own, 1)
         objects = objects.with_data(attributes=_turned(objects.data["attributes"], matrix, roll))
         tokens = moved_tokens(index, to_scene, width, height, columns)
-        return Scene(
+        scene = Scene(
             warped,
             moved_objects(objects, to_scene, width, height),
             tokens if is_real else np.full_like(tokens, NO_TOKEN),
         )
+        is_photo = is_real and not has_parts(self._frames[index].path)
+        if is_photo and self._cutouts and random.random() < PASTED_SHARE:
+            for row in random.integers(len(self._cutouts), size=random.integers(1, 3)):
+                self._cutouts[row].paste_into(scene, random)
+        return scene

@@ -19,20 +19,23 @@ from dare_ros.simulation.signs import FORMS
 from dare_ros.training.calibration import Predictions, calibrated
 from dare_ros.training.divers.export import copy_detector, export_detector
 from dare_ros.training.divers.fitting import train_detector
-from dare_ros.training.divers.network import DetectorNetwork
+from dare_ros.training.divers.network import DETECTOR_CREDIT, DetectorNetwork
 from dare_ros.training.divers.real_frames import hold_back, read_frames
 from dare_ros.training.gloving import RealDiver
+from dare_ros.training.hand import networks
 from dare_ros.training.hand.fitting import Course, train_reader
 from dare_ros.training.hand.model import export_reader, hand_tree, new_reader
 from dare_ros.training.hand.moments import PHOTO_SIZE, FilmedMoment, Source, rendered
 from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame, find_images, read_image
 from onboard_common.images.scaling import resample
+from onboard_common.models.folder import load_manifest
 from onboard_common.progress import track
+from onboard_common.training.detection import dinov2
 from onboard_common.training.detection.labels import LabelledFrame, true_boxes
 from onboard_common.training.loop import Schedule, find_device
 
-DETECTOR_STEPS, DETECTOR_RATE = 24000, 3e-3
+DETECTOR_STEPS, DETECTOR_RATE = 28000, 3e-3
 READER_STEPS, READER_RATE = 19000, 1e-3
 SCENES_A_CLASS = 30
 MAX_PHOTOS = 500
@@ -45,6 +48,13 @@ class Rebuild:
     effort: float
     seed: int
     device: str
+
+    @property
+    def credits(self) -> list[str]:
+        """For the weights that it starts from or keeps."""
+        if self.divers:
+            return [networks.BACKBONE_CREDIT, DETECTOR_CREDIT, dinov2.CREDIT]
+        return load_manifest(DEFAULT_MODEL, DiverManifest).credits
 
     def schedule(self, steps: int, rate: float, muon: bool = False) -> Schedule:
         return Schedule(max(round(steps * self.effort), 1), rate, muon=muon)

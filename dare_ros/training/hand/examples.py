@@ -34,7 +34,7 @@ def window_margin(side: int) -> float:
 
 
 def _decoy(moment: Moment, hands: Sequence[Box], random: Random) -> Array | None:
-    """Where the detector may wrongly point: a resting hand, or the mask, gear and bubbles nearby."""
+    """Where the detector may wrongly point: a resting hand, or the mask, gear and bubbles."""
     resting = moment.resting(False)
     x0, y0, x1, y1 = (*hands, *resting, (0, 0, moment.size[0] / 6, moment.size[0] / 6))[0]
     length = max(x1 - x0, y1 - y0)
@@ -79,6 +79,13 @@ def _jittered(picture: Array, side: int, random: Random) -> Array:
     )
 
 
+def varied_crop(picture: Array, side: int, label: str, random: Random) -> tuple[Array, bool]:
+    """From a picture with MARGIN to spare: a crop, and whether it is mirrored."""
+    crop = murky(_jittered(picture, side, random), random, HAND_PIXELS)
+    is_mirrored = label in MAY_MIRROR and random.random() < 0.5
+    return cv2.flip(crop, 1) if is_mirrored else crop, is_mirrored
+
+
 def crop_examples(moment: Moment, side: int, random: Random) -> list[Example]:
     """Of one view."""
     is_right = random.random() < 0.3
@@ -97,9 +104,6 @@ def crop_examples(moment: Moment, side: int, random: Random) -> list[Example]:
         window = window_around(box, MARGIN * window_margin(side))
         picture = moment.part(window, round(MARGIN * side), is_right, random)
         for _ in range(USES):
-            crop = murky(_jittered(picture, side, random), random, HAND_PIXELS)
-            if label in MAY_MIRROR and random.random() < 0.5:
-                examples.append(Example(cv2.flip(crop, 1), label, shape * MIRRORED_SHAPE))
-            else:
-                examples.append(Example(crop, label, shape))
+            crop, is_mirrored = varied_crop(picture, side, label, random)
+            examples.append(Example(crop, label, shape * MIRRORED_SHAPE if is_mirrored else shape))
     return examples

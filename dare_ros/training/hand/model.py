@@ -60,6 +60,10 @@ def stored_reader(tree: Tree, folder: Path) -> TreeNetwork:
     return reader
 
 
+def both_views_head(head: nn.Module) -> nn.Module:
+    return nn.Sequential(BothViews(), head)
+
+
 def export_reader(
     reader: TreeNetwork,
     detector: DetectorRecord,
@@ -67,6 +71,7 @@ def export_reader(
     source: Source,
     folder: Path,
     work: Path,
+    any_hand: bool = False,
 ) -> DiverManifest:
     """Beside the detector's file in `folder`. It goes to int8, with ranges from `source`."""
     tree, side = reader.tree, READER.input_size
@@ -77,7 +82,7 @@ def export_reader(
         tree,
         reader.extractor,
         2 * READER_WIDTH,
-        lambda each: nn.Sequential(BothViews(), heads[each.name]),
+        lambda each: both_views_head(heads[each.name]),
     )
     export_model(trained, work / "float32")
     random, signs = np.random.default_rng(0), [label for label in tree.labels if label != NONE]
@@ -85,7 +90,9 @@ def export_reader(
     examples = (each for moment in moments for each in crop_examples(moment, side, random))
     quantise_model(work / "float32", folder, (each.crop[None] for each in examples))
     shutil.rmtree(work / "float32")
-    hands = HandsRecord(margin=round(window_margin(side), 4), paired=tuple(paired))
+    hands = HandsRecord(
+        margin=round(window_margin(side), 4), paired=tuple(paired), any_hand=any_hand
+    )
     changes = {"detector": detector, "hands": hands, "labels": [*tree.labels, *POSES]}
     manifest = load_manifest(folder, DiverManifest).model_copy(update=changes)
     manifest.save(folder)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from dare_ros.signs.crops import crop_window, union
-from dare_ros.signs.tree import NONE, PAPER_TREE
+from dare_ros.signs.tree import NONE
 from dare_ros.simulation.gloves import OTHER_GLOVES
 from dare_ros.simulation.scenes import HEIGHT, WIDTH, UnderwaterScene, random_scene
 from dare_ros.simulation.signs import FORMS, Random
@@ -153,7 +153,9 @@ class FilmedMoment:
         )
 
 
-def rendered(photos: Sequence[Array], real: Sequence[FilmedMoment] = (), divers: Sequence[RealDiver] = ()) -> Source:
+def rendered(
+    photos: Sequence[Array], real: Sequence[FilmedMoment] = (), divers: Sequence[RealDiver] = ()
+) -> Source:
     """`photos` are backgrounds of PHOTO_SIZE with no sign. `real` are moments of `none`."""
 
     def draw(labels: Sequence[str], random: Random) -> Moment:
@@ -175,20 +177,17 @@ def rendered(photos: Sequence[Array], real: Sequence[FilmedMoment] = (), divers:
     return draw
 
 
-def filmed(samples: list[Sample], otherwise: Source | None = None, share: float = 1) -> Source:
-    """`otherwise` gives the labels that the samples lack, and all but `share` of the rest."""
+def filmed(samples: list[Sample]) -> Source:
+    """Labels that the samples lack are never drawn."""
     by_label = defaultdict(list)
     for sample in samples:
         by_label[sample.label].append(sample)
 
     def draw(labels: Sequence[str], random: Random) -> Moment:
-        known = labels if otherwise else [label for label in labels if label in by_label]
-        label = known[random.integers(len(known))]
-        own = by_label[label]
-        if otherwise and label in PAPER_TREE.labels and (not own or random.random() > share):
-            return otherwise([label], random)
+        known = [label for label in labels if label in by_label]
+        own = by_label[known[random.integers(len(known))]]
         sample = own[random.integers(len(own))]
         right = sample.right if sample.hands[1] else None
-        return FilmedMoment(label, sample.left.read().bgr(), right, sample.hands)
+        return FilmedMoment(sample.label, sample.left.read().bgr(), right, sample.hands)
 
     return draw

@@ -1,0 +1,67 @@
+"""Real divers lifted out of plain water, to be shown small and before reefs and wrecks."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dare_ros.divers.detector import DIVER, HAND, HEAD, RAISED
+from dare_ros.simulation.signs import Random
+from dare_ros.training.divers.real_frames import with_attributes
+from onboard_common.arrays import Array
+from onboard_common.detection.detections import Detections
+from onboard_common.training.detection.labels import as_objects, true_boxes
+from onboard_common.training.detection.pasting import as_cutout, paste
+from onboard_common.training.detection.scenes import Scene
+
+MIN_CONTRAST = 4.5  # of the diver against the water, in units of the water's own unevenness
+SIZES = (14, 120)  # pixels of a pasted diver's longer side
+
+
+@dataclass(frozen=True)
+class DiverCutout:
+    pixels: Array
+    water: Array  # the colour around it
+
+    @classmethod
+    def all_in(cls, picture: Array, objects: Detections) -> list["DiverCutout"]:
+        """Of the whole divers in plain water. `objects` are in fractions of the picture."""
+        found = []
+        for box in true_boxes(objects, DIVER):
+            x0, y0, x1, y1 = (box * (picture.shape[1::-1] * 2)).astype(int) + np.array(
+                [-3, -3, 3, 3]
+            )
+            if min(x0, y0) < 0 or x1 > picture.shape[1] or y1 > len(picture) or x1 - x0 < 25:
+                continue
+            part = picture[y0:y1, x0:x1].astype(np.float32)
+            sides = np.stack([part[:, :2].mean(1), part[:, -2:].mean(1)], 1)
+            water = cv2.resize(cv2.blur(sides, (1, 9)), part.shape[1::-1])
+            difference = np.abs(part - water).mean(2)
+            rim = np.concatenate([difference[:2].ravel(), difference[-2:].ravel()])
+            unevenness, contrast = np.quantile(rim, 0.8) + 1, np.quantile(difference, 0.9)
+            if contrast > MIN_CONTRAST * unevenness:
+                alpha = np.interp(difference, (1.5 * unevenness, 0.55 * contrast), (0, 1))
+                found.append(cls(as_cutout(part, alpha), water.mean((0, 1)) + 10))
+        return found
+
+    def paste_into(self, scene: Scene, random: Random) -> None:
+        size = np.array(self.pixels.shape[1::-1])
+        size = size / size.max() * np.exp(random.uniform(*np.log(SIZES)))
+
+        def patch(centre: Array) -> Array:
+            x0, y0, x1, y1 = np.concatenate([centre - size / 2 - 4, centre + size / 2 + 4]).clip(0)
+            return scene.pixels[int(y0) : int(y1), int(x0) : int(x1)]
+
+        # Amid coral nobody could tell a small diver, so the plainest of a few places is taken.
+        places = random.uniform(0.05, 0.95, (3, 2)) * scene.pixels.shape[1::-1]
+        centre = min(places, key=lambda place: float(cv2.meanStdDev(patch(place))[1].sum()))
+        matrix: Array = cv2.getRotationMatrix2D((0, 0), random.normal(0, 25), 1)
+        matrix[:, :2] *= size * (random.choice([-1, 1]), 1)
+        matrix[:, 2] = centre - matrix[:, :2].sum(1) / 2
+        around = np.array(cv2.mean(patch(centre))[:3]) + 10
+        box = paste(scene, self.pixels, matrix, around / self.water * random.uniform(0.6, 1.1))
+        sides = box[2:] - box[:2]
+        if sides.min() > 0:
+            parts = [as_objects(box[None], each, True) for each in (HEAD, HAND, RAISED)]
+            parts.append(as_objects(box[None], DIVER, bool(sides.max() < 0.55 * size.max())))
+            scene.objects = Detections.concatenate([scene.objects, *map(with_attributes, parts)])

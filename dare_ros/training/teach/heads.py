@@ -1,0 +1,108 @@
+"""New heads on a hand model's features, which stay as they are."""
+
+import copy
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dare_ros.signs.crops import crop_window, normalise_contrast
+from dare_ros.signs.tree import NONE
+from dare_ros.simulation.signs import FORMS
+from dare_ros.training.hand.examples import MARGIN, crop_examples, varied_crop
+from dare_ros.training.hand.moments import rendered
+from dare_ros.training.teach.showings import Showing
+from dare_ros.training.whole_frame.finetune import TreeNetwork
+from onboard_common.arrays import Array
+from onboard_common.models.onnx_network import OnnxNetwork
+from onboard_common.progress import track
+
+CROPS_A_CLASS, MOST_CROPS = 600, 6000
+RENDERED_MOMENTS = 1000
+ITERATIONS = 120
+ANCHOR = 0.002  # how hard the weights are held to those that they start from
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Feature vectors (N, width), each with its label and the showing or render that it is of."""
+
+    features: Array
+    labels: Array
+    origins: Array
+
+    def __getitem__(self, rows: Array) -> "Lessons":
+        return Lessons(self.features[rows], self.labels[rows], self.origins[rows])
+
+    @staticmethod
+    def of(network: OnnxNetwork, crops: list[tuple[Array, str, int]]) -> "Lessons":
+        pictures, labels, origins = zip(*crops, strict=True)
+        features = np.concatenate([network(each[None]) for each in track(pictures, "features")])
+        return Lessons(features, np.array(labels), np.array(origins))
+
+
+def plain_crops(showings: list[Showing], side: int) -> list[tuple[Array, str, int]]:
+    """As the node would cut them."""
+    edge = (MARGIN - 1) * side / 2
+    window = (edge, edge, edge + side, edge + side)
+    return [
+        (normalise_contrast(crop_window(each.picture, window, side)), each.label, index)
+        for index, each in enumerate(showings)
+    ]
+
+
+def varied_crops(
+    showings: list[Showing], side: int, effort: float, random: np.random.Generator
+) -> list[tuple[Array, str, int]]:
+    """As many of each label, in other light, blur and places."""
+    counts = Counter(each.label for each in showings)
+    wanted = effort * min(CROPS_A_CLASS, MOST_CROPS / len(counts))
+    return [
+        (varied_crop(each.picture, side, each.label, random)[0], each.label, index)
+        for index, each in enumerate(showings)
+        for _ in range(max(round(wanted / counts[each.label]), 1))
+    ]
+
+
+def rendered_crops(
+    known: list[str], side: int, effort: float, random: np.random.Generator
+) -> list[tuple[Array, str, int]]:
+    """Of the CADDIAN signs among `known`, and of hands that show no sign."""
+    signs = [label for label in known if label in FORMS]
+    drawn, source = signs + [NONE] * max(len(signs), 1), rendered([])
+    return [
+        (each.crop, each.label, index)
+        for index in track(range(max(round(effort * RENDERED_MOMENTS), 50)), "rendering")
+        for each in crop_examples(source(drawn, random), side, random)
+    ]
+
+
+def probabilities(reader: TreeNetwork, features: Array) -> Array:
+    """(N, labels), in the order of the tree's labels."""
+    with torch.no_grad():
+        return reader.leaves(torch.from_numpy(features)).exp().numpy()
+
+
+def fit_heads(start: TreeNetwork, own: Lessons, renders: Lessons) -> TreeNetwork:
+    """The renders keep the signs that `start` knows, and show what is no sign."""
+    reader = copy.deepcopy(start, {id(start.extractor): start.extractor})
+    features = torch.from_numpy(np.concatenate([own.features, renders.features]))
+    rows = {label: row for row, label in enumerate(reader.tree.labels)}
+    truth = torch.tensor([rows[label] for label in (*own.labels, *renders.labels)])
+    weights = list(reader.heads.parameters())
+    anchors = [each.detach().clone() for each in weights]
+    optimiser = torch.optim.LBFGS(weights, max_iter=ITERATIONS, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        moved = sum(
+            (now - before).square().sum() for now, before in zip(weights, anchors, strict=True)
+        )
+        total = torch.nn.functional.nll_loss(reader.leaves(features), truth) + ANCHOR * moved
+        torch.autograd.backward(total)
+        return total
+
+    optimiser.step(loss)
+    return reader
