@@ -33,8 +33,8 @@ class FollowerSettings(Record):
     safety_radius: float = Field(
         1.0, ge=0, le=20, description="It backs away from any diver who is this near, in metres."
     )
-    max_speed: float = Field(0.6, gt=0, le=5, description="Metres a second.")
-    max_turn: float = Field(0.8, gt=0, le=5, description="Radians a second.")
+    max_speed: float = Field(0.6, ge=0.01, le=5, description="Metres a second.")
+    max_turn: float = Field(0.8, ge=0.01, le=5, description="Radians a second.")
     timeout: float = Field(
         0.5, ge=0.05, le=10, description="Seconds without tracks after which it holds still."
     )

@@ -1,4 +1,4 @@
-"""`make demo`: a rendered match and a rendered dive, through the real nodes and shipped models."""
+"""`make demo`: a rendered match, dive and swim, through the real nodes and shipped models."""
 
 import argparse
 import sys
@@ -21,6 +21,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 
 from dare_ros.simulation.dive import Dive
+from dare_ros.simulation.swim import Swim
 from nao_detector_ros.simulation.match import CAMERAS, Match
 from nao_detector_ros.simulation.recording import record
 from onboard_common.bags.writer import BagWriter
@@ -29,11 +30,12 @@ from onboard_common.images.image_messages import decode_message
 from onboard_common.images.recording import Recorder
 from onboard_common.messages import stamp_of
 from scripts.demo_field import beside_the_field
+from scripts.demo_follow import steer
 from scripts.harness import Harness, private_ros
 
 SENTENCE = "start_comm up two num_delimiter start_comm photo end_comm start_comm end_comm"
-DIVE_SEED = 0
-RATE, MATCH_SECONDS = 10, 5
+DIVE_SEED, SWIM_SEED = 0, 1
+RATE, MATCH_SECONDS, SWIM_SECONDS = 10, 5, 20
 
 
 def show(ros: Harness, kind: Any, topic: str, words: Callable[[Any], str], qos: Any = 100) -> None:
@@ -109,6 +111,10 @@ def find_robots(ros: Harness, output: Path) -> None:
     print(f"  The upper camera and the field from above are in {video}")
 
 
+def _sign(action: Any) -> str:
+    return str(action.label) if action.accepted and action.hand_known else ""
+
+
 def _orders(command: Any) -> str:
     orders = ([order.name, *map(str, order.numbers)] for order in command.orders)
     return f"id {command.id}: {', '.join(map(' '.join, orders))}"
@@ -127,17 +133,28 @@ def read_diver(ros: Harness, output: Path) -> None:
     Dive(SENTENCE.split(), DIVE_SEED).write(ros.scratch / "dive.mcap", RATE)
     latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     statuses = ros.listen(DiverStatus, "diver/status", latched)
-    show(ros, DiverAction, "diver/action", lambda action: action.label if action.accepted else "")
+    show(ros, DiverAction, "diver/action", _sign)
     show(ros, DiverStatus, "diver/status", lambda status: status.text, latched)
     show(ros, DiverCommand, "diver/command", _orders)
     show(ros, GoalPath, "goal_path", _goals)
     ros.start("dare_node", queue_depth=RATE)
-    ros.start("caddian_node")
+    decoder = ros.start("caddian_node")
     topics = ["diver/action", "diver/command", "goal_path"]
     with filming(
         ros, "diver/debug_image", output / "dive.mp4", lambda: statuses[-1].text if statuses else ""
     ):
         play(ros, ros.scratch / "dive.mcap", "stereo", "goal_planner", topics)
+    decoder.stop()
+
+
+def follow_diver(ros: Harness, output: Path) -> None:
+    print("\ndare_node and the example follower steer after a rendered swimmer:", flush=True)
+    said = [""]
+    with filming(ros, "diver/debug_image", output / "swim.mp4", lambda: said[-1]):
+        for index, line in enumerate(steer(ros, Swim(SWIM_SEED, True), SWIM_SECONDS, RATE)):
+            said.append(line)
+            if index % (2 * RATE) == 0:
+                print(f"  {index / RATE:4.0f} s  {line}", flush=True)
 
 
 def main() -> None:
@@ -147,6 +164,7 @@ def main() -> None:
     with private_ros() as ros:
         find_robots(ros, output)
         read_diver(ros, output)
+        follow_diver(ros, output)
 
 
 if __name__ == "__main__":

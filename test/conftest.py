@@ -25,6 +25,12 @@ def data():
     return Path(os.environ["ONBOARD_VISION_DATA"])
 
 
+@pytest.fixture(scope="session")
+def format_1_model():
+    """The diver model that 0.1.0 shipped."""
+    return Path(__file__).parent / "dare" / "format_1_model"
+
+
 @pytest.fixture
 def ros():
     with private_ros() as harness:

@@ -128,7 +128,8 @@ def test_the_demo(tmp_path, monkeypatch):
     assert re.search(r"cmd_vel +0\.[1-9] m/s", said)
     assert "diver/command  id 1: up 2, photo" in said
     assert re.search(r"goal_path .* z -3.0", said)
-    for name in ("match", "dive"):
+    assert re.search(r"18 s  [23]\.\d m away", said)
+    for name in ("match", "dive", "swim"):
         video = cv2.VideoCapture(str(next(tmp_path.glob(f"*/{name}.mp4"))))
         assert video.get(cv2.CAP_PROP_FRAME_COUNT) > 10
 

@@ -65,7 +65,7 @@ def cases(game: Clip, dive: Clip) -> Iterator[Case]:
     diver = DiverObserver(Classifier())
 
     def read(left: Any, right: Any) -> object:
-        return diver.observe(decode_message(left), decode_message(right))
+        return diver.observe(decode_message(left), decode_message(right), stamp=stamp_of(left))
 
     for size in ((640, 480), (1280, 960)):
         pairs = _resized(dive, size, False)

@@ -168,12 +168,14 @@ class Session:
         return f"sign {self.language.end} or rest for {self._settings.quiet_time:g} s"
 
     def _holders_frame(self, frame: FrameLabels, company: Company, step: float) -> FrameLabels:
-        own, is_late = self._floor.update(frame, company, step, self._is_busy)
+        floor, before = self._floor, self._floor.holder
+        own, is_late = floor.update(frame, company, step, self._is_busy)
+        has_left = floor.unseen > self._settings.max_frame_gap and self._is_mid_message
+        if has_left or before not in (0, floor.holder):
+            self.cancel(Refusal.CAMERA_GAP, "the diver was out of view")
         if is_late:
             self.decoder.restart()
             self._refuse(Refusal.NOT_READY, "two divers signed at once", ())
-        elif self._floor.unseen > self._settings.max_frame_gap and self._is_mid_message:
-            self.cancel(Refusal.CAMERA_GAP, "the diver was out of view")
         return own
 
     def _on_decision(self, decision: Decision) -> None:

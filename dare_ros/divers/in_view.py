@@ -15,7 +15,7 @@ from onboard_common.detection.tracker import match_greedily
 
 MIN_HEAD_SCORE, MIN_RAISED_SCORE = 0.3, 0.12
 MIN_SHARE_OF_BEST = 0.25  # of a diver's best raised hand, for another to be read
-MAX_RAISED = 3  # a diver
+MAX_RAISED = 3  # a diver, and two more that may be idle
 MIN_HEADING_LENGTH = 0.5
 HAND_TO_HEAD = 0.75  # their usual ratio of sizes
 REACH = 0.7  # hand sizes by which a hand's centre may lie outside its diver's box
@@ -65,7 +65,7 @@ def centre_of(box: Box) -> tuple[float, float]:
 
 def size_of(box: Box) -> float:
     """The side of a square of the same area."""
-    return math.sqrt(max((box[2] - box[0]) * (box[3] - box[1]), 1))
+    return math.sqrt(max(box[2] - box[0], 1) * max(box[3] - box[1], 1))
 
 
 def _gap(point: tuple[float, float], box: Box) -> float:
@@ -116,12 +116,11 @@ def assemble(found: Detections, any_hand: bool = False) -> InView:
         RaisedHand(box, score, tuple(attributes[UP].tolist()))
         for box, score, attributes in _of_class(found, RAISED, MIN_RAISED_SCORE)
     ]
-    for box, score, attributes in _of_class(found, HAND, MIN_HAND_SCORE) if any_hand else ():
-        same = [hand for hand in raised if not _gap(centre_of(box), hand.box)]
-        if all(hand.score < score / 2 for hand in same):
-            raised = [hand for hand in raised if hand not in same]
-            raised.append(RaisedHand(box, score, tuple(attributes[UP].tolist()), True))
-    raised.sort(key=lambda hand: -hand.score)
+    raised += [
+        RaisedHand(box, score, tuple(attributes[UP].tolist()), may_be_idle=True)
+        for box, score, attributes in (_of_class(found, HAND, MIN_HAND_SCORE) if any_hand else ())
+        if all(hand.score < score / 2 or _gap(centre_of(box), hand.box) for hand in raised)
+    ]
     return InView(divers, [each[:2] for each in _of_class(found, HAND)], raised)
 
 
@@ -154,7 +153,7 @@ def signers(view: InView) -> list[Signer]:
         (best, row), (second, _), *_ = [*costs, *[(math.inf, -1)] * 2]
         own = owned.setdefault(row if best < math.inf else None, [])
         is_weak = bool(own) and hand.score < MIN_SHARE_OF_BEST * own[0][0].score
-        if len(own) < MAX_RAISED and not is_weak:
+        if len(own) < MAX_RAISED + 2 * hand.may_be_idle and not is_weak:
             own.append((hand, second - best < CLEAR_OWNER))
     found = []
     for owner, own in owned.items():

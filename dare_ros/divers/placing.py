@@ -4,16 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from dare_ros.divers.in_view import Diver, centre_of, size_of
 from dare_ros.stereo.disparity import find_disparity
 from dare_ros.stereo.position import Position, baseline, depth_from, position_at
 from onboard_common.arrays import Array, Box
-from onboard_common.detection.boxes import box_iou
 from onboard_common.geometry.camera import Camera
 
 HEAD_METRES = 0.225  # the root of its box's area, with hood, mask and regulator
+MIN_UNSHARED = 0.4  # of a box's size
+LEFT_EDGE = 0.1  # of the width
 
 
 def is_at_edge(box: Box, size: tuple[int, int], share: float = 0.04) -> bool:
@@ -22,17 +21,31 @@ def is_at_edge(box: Box, size: tuple[int, int], share: float = 0.04) -> bool:
     return min(x0, y0, size[0] - x1, size[1] - y1) < share * max(x1 - x0, y1 - y0)
 
 
+def _unshared_part(box: Box, others: Sequence[Box]) -> Box:
+    """The largest strip of the box that no other one covers, or all of it if that is a sliver."""
+    part = box
+    for left, top, right, bottom in others:
+        x0, y0, x1, y1 = part
+        if left < x1 and right > x0 and top < y1 and bottom > y0:
+            strips = (
+                (x0, y0, left, y1),
+                (right, y0, x1, y1),
+                (x0, y0, x1, top),
+                (x0, bottom, x1, y1),
+            )
+            part = max(strips, key=size_of)
+    return part if size_of(part) >= MIN_UNSHARED * size_of(box) else box
+
+
 def _position(
-    diver: Diver,
-    is_alone: bool,
-    views: tuple[Array, Array | None],
-    left: Camera,
-    right: Camera | None,
+    diver: Diver, part: Box, views: tuple[Array, Array | None], left: Camera, right: Camera | None
 ) -> Position:
     (first, second), centre = views, centre_of(diver.box)
     if second is not None and right and baseline(left, right) > 0:
-        # The body is nearer than the head when the diver swims away, but its box may hold another.
-        for box in filter(None, (diver.box, diver.head)[:: 1 if is_alone else -1]):
+        # The body comes first: it is nearer than the head when the diver swims away.
+        for box in filter(None, (part, diver.head)):
+            # What is at the left view's left edge is out of the right view.
+            box = (max(box[0], LEFT_EDGE * left.width), *box[1:])
             disparity = find_disparity(first, second, box)
             if depth := depth_from(disparity, centre_of(box), left, right):
                 return position_at(centre, depth, left)
@@ -49,11 +62,11 @@ def placed(
     right: Camera | None,
 ) -> list[Diver]:
     """With the position of each box's centre. `views` are BGR."""
-    if left is None or not divers:
+    if left is None:
         return list(divers)
-    boxes = np.array([diver.box for diver in divers])
-    is_alone = (box_iou(boxes, boxes) > 0.05).sum(1) == 1
-    return [
-        replace(diver, position=_position(diver, alone, views, left, right))
-        for diver, alone in zip(divers, is_alone.tolist(), strict=True)
-    ]
+    found = []
+    for diver in divers:
+        others = [each.box for each in divers if each is not diver and each.score > diver.score / 2]
+        position = _position(diver, _unshared_part(diver.box, others), views, left, right)
+        found.append(replace(diver, position=position))
+    return found

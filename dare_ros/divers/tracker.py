@@ -9,13 +9,15 @@ import numpy as np
 from dare_ros.divers.in_view import Diver, centre_of, size_of
 from dare_ros.divers.poses import Turn
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import box_iou
 from onboard_common.detection.tracker import match_greedily
 
 WEAK_SCORE = 0.15  # a box this faint may continue a track
-MAX_UNSEEN_SECONDS = 3.0
+MAX_UNSEEN_SECONDS, MAX_HIDDEN_SECONDS = 3.0, 12.0  # out of view, and behind another diver
 MAX_TRACKS = 64  # for stamps that stand still
 # Seconds over which a track's score, its velocity and its range forget.
 SCORE_MEMORY, VELOCITY_MEMORY, RANGE_MEMORY = 1.0, 0.5, 0.3
+MAX_RANGE_STEP = 0.1  # in logs: a match on another diver must not drag the range along
 # In box sizes: how far from its prediction a diver may be at once, and for each second unseen.
 GATE, GATE_A_SECOND = 0.7, 0.5
 MAX_RANGE_RATIO = 2.0
@@ -30,13 +32,14 @@ class _Track:
     track_id: int
     last: Diver
     seen_at: float  # seconds
-    log_range: float | None
+    log_range: float | None = None
+    hidden_at: float = -math.inf
     velocity: Array = field(default_factory=lambda: np.zeros(2))  # pixels a second
     turn: Turn = field(default_factory=Turn)
 
     def cost(self, diver: Diver, now: float) -> float:
         """Infinite if that cannot be this diver."""
-        unseen = now - self.seen_at
+        unseen = min(now - self.seen_at, MAX_UNSEEN_SECONDS)
         size, own = size_of(diver.box), size_of(self.last.box)
         # An unseen diver may have stopped or turned back, so the prediction soon stands still.
         travel = self.velocity * VELOCITY_MEMORY * _gain(unseen, VELOCITY_MEMORY)
@@ -45,13 +48,17 @@ class _Track:
         )
         if distance > GATE + GATE_A_SECOND * unseen:
             return math.inf
-        cost = distance + 0.6 * abs(math.log(size / own)) + 0.2 * unseen - 0.3 * diver.score
+        cost = distance + 0.6 * abs(math.log(size / own)) + 0.1 * unseen - 0.3 * diver.score
         if self.log_range is None or not diver.position.range:
             return cost + 0.25
         change = abs(math.log(diver.position.range) - self.log_range)
         if diver.position.is_estimate or self.last.position.is_estimate:
             return cost + change
-        return math.inf if change > math.log(MAX_RANGE_RATIO) + 0.2 * unseen else cost + 2 * change
+        return math.inf if change > math.log(MAX_RANGE_RATIO) + 0.2 * unseen else cost + 3 * change
+
+    def is_alive(self, now: float) -> bool:
+        is_recent = now - max(self.seen_at, self.hidden_at) <= MAX_UNSEEN_SECONDS
+        return is_recent and now - self.seen_at <= MAX_HIDDEN_SECONDS
 
     def follow(self, diver: Diver, now: float) -> None:
         step = now - self.seen_at
@@ -61,7 +68,10 @@ class _Track:
         if diver.position.range:
             measured = math.log(diver.position.range)
             before = measured if self.log_range is None else self.log_range
-            self.log_range = before + _gain(step, RANGE_MEMORY) * (measured - before)
+            reach = MAX_RANGE_STEP * max(step / RANGE_MEMORY, 1)
+            self.log_range = before + _gain(step, RANGE_MEMORY) * float(
+                np.clip(measured - before, -reach, reach)
+            )
         fading = self.last.score + _gain(step, SCORE_MEMORY) * (diver.score - self.last.score)
         self.last = replace(
             diver,
@@ -94,7 +104,7 @@ class DiverTracker:
         if stamp < self._stamp or size != self._size:
             self._tracks = []
         self._stamp, self._size = stamp, size
-        self._tracks = [each for each in self._tracks if now - each.seen_at <= MAX_UNSEEN_SECONDS]
+        self._tracks = [each for each in self._tracks if each.is_alive(now)]
         costs = (
             (track.cost(diver, now), index, slot)
             for index, diver in enumerate(divers)
@@ -106,9 +116,13 @@ class DiverTracker:
         for index, diver in enumerate(divers):
             if index not in matched and diver.score >= least:
                 self._last_id += 1
-                matched[index] = _Track(self._last_id, diver, now, None)
+                matched[index] = _Track(self._last_id, diver, now)
                 self._tracks = [*self._tracks[1 - MAX_TRACKS :], matched[index]]
             if track := matched.get(index):
                 track.follow(diver, now)
                 seen.append(track.last)
+        boxes = np.reshape([diver.box for diver in seen], (-1, 4))
+        for track in self._tracks:
+            if track.seen_at < now and box_iou(np.array([track.last.box]), boxes).any():
+                track.hidden_at = now
         return seen

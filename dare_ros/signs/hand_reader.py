@@ -95,7 +95,7 @@ class HandReader:
         elif not signs or scene.label != NONE:
             return _without_sign(scene, readings), None
         best = max(signs, key=lambda reading: reading.score)
-        prediction, hand = self._with_right_view(best, right), best.hand
+        prediction, hand = self._with_right_view(best, right)
         label = prediction.label
         if label == NONE:
             return _without_sign(scene, [best]), None
@@ -128,9 +128,11 @@ class HandReader:
         )
         return _Reading(prediction.scaled(confidence), hand, disparity, confidence, features)
 
-    def _with_right_view(self, reading: _Reading, right: Array | None) -> Prediction:
+    def _with_right_view(self, reading: _Reading, right: Array | None) -> tuple[Prediction, Hand]:
         if right is None or not reading.disparity or self._architecture.views != 2:
-            return reading.prediction
+            return reading.prediction, reading.hand
         second = self._features(right, reading.raised, reading.disparity)
+        if reading.score >= LIKELY and self._networks.predict(np.tile(second, 2)).label == NONE:
+            return reading.prediction, Hand(reading.raised.box, None)  # the match is not the hand
         prediction = self._networks.predict(np.hstack([reading.features, second]))
-        return prediction.scaled(reading.confidence)
+        return prediction.scaled(reading.confidence), reading.hand

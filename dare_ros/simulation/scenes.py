@@ -143,13 +143,10 @@ def _random_diver(label: str, gloves: GloveKind, random: Random) -> tuple[Figure
     return replace(diver, raised=raised, is_prone=is_prone), rotation
 
 
-def _bystander(
-    random: Random, beyond: float, focal: float, gloves: GloveKind, may_sign: bool
-) -> Figure:
+def _bystander(random: Random, place: Array, gloves: GloveKind, may_sign: bool) -> Figure:
     label = random.choice([*FORMS] if may_sign and random.random() < 0.3 else [NONE, NONE, *POSES])
     diver, rotation = _random_diver(str(label), gloves, random)
-    spot = np.array([*random.uniform((-330, -120), (330, 120)) / focal, 1])
-    return diver.moved(FACING_CAMERA @ rotation, spot * (beyond * random.uniform(1, 2.4) + 0.5))
+    return diver.moved(FACING_CAMERA @ rotation, place)
 
 
 def _rope(random: Random, depth: float) -> Body:
@@ -194,8 +191,13 @@ def random_scene(
     divers, clutter = [diver.moved(matrix, offset)], [bubbles(random, mouth, age)]
     if label == NONE and not diver.raised and random.random() < 0.25:
         divers = []
+    elif label in POSES and random.random() < 0.55:  # two who cross
+        beyond = np.array([*spot, 1]) * (distance + random.uniform(0.5, 2))
+        divers.append(_bystander(random, beyond + random.normal(0, (0.8, 0.3, 0)), gloves, False))
     elif random.random() < 0.3:
-        divers.append(_bystander(random, offset[2], focal, gloves, label in FORMS))
+        beyond = np.array([*random.uniform((-330, -120), (330, 120)) / focal, 1])
+        beyond *= offset[2] * random.uniform(1, 2.4) + 0.5
+        divers.append(_bystander(random, beyond, gloves, label in FORMS))
     if random.random() < 0.25:
         clutter.append(_rope(random, offset[2]))
     water = Water.random(random, distance, pixels, photos)

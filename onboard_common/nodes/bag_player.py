@@ -76,7 +76,7 @@ class BagPlayer(Node):  # type: ignore[misc]
             if is_side_by_side(bag, self._settings) and self.count_subscribers(right):
                 raise InputError(
                     f"{path}: one image topic is played, but a node waits on {right} too; "
-                    "if each image holds both views, set its side_by_side"
+                    "set its mono, or if each image holds both views its side_by_side"
                 )
             while self._play_once(bag, outputs) and self._settings.loop and not self._stop.made:
                 pass

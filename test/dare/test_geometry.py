@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import textured_pair
 
-from dare_ros.signs.action import Hand
 from dare_ros.stereo.files import find_pairs
 from dare_ros.stereo.position import Position, locate
 from dare_ros.stereo.swap_check import SwapCheck, looks_swapped
@@ -45,7 +44,8 @@ def test_a_hand_is_found_where_it_is_however_the_views_are_binned_and_cropped(
     )
     y = (480 - FOCAL * above / ahead - crops[0][1]) / scale
     position = locate(
-        Hand((x_left - 9, y - 7, x_left + 9, y + 7), x_left - x_right),
+        (x_left - 9, y - 7, x_left + 9, y + 7),
+        x_left - x_right,
         Camera.rectified(camera_info(0, binning, crops[0])),
         Camera.rectified(camera_info(BASELINE, binning, crops[1])),
     )
@@ -58,10 +58,10 @@ def test_a_hand_is_found_where_it_is_however_the_views_are_binned_and_cropped(
 def test_what_cannot_be_known_is_unknown():
     left, right = Camera.rectified(camera_info()), Camera.rectified(camera_info(BASELINE))
     box = (600, 440, 680, 520)
-    assert locate(Hand(box, 48), left, right).range == pytest.approx(2)
-    assert locate(Hand(box, 48), None, right) == Position()
+    assert locate(box, 48, left, right).range == pytest.approx(2)
+    assert locate(box, 48, None, right) == Position()
     for disparity, other in ((48, None), (48, left), (None, right), (0, right), (-5, right)):
-        assert locate(Hand(box, disparity), left, other) == Position(0, 0, None)
+        assert locate(box, disparity, left, other) == Position(0, 0, None)
     assert fitting(left, (640, 480)) is None
     uncalibrated, broken = camera_info(), camera_info()
     uncalibrated.k[0], broken.p[3] = 0, math.nan

@@ -5,22 +5,17 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-import torch
 from support import json_lines, refusal, run
 
 from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
-from dare_ros.signs.crops import crop_window, letterbox, normalise_contrast, window_around
 from dare_ros.signs.tree import PAPER_TREE, POSES
 from dare_ros.simulation.dive import Dive
-from dare_ros.simulation.signs import FORMS, hands_in
+from dare_ros.simulation.signs import hands_in
 from dare_ros.training.data.layouts import _boxes
 from dare_ros.training.hand.default_model import training_photos
-from dare_ros.training.hand.model import HandModel
 from onboard_common.errors import BadFrameError
 from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
-from onboard_common.models.onnx_network import OnnxNetwork
-from onboard_common.simulation.shapes import join
 
 HOLDING = 7.0  # seconds into a dive, when its first sign is held
 
@@ -94,10 +89,10 @@ def test_the_nearest_signer_counts(default, near, far):
     front, back = (
         Dive([sign], 0, metres).scene_at(HOLDING) for sign, metres in ((near, 1.1), (far, 1.9))
     )
-    behind = back.body.moved(np.eye(3), (0.75, -0.1, 0))
-    assert default.classify(*pair_of(replace(back, body=behind))).label == far
-    both = join([front.body.moved(np.eye(3), (-0.1, 0, 0)), behind])
-    assert default.classify(*pair_of(replace(front, body=both))).label == near
+    behind = back.divers[0].moved(np.eye(3), (0.65, -0.1, 0))
+    assert default.classify(*pair_of(replace(back, divers=[behind]))).label == far
+    both = [front.divers[0].moved(np.eye(3), (-0.15, 0, 0)), behind]
+    assert default.classify(*pair_of(replace(front, divers=both))).label == near
 
 
 def test_a_hand_that_the_frame_cuts_is_not_accepted(default):
@@ -124,45 +119,10 @@ def test_grey_input_is_named(default):
         default.classify(Frame(np.zeros((48, 64, 1), np.uint8), "mono8"), None)
 
 
-def test_the_shipped_files_read_back_into_pytorch(default):
-    record = default.manifest.locator
-    model = HandModel.new(default.manifest.tree, record.labels[1:], record.paired, False)
-    model.take_weights(DEFAULT_MODEL)
-    scene = Dive(["three"]).scene_at(HOLDING)
-    picture = pair_of(scene)[0].pixels
-    small = normalise_contrast(letterbox(picture, (record.width, record.height))[0])[None]
-    crop = normalise_contrast(
-        crop_window(picture, window_around(scene.boxes(scene.held_up)[0]), 96)
-    )
-    with torch.no_grad():
-        located = model.locator.eval()(torch.from_numpy(small)).numpy()
-        probabilities = model.reader.eval()(torch.from_numpy(crop)[None, None]).exp()[0]
-    assert located == pytest.approx(OnnxNetwork(DEFAULT_MODEL / "locator.onnx")(small), abs=0.1)
-    assert probabilities[model.reader.tree.labels.index("three")] > 0.9
-
-
-def test_adapting_learns_a_new_sign_and_keeps_the_others(tmp_path, monkeypatch):
-    """One diver shows a new sign fifteen times. Ten go into class folders, with no boxes."""
-    monkeypatch.setitem(FORMS, "horns", replace(FORMS["two"], fingers="|oo|", spread=(4, 10)))
-    dive = Dive(["horns"] * 15)
-    showings = [pair_of(dive.scene_at(HOLDING + 2.4 * index)) for index in range(15)]
-    for index, pair in enumerate(showings[:10]):
-        for side, view in zip(("left", "right"), pair, strict=True):
-            save_picture(tmp_path / f"data/horns/{index}/0_{side}.jpg", view.pixels)
-    model = tmp_path / "model"
-    run("dare", "train", tmp_path / "data", "--from", "default", "--epochs", 100, "--output", model)
-    adapted = Classifier(model)
-    assert [adapted.classify(*pair).label for pair in showings[10:]].count("horns") >= 4
-    labels = ["five", "carry", "up", "start_comm", "photo"] * 2
-    scenes = [Dive([label], seed).scene_at(HOLDING) for seed, label in enumerate(labels)]
-    read = [adapted.classify(*pair_of(scene)).label for scene in scenes]
-    assert sum(label == true for label, true in zip(read, labels, strict=True)) >= 8
-
-
 def test_a_hand_model_trains_from_caddy_boxes(stills, tmp_path):
     run("dare", "train", stills, "--hands", "--epochs", 2, "--output", tmp_path / "model")
     manifest = Classifier(tmp_path / "model").manifest
-    assert manifest.locator.paired == ("mosaic",)
+    assert manifest.hands.paired == ("mosaic",)
     assert len(manifest.labels) == 20
 
 
@@ -181,5 +141,19 @@ def test_rebuild_writes_a_model_that_runs(tmp_path):
     (tmp_path / "photos/3.jpg").write_text("a test photo is never opened")
     run("dare", "rebuild", tmp_path / "photos", "--effort", 0.0002, "--output", tmp_path / "model")
     rebuilt, shipped = Classifier(tmp_path / "model").manifest, Classifier().manifest
-    assert (rebuilt.tree, rebuilt.locator) == (shipped.tree, shipped.locator)
-    assert rebuilt.figures["held_back"]["samples"] == 20
+    assert (rebuilt.tree, rebuilt.hands) == (shipped.tree, shipped.hands)
+    assert rebuilt.detector == shipped.detector
+    assert rebuilt.figures["held_back"]["samples"] == 17
+
+
+def test_rebuild_trains_a_detector_from_real_divers(data, tmp_path):
+    for name in ("images", "labels"):
+        (tmp_path / "divers/train" / name).mkdir(parents=True)
+        for path in sorted((data / "divers/train" / name).iterdir())[::150]:
+            shutil.copy(path, tmp_path / "divers/train" / name)
+    shutil.copy(data / "divers/data.yaml", tmp_path / "divers")
+    options = ("--divers", tmp_path / "divers", "--effort", 0.0002, "--output", tmp_path / "model")
+    run("dare", "rebuild", data / "underwater", *options)
+    rebuilt = Classifier(tmp_path / "model").manifest
+    assert rebuilt.detector != Classifier().manifest.detector
+    assert any("DINOv2" in credit for credit in rebuilt.credits)

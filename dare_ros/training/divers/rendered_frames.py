@@ -29,7 +29,7 @@ from onboard_common.simulation.raycast import trace
 from onboard_common.simulation.shapes import RADIUS, turn, unit
 from onboard_common.training.detection.labels import as_objects, share_inside
 
-LABELS = [*FORMS, *POSES * 2, *[NONE] * 7]
+LABELS = [*FORMS, *POSES * 2, *["free_swim"] * 3, *[NONE] * 6]
 RENDERED_WIDTH = 336
 MASK_STEP = 4
 MIN_LIMB_RADIUS = 0.0085  # thinner things are hoses, which a diver's box leaves out

@@ -13,7 +13,7 @@ import torch
 from dare_ros.divers.detector import DIVER, RAISED
 from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.signs.manifest import DiverManifest
-from dare_ros.signs.tree import NONE, PAPER_TREE
+from dare_ros.signs.tree import NONE
 from dare_ros.simulation.scenes import random_scene
 from dare_ros.simulation.signs import FORMS
 from dare_ros.training.calibration import Predictions, calibrated
@@ -103,7 +103,7 @@ def rebuild(job: Rebuild, folder: Path, work: Path) -> DiverManifest:
     frames, held = hold_back(read_frames(job.divers, "train")) if job.divers else ([], [])
     _use_one_thread()
     torch.manual_seed(job.seed)
-    reader, source = new_reader(hand_tree(PAPER_TREE, list(FORMS))), _moments(job.photos, frames)
+    reader, source = new_reader(hand_tree(list(FORMS))), _moments(job.photos, frames)
     schedule = job.schedule(READER_STEPS, READER_RATE)
     course = Course(source, list(FORMS), schedule, job.seed, find_device(job.device), work)
     if frames:

@@ -14,7 +14,7 @@ from dare_ros.signs.manifest import (
     HandsRecord,
     head_file,
 )
-from dare_ros.signs.tree import NONE, POSES, Tree, node
+from dare_ros.signs.tree import NONE, PAPER_TREE, POSES, Tree, labels_under, node
 from dare_ros.training.backbones import IMAGENET
 from dare_ros.training.export import export_model, quantise_model
 from dare_ros.training.hand.examples import crop_examples, window_margin
@@ -27,14 +27,20 @@ from onboard_common.models.folder import load_manifest
 from onboard_common.training.warm_start import load_exported_weights, stored_tensors
 
 RANGE_MOMENTS = 64
+OWN_NODE = "OwnNet"
 
 
-def hand_tree(base: Tree, signs: Sequence[str]) -> Tree:
-    """`base` cut down to these signs and `none`. Signs that it lacks hang from its root."""
-    kept = base.pruned([NONE, *signs])
-    assert kept is not None
-    added = [sign for sign in signs if sign not in base.labels]
-    return node(base.name, *(kept.children if isinstance(kept, Tree) else [kept]), *added)
+def hand_tree(signs: Sequence[str]) -> Tree:
+    """The paper's, cut down to these signs and `none`.
+
+    Other signs share the branch of `none`, so that they take nothing from CADDIAN's.
+    """
+    own = [sign for sign in signs if sign not in PAPER_TREE.labels]
+    rest = node(OWN_NODE, NONE, *own) if own else NONE
+    caddian = PAPER_TREE.pruned(signs)
+    if caddian is None:
+        return node(OWN_NODE, NONE, *own)
+    return node(PAPER_TREE.name, rest, caddian)
 
 
 def new_reader(tree: Tree, pretrained: bool = True) -> TreeNetwork:
@@ -100,7 +106,10 @@ def export_reader(
 
 
 def _branch_names(node: Tree) -> list[str]:
-    return [child.name if isinstance(child, Tree) else child for child in node.children]
+    return [
+        NONE if NONE in labels_under(child) else child.name if isinstance(child, Tree) else child
+        for child in node.children
+    ]
 
 
 def load_hand_manifest(folder: Path) -> DiverManifest:

@@ -7,7 +7,7 @@ import torch
 
 from dare_ros.signs.classifier import DEFAULT_MODEL
 from dare_ros.signs.manifest import DiverManifest
-from dare_ros.signs.tree import NONE, PAPER_TREE, POSES
+from dare_ros.signs.tree import NONE, POSES
 from dare_ros.training.calibration import (
     HELD_BACK,
     MAX_TO_CALIBRATE,
@@ -66,7 +66,7 @@ class NewHandTrainer:
         if not signs:
             raise InputError("the data holds no sign to train on")
         torch.manual_seed(recipe.seed)
-        reader, source = new_reader(hand_tree(PAPER_TREE, signs)), filmed(samples)
+        reader, source = new_reader(hand_tree(signs)), filmed(samples)
         steps = math.ceil((recipe.epochs or EPOCHS) * len(samples) / BATCH)
         schedule = Schedule(steps if recipe.epochs else max(steps, FEWEST_STEPS), RATE)
         train_reader(

@@ -17,7 +17,7 @@ from onboard_common.progress import track
 from onboard_common.tables import markdown_table
 
 FOLDS = 3
-TOO_ALIKE = 0.05  # the mean probability that one sign's showings give another
+TOO_ALIKE = 0.1  # the mean probability that one sign's showings give another
 MOST_ERRORS = 20
 
 
@@ -77,12 +77,14 @@ def _too_alike(
     labels: list[str], truth: Array, shares: Array, taught: set[str]
 ) -> list[tuple[str, str, float]]:
     means = {sign: shares[truth == sign].mean(0).tolist() for sign in set(truth.tolist()) - {NONE}}
-    return sorted(
-        (sign, other, share)
+    pairs = sorted(
+        (share, sign, other)
         for sign, row in means.items()
         for other, share in zip(labels, row, strict=True)
         if other not in (sign, NONE) and share >= TOO_ALIKE and {sign, other} & taught
     )
+    worse_ways = {frozenset((sign, other)): (sign, other, share) for share, sign, other in pairs}
+    return sorted(worse_ways.values())
 
 
 def cross_check(

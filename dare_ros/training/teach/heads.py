@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from dare_ros.signs.crops import crop_window, normalise_contrast
-from dare_ros.signs.tree import NONE
+from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.simulation.signs import FORMS
 from dare_ros.training.hand.examples import MARGIN, crop_examples, varied_crop
+from dare_ros.training.hand.model import OWN_NODE
 from dare_ros.training.hand.moments import rendered
 from dare_ros.training.teach.showings import Showing
 from dare_ros.training.whole_frame.finetune import TreeNetwork
@@ -22,7 +23,8 @@ from onboard_common.progress import track
 CROPS_A_CLASS, MOST_CROPS = 600, 6000
 RENDERED_MOMENTS = 1000
 ITERATIONS = 120
-ANCHOR = 0.002  # how hard the weights are held to those that they start from
+# How hard a head is held to the weights that it starts from: one of CADDIAN's, and the new one.
+KNOWN_ANCHOR, OWN_ANCHOR = 0.01, 0.0003
 
 
 @dataclass(frozen=True)
@@ -86,21 +88,27 @@ def probabilities(reader: TreeNetwork, features: Array) -> Array:
 
 
 def fit_heads(start: TreeNetwork, own: Lessons, renders: Lessons) -> TreeNetwork:
-    """The renders keep the signs that `start` knows, and show what is no sign."""
-    reader = copy.deepcopy(start, {id(start.extractor): start.extractor})
+    """The renders are to be read as `start` reads them, so CADDIAN moves only where `own` asks."""
+    reader, labels = copy.deepcopy(start, {id(start.extractor): start.extractor}), start.tree.labels
+    as_before = probabilities(start, renders.features)
+    is_new = np.isin(labels, PAPER_TREE.labels, invert=True)
+    as_before[:, labels.index(NONE)] += as_before[:, is_new].sum(1)
+    as_before[:, is_new] = 0
+    wanted = torch.from_numpy(np.vstack([own.labels[:, None] == np.array(labels), as_before]))
     features = torch.from_numpy(np.concatenate([own.features, renders.features]))
-    rows = {label: row for row, label in enumerate(reader.tree.labels)}
-    truth = torch.tensor([rows[label] for label in (*own.labels, *renders.labels)])
-    weights = list(reader.heads.parameters())
-    anchors = [each.detach().clone() for each in weights]
-    optimiser = torch.optim.LBFGS(weights, max_iter=ITERATIONS, line_search_fn="strong_wolfe")
+    anchors = [
+        (weights, weights.detach().clone(), OWN_ANCHOR if node.name == OWN_NODE else KNOWN_ANCHOR)
+        for node, head in zip(reader.tree.nodes(), reader.heads, strict=True)
+        for weights in head.parameters()
+    ]
+    optimiser = torch.optim.LBFGS(
+        reader.heads.parameters(), max_iter=ITERATIONS, line_search_fn="strong_wolfe"
+    )
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        moved = sum(
-            (now - before).square().sum() for now, before in zip(weights, anchors, strict=True)
-        )
-        total = torch.nn.functional.nll_loss(reader.leaves(features), truth) + ANCHOR * moved
+        moved = sum(pull * (now - before).square().sum() for now, before, pull in anchors)
+        total = moved - (wanted * reader.leaves(features)).sum(1).mean()
         torch.autograd.backward(total)
         return total
 

@@ -18,7 +18,6 @@ from dare_ros.divers.in_view import (
     size_of,
 )
 from dare_ros.signs.crops import crop_upright, window_around
-from dare_ros.signs.hand_reader import SURE_BOX_SCORE
 from dare_ros.signs.manifest import DETECTOR_FILE, DetectorRecord
 from dare_ros.signs.tree import NONE, POSES
 from dare_ros.training.calibration import evenly_spaced
@@ -32,6 +31,7 @@ from onboard_common.images.drawing import contact_sheet
 from onboard_common.progress import note, track
 
 MOST_A_CLASS = 120  # samples; more are near-duplicates
+IDLE_BELOW = 0.9  # head sizes
 SHEET_COLUMNS, TILE = 12, (120, 120)
 
 
@@ -42,21 +42,23 @@ class Showing:
     picture: Array  # upright, with MARGIN to spare
 
 
-def _nearest_divers_hands(view: InView) -> list[RaisedHand]:
-    """The signing hand first: one that is plainly raised, or else the highest."""
+def _nearest_divers_hands(view: InView) -> dict[RaisedHand, float]:
+    """Best first, each with its height over the head in head sizes; NaN if no head is found."""
     nearest = max(
         signers(view),
         key=lambda each: each.diver.score * size_of(each.diver.box) if each.diver else 0,
         default=None,
     )
+    head = nearest and nearest.diver and nearest.diver.head
 
-    def rank(hand: RaisedHand) -> tuple[float, float]:
-        is_raised = hand.score >= SURE_BOX_SCORE and not hand.may_be_idle
-        return hand.score * is_raised, float(np.dot(centre_of(hand.box), hand.up))
+    def height(hand: RaisedHand) -> float:
+        if not head:
+            return np.nan
+        return float(np.subtract(centre_of(hand.box), centre_of(head)) @ hand.up) / size_of(head)
 
-    hands = list(nearest.hands) if nearest else []
-    plain = [hand for hand in hands if hand.score >= SURE_BOX_SCORE]
-    return sorted(plain, key=rank, reverse=True) or hands[:1]
+    hands = nearest.hands if nearest else ()
+    ranked = sorted(hands, key=lambda hand: -hand.score * (0.5 if hand.may_be_idle else 1))
+    return {hand: height(hand) for hand in ranked}
 
 
 def _with_box(box: Box, found: list[RaisedHand]) -> RaisedHand:
@@ -67,6 +69,35 @@ def _is_apart(first: RaisedHand, second: RaisedHand) -> bool:
     return not box_iou(np.array([first.box]), np.array([second.box])).any()
 
 
+def _showings_of(samples: list[Sample], detector: DiverDetector, side: int) -> list[Showing]:
+    """Of one label. A hand far below where the sign is usually shown is the idle one."""
+    seen, label = [], samples[0].label
+    for sample in track(samples, f"finding hands for {label}"):
+        picture = sample.left.read().bgr()
+        hands = dict.fromkeys(close_up_of(picture), np.nan) or _nearest_divers_hands(
+            assemble(detector.detect(picture, MIN_RAISED_SCORE), any_hand=True)
+        )
+        given = [_with_box(box, list(hands)) for box in regions(sample.hands[0])]
+        cuts = {}
+        for hand in [*given, *hands]:
+            window = window_around(hand.box, MARGIN * window_margin(side))
+            cuts[hand] = crop_upright(picture, window, round(MARGIN * side), hand.roll)
+        seen.append((sample, given, hands, cuts))
+    heights = [height for _, _, hands, _ in seen for height in list(hands.values())[:1]]
+    known = [height for height in heights if np.isfinite(height)]
+    lowest = np.quantile(known, 0.6) - IDLE_BELOW if known else -np.inf
+    showings = []
+    for sample, given, hands, cuts in seen:
+        signing = given or [hand for hand, height in hands.items() if not height < lowest][:1]
+        showings += [Showing(sample, label, cuts[hand]) for hand in signing]
+        showings += [
+            Showing(sample, NONE, cuts[hand])
+            for hand, height in hands.items()
+            if (label == NONE or height < lowest) and all(_is_apart(hand, each) for each in signing)
+        ]
+    return showings
+
+
 def find_showings(
     samples: list[Sample], folder: Path, record: DetectorRecord, side: int
 ) -> list[Showing]:
@@ -74,25 +105,12 @@ def find_showings(
     detector, by_label = DiverDetector(folder / DETECTOR_FILE, record.pixels), defaultdict(list)
     for sample in samples:
         by_label[sample.label].append(sample)
-    chosen = [each for own in by_label.values() for each in evenly_spaced(own, MOST_A_CLASS)]
     showings, missed = [], 0
-    for sample in track([each for each in chosen if each.label not in POSES], "finding hands"):
-        picture = sample.left.read().bgr()
-        hands = close_up_of(picture) or _nearest_divers_hands(
-            assemble(detector.detect(picture, MIN_RAISED_SCORE), any_hand=True)
-        )
-        signing = [_with_box(box, hands) for box in regions(sample.hands[0])] or hands[:1]
-        idle = [
-            hand
-            for hand in hands
-            if (hand.may_be_idle or sample.label == NONE)
-            and all(_is_apart(hand, other) for other in signing)
-        ]
-        missed += not signing and sample.label != NONE
-        for hand in [*signing, *idle]:
-            window = window_around(hand.box, MARGIN * window_margin(side))
-            cut = crop_upright(picture, window, round(MARGIN * side), hand.roll)
-            showings.append(Showing(sample, sample.label if hand in signing else NONE, cut))
+    for label in (label for label in by_label if label not in POSES):
+        chosen = evenly_spaced(by_label[label], MOST_A_CLASS)
+        showings += (own := _showings_of(chosen, detector, side))
+        if label != NONE:
+            missed += len(chosen) - len({id(each.sample) for each in own if each.label == label})
     if lost := by_label.keys() - {NONE, *POSES, *(each.label for each in showings)}:
         raise InputError(f"no hand is found for {', '.join(sorted(lost))}: give hand boxes")
     if missed:

@@ -73,9 +73,7 @@ class TeachingTrainer:
             label for label in dict.fromkeys(each.label for each in showings) if label != NONE
         ]
         known = [label for label in base.tree.labels if label in PAPER_TREE.labels]
-        tree = hand_tree(
-            base.tree, [each for each in dict.fromkeys(taught + known) if each != NONE]
-        )
+        tree = hand_tree([each for each in dict.fromkeys(taught + known) if each != NONE])
         torch.manual_seed(self._recipe.seed)
         start, random = stored_reader(tree, self._start), np.random.default_rng(self._recipe.seed)
         network = OnnxNetwork(Path(shutil.copy(self._start / FEATURES_FILE, folder)))

@@ -1,0 +1,158 @@
+"""The shipped model's divers, through the command and the node."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from onboard_vision.msg import DiverAction, DiverArray
+from support import json_lines, refusal, run
+from visualization_msgs.msg import MarkerArray
+
+from benchmarks.divers.boxes import box_rows, pose_rows
+from benchmarks.divers.closed_loop import follow
+from dare_ros.observer import DiverObserver
+from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
+from dare_ros.simulation.dive import BASELINE, FOCAL, Dive
+from dare_ros.simulation.swim import Swim
+from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
+from onboard_common.images.frames import Frame
+from onboard_common.simulation.shapes import turn
+
+HOLDING = 7.0
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def default():
+    return Classifier()
+
+
+@pytest.fixture(scope="module")
+def dive(tmp_path_factory):
+    """Five pairs of a diver who holds `two`, and where their head is."""
+    scene, path = Dive(["two"], distance=2).scene_at(HOLDING), tmp_path_factory.mktemp("dive")
+    views = scene.pair(RANDOM)
+    for name, sides in (("stereo", ("left", "right")), ("mono", ("eye",))):
+        with BagWriter(path / f"{name}.mcap") as bag:
+            for stamp in range(10**9, 15 * 10**8, 10**8):
+                for side, view, baseline in zip(sides, views, (0, BASELINE), strict=False):
+                    info = make_camera_info(640, 480, FOCAL, baseline, stamp)
+                    bag.write(f"/{side}/camera_info", info, stamp)
+                    bag.write(f"/{side}/image", make_image(view, "bgr8", stamp), stamp)
+    return path, np.linalg.norm(scene.divers[0].head.capsules[0, :3])
+
+
+def test_real_divers_and_hands_are_found_and_empty_water_shows_nothing(data, default):
+    precision = {row[0]: float(row[3]) for row in box_rows(DEFAULT_MODEL, data / "divers")}
+    assert precision["diver"] > 0.86
+    assert precision["hand"] > 0.55
+    accepted = {kind: counts for kind, _, *counts in pose_rows(default, data / "divers")}
+    assert accepted["No diver"] == [0, 0, 0, 0]
+    assert accepted["SCUBANet, swimming away"][2] > 40
+    assert not any(turning + upright + sign for turning, upright, _, sign in accepted.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "is_estimate"),
+    [("stereo", [], False), ("stereo", ["--mono"], True), ("mono", ["--mono"], True)],
+)
+def test_the_command_places_the_diver(dive, name, options, is_estimate):
+    path, metres = dive
+    lines = json_lines("dare", "classify", path / f"{name}.mcap", "--jsonl", *options)
+    assert len(lines) == 5
+    for line in lines:
+        (diver,) = line["divers"]
+        assert (line["label"], line["accepted"], line["diver_id"]) == ("two", True, 1)
+        assert (diver["track_id"], diver["range_estimated"]) == (1, is_estimate)
+        assert diver["range"] == pytest.approx(metres, rel=0.25 if is_estimate else 0.12)
+        assert any(
+            hand["box"] == pytest.approx(line["hand"]["box"], abs=15) for hand in line["hands"]
+        )
+
+
+def test_the_threshold_applies_to_both_lists_and_no_sign_is_accepted_without_its_diver(dive):
+    classify = ("dare", "classify", dive[0] / "stereo.mcap")
+    line = json_lines(*classify, "--jsonl", "--diver-threshold", 1, "--threshold", 0)[-1]
+    assert (line["divers"], line["hands"], line["label"], line["accepted"]) == (
+        [],
+        [],
+        "two",
+        False,
+    )
+    assert "--mono reads one view" in refusal(*classify, "--mono", "--side-by-side")
+
+
+def test_a_mono_node_publishes_tracks_and_markers_from_a_replay(ros, dive):
+    tracks, actions = (
+        ros.listen(DiverArray, "diver/tracks"),
+        ros.listen(DiverAction, "diver/action"),
+    )
+    markers = ros.listen(MarkerArray, "diver/markers")
+    ros.start("dare_node", mono="true", queue_depth=10)
+    ros.start("bag_player", bag=dive[0] / "mono.mcap", feed="stereo", mono="true", wait=120)
+    ros.wait(lambda: len(tracks) == len(actions) == 5 and markers)
+    (diver,), (guess,) = tracks[-1].divers, actions[-1].divers
+    assert (tracks[-1].divers_known, diver.signing, diver.range_estimated) == (True, True, True)
+    assert (guess.diver_id, guess.label) == (diver.track_id, "two") == (actions[-1].diver_id, "two")
+    assert math.hypot(diver.x, diver.y, diver.z) == pytest.approx(diver.range)
+    assert diver.bearing == pytest.approx(math.atan(-diver.x / diver.z))
+    assert markers[-1].markers[1].pose.position.z == pytest.approx(diver.z, rel=0.1)
+
+
+def test_two_divers_hands_make_no_mosaic_and_each_diver_s_sign_is_given(default):
+    def both(*signs):
+        scenes = [Dive([sign], 0, 2).scene_at(HOLDING) for sign in signs]
+        divers = [
+            scene.divers[0].moved(np.eye(3), (x, 0, 0))
+            for scene, x in zip(scenes, (-0.6, 0.5), strict=True)
+        ]
+        return replace(scenes[0], divers=divers)
+
+    observe = DiverObserver(default).observe
+    action = observe(*map(Frame, both("two", "five").pair(RANDOM)), stamp=1).action
+    assert {each.label for each in action.by_diver.values() if each.accepted} == {"two", "five"}
+    scene = both("mosaic", "mosaic")
+    one_handed = [replace(each, hands=(each.hands[0],) * 2) for each in scene.divers]
+    action = observe(*map(Frame, replace(scene, divers=one_handed).pair(RANDOM)), stamp=2).action
+    assert [each.accepted for each in action.by_diver.values()] == [False, False]
+
+
+@pytest.mark.parametrize("sign", ["up", "down"])
+def test_no_roll_turns_up_into_down(default, sign):
+    picture = Dive([sign], distance=1.6).scene_at(HOLDING).photograph(RANDOM)
+    accepted = []
+    for degrees in range(0, 360, 30):
+        matrix = cv2.getRotationMatrix2D((320, 240), degrees, 1)
+        rolled = cv2.warpAffine(picture, matrix, (640, 480), borderMode=cv2.BORDER_REPLICATE)
+        action = default.classify(Frame(rolled), None)
+        accepted += [action.label] * action.accepted
+    assert set(accepted) == {sign}
+    assert len(accepted) >= 8
+
+
+def test_only_a_diver_who_turns_is_turning(default):
+    scene, observer, labels = Dive(["up"], distance=2.7).scene_at(0), DiverObserver(default), []
+    diver, centre = scene.divers[0], scene.divers[0].head.capsules[0, :3]
+    for index, degrees in enumerate([*[180] * 10, *range(180, 600, 15)]):
+        turned = diver.moved(turn(y=degrees), centre - turn(y=degrees) @ centre)
+        picture = replace(scene, divers=[turned]).photograph(RANDOM, width=320)
+        action = observer.observe(Frame(picture), None, stamp=index * 3 * 10**8).action
+        labels.append(action.label if action.accepted else None)
+    assert set(labels[:15]) == {None}
+    assert set(labels[15:]) == {None, "turning_vertically"}
+
+
+def test_the_follower_keeps_its_diver_in_a_closed_loop(default):
+    counts, nearest = follow(default, Swim(1, has_buddy=True), 25, mono=False)
+    assert (counts["in_view"], counts["changes"]) == (counts["frames"], 0)
+    assert counts["tracked"] > 0.8 * counts["frames"]
+    assert nearest > 1.5
+
+
+def test_a_released_model_reads_signs_and_reports_no_divers(dive, format_1_model):
+    classify = ("dare", "classify", dive[0] / "stereo.mcap", "--model", format_1_model)
+    for line in json_lines(*classify, "--jsonl"):
+        assert (line["label"], line["accepted"], line["divers"]) == ("two", True, [])
+    assert "two" in run(*classify, "--mono").stdout
