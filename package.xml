@@ -31,6 +31,7 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <!-- Ubuntu lacks the other Python libraries, or is too old: see requirements/robot.txt. -->
+  <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>

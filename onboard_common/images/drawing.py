@@ -1,15 +1,24 @@
 """Drawing primitives, on BGR pictures."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from onboard_common.arrays import Array
+from onboard_common.arrays import Array, Box
 
 Colour = tuple[int, int, int]
 GREEN, AMBER, RED, WHITE = (80, 220, 80), (0, 190, 255), (60, 60, 255), (255, 255, 255)
 _FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.5
+
+
+class Mark(NamedTuple):
+    """A box as it is shown: in a picture, on a page or by a bag viewer."""
+
+    box: Box
+    colour: Colour
+    text: str = ""
 
 
 def draw_text(picture: Array, text: str, x: int, y: int, colour: Colour = WHITE) -> None:

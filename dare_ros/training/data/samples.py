@@ -7,6 +7,7 @@ from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.signs.views import prepare_views
 from onboard_common.arrays import Array, Box
 from onboard_common.images.frames import Picture
+from onboard_common.times import clock_time
 
 _OTHER_NAMES = {"true_neg": NONE, "no_gesture": NONE, "null": NONE, "tesselation": "mosaic"}
 
@@ -28,8 +29,7 @@ class Sample:
         """Where a person would look for it."""
         if self.seconds is None:
             return str(self.left)
-        minutes, seconds = divmod(round(self.seconds, 1), 60)
-        return f"{self.scenario} {minutes:.0f}:{seconds:04.1f}"
+        return f"{self.scenario} {clock_time(self.seconds)}"
 
     def views(self, count: int, size: int) -> Array:
         right = self.right.read() if self.right and count == 2 else None
