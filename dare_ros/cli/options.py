@@ -16,7 +16,8 @@ RightTopic = Annotated[
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA...", help="The CADDY release or class folders (or their zip), bags or videos."
+        metavar="DATA...",
+        help="The CADDY release or class folders (or their zip), YOLO or COCO, bags or videos.",
     ),
 ]
 Intervals = Annotated[

@@ -43,6 +43,7 @@ def read_box_labels(data: Path, split: str, classes: Classes) -> list[LabelledIm
 
     `data` is an export's folder, a folder inside it, its YAML file or a COCO file. The export
     must name the first of `classes`. Case, punctuation and a plural's s are ignored in names.
+    With no `classes`, each of the export's is read under its own name.
     """
     if not data.exists():
         raise InputError(f"{data}: no such file or folder")
@@ -67,6 +68,10 @@ def _spelling(name: object) -> str:
 
 def _class_ids(names: Mapping[Any, Any], classes: Classes, source: Path) -> dict[str, set[Any]]:
     """The export's ids of each class that it names."""
+    if not classes:
+        if not names:
+            raise InputError(f"{source}: no data.yaml, obj.names or COCO file names the classes")
+        return {str(name): {key for key in names if names[key] == name} for name in names.values()}
     found = {}
     for name, spellings in classes.items():
         wanted = set(map(_spelling, spellings))

@@ -20,6 +20,10 @@ _SPLIT_NAME = re.compile(
 )
 
 
+class NoSplitError(InputError):
+    """The data is split, and has nothing in the split that was asked for."""
+
+
 def split_named(*words: str) -> str | None:
     """`train`, `val` or `test`, by the first word that spells one, as `Validation_set` does."""
     matches = (_SPLIT_NAME.fullmatch(word) for word in words)
@@ -56,7 +60,8 @@ def _listed_images(entry: object, folders: list[Path], source: Path) -> list[Pat
         return [path for each in entry for path in _listed_images(each, folders, source)]
     place = locate(str(entry), folders)
     if place is None:
-        raise InputError(f"{source}: {entry} is missing")
+        is_image = Path(str(entry).strip()).suffix.lower() in IMAGE_SUFFIXES
+        raise (InputError if is_image else NoSplitError)(f"{source}: {entry} is missing")
     if place.is_dir():
         return find_images(place)
     if place.suffix.lower() in IMAGE_SUFFIXES:
@@ -118,10 +123,10 @@ def choose_split(splits: Splits, wanted: str, source: Path) -> list[Path]:
     if wanted in present:
         return splits[wanted]
     if wanted in splits:
-        raise InputError(f"{source}: the {wanted} split is empty, or holds only training images")
+        raise NoSplitError(f"{source}: the {wanted} split is empty, or holds only training images")
     if len(splits) == 1 and (present == [None] or "train" not in (wanted, *present)):
         return splits[present[0]]
-    raise InputError(
+    raise NoSplitError(
         f"{source} has no {wanted} split, or it is empty; it has: "
         f"{', '.join(filter(None, present))}. Name the folder to use"
     )

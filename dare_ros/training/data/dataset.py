@@ -17,11 +17,10 @@ import numpy as np
 
 from dare_ros.signs.tree import NONE, POSES
 from dare_ros.stereo.sources import BagOptions
-from dare_ros.training.data.layouts import read_folder, read_recording
+from dare_ros.training.data.layouts import read_files, read_recording
 from dare_ros.training.data.samples import Sample, Spelling
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError, InputError
-from onboard_common.images.file_tree import FileTree
 from onboard_common.images.scaling import resample
 from onboard_common.progress import note, track, warn
 from onboard_common.sources import is_recording
@@ -85,7 +84,7 @@ def open_dataset(
                 folder = Path(scratch, str(index), source.name)
                 samples += read_recording(source, tables[index], options, folder)
             else:
-                samples += read_folder(FileTree(source))
+                samples += read_files(source)
         spell = Spelling()
         yield _checked([replace(sample, label=spell(sample.label)) for sample in samples])
 

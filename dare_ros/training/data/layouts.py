@@ -1,4 +1,4 @@
-"""Samples from each way of storing them: the CADDY release, class folders and recordings."""
+"""Samples from each way of storing them: CADDY's, class folders, box exports and recordings."""
 
 import re
 from bisect import bisect_right
@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from dare_ros.signs.tree import PAPER_TREE
 from dare_ros.stereo.files import find_pairs
 from dare_ros.stereo.sources import BagOptions, read_pairs
+from dare_ros.training.data.hand_boxes import is_export, read_export, with_boxes_beside
 from dare_ros.training.data.intervals import read_intervals
 from dare_ros.training.data.samples import Sample, label_key
 from dare_ros.training.data.spreadsheets import read_rows
@@ -23,11 +24,20 @@ _CADDY_COLUMNS = ("scenario", "stereo left", "stereo right", "label name", "synt
 EPOCH_SECONDS = 1e8  # later times are clock times, as bag viewers show them
 
 
+def read_files(path: Path) -> list[Sample]:
+    """A folder, a zip file, or the YAML or COCO file of an export."""
+    if path.suffix.lower() in (".json", ".yaml", ".yml") and path.is_file():
+        return read_export(path, _read_class_folders)
+    return read_folder(FileTree(path))
+
+
 def read_folder(tree: FileTree) -> list[Sample]:
     tables = [name for name in tree.names if _CADDY_TABLE.search(name)]
     if tables:
         return [sample for table in tables for sample in _read_caddy(tree, table)]
-    return _read_class_folders(tree)
+    if is_export(tree):
+        return read_export(tree.root, _read_class_folders)
+    return with_boxes_beside(_read_class_folders(tree))
 
 
 def _read_caddy(tree: FileTree, table: str) -> list[Sample]:
