@@ -10,6 +10,19 @@ from onboard_common.errors import InputError
 
 MAX_BYTES = 100 * 2**20
 MAX_TITLE_ROWS = 20
+_FORMULA = r"'*\s*[=+\-@]"
+
+
+def as_text_cell(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{text}" if re.match(_FORMULA, text) else text
+
+
+def from_text_cell(cell: str) -> str:
+    """The text that `as_text_cell` was given. Raises ValueError for a formula's error."""
+    if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A|Err:\d+", cell):
+        raise ValueError(f"{cell} is a spreadsheet's error, not a name")
+    return cell[1:] if re.match(f"'{_FORMULA}", cell) else cell
 
 
 def _heading(cell: str) -> str:
