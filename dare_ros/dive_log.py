@@ -8,13 +8,10 @@ from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.floor import Company
 from dare_ros.caddian.grammar import read_back
 from dare_ros.caddian.language import Language
-from dare_ros.caddian.reports import Command, State, Status
+from dare_ros.caddian.reports import Command, Report, State, Status
 from dare_ros.caddian.session import Session, SessionSettings
-from dare_ros.results import report_message
 from dare_ros.signs.action import Action
-from onboard_common.bags.own_messages import make_message
-from onboard_common.bags.result_bag import ResultBag
-from onboard_common.sources import Shot
+from onboard_common.times import clock_time
 
 
 @dataclass(frozen=True)
@@ -38,42 +35,64 @@ def as_published(action: Action) -> tuple[FrameLabels, Company]:
     return frame, Company(action.diver_id or 0, divers)
 
 
-class DiveLog:
-    """Lists read-backs, commands and refusals, and writes the node's topics to `results`."""
+def reason_of(status: Status) -> str:
+    """A refusal's text without the advice to the diver."""
+    return status.text.removeprefix("refused: ").rsplit("; ", 1)[0]
 
-    def __init__(
-        self, settings: SessionSettings, language: Language, results: ResultBag | None
-    ) -> None:
-        self.session, self._results = Session(settings, language), results
+
+class RefusalFilter:
+    """A refusal stays set while the node is ready, and may be said again while it waits."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()  # since the wait began
+
+    def is_new(self, status: Status) -> bool:
+        """Give it every status, in order."""
+        reason, said = reason_of(status), self._said
+        self._said = said | {reason} if status.state == State.WAITING else set()
+        is_refused = status.state in (State.WAITING, State.REFUSED) and bool(status.refusal)
+        return is_refused and reason not in said
+
+
+class DiveLog:
+    """Runs a session, and lists read-backs, commands and refusals: its own, or recorded ones."""
+
+    def __init__(self, settings: SessionSettings, language: Language) -> None:
+        self.session = Session(settings, language)
         self.entries: list[LogEntry] = []
+        self.commands = 0
         self._status = self.session.status
+        self._refusals = RefusalFilter()
         self._read_back_at = 0  # the entry of the latest read-back
 
-    def add(self, shot: Shot, action: Action) -> Command | None:
-        """Returns a command on the pair that sends it. Still pictures cannot be timed."""
-        if shot.stamp is None or shot.elapsed is None:
-            return None
-        self.session.update(shot.stamp, *as_published(action))
-        command = None
-        for report in self.session.take_reports():
-            if self._results:
-                topic, name, fields = report_message(report, make_message)
-                self._results.write(f"/{topic}", name, **fields)
-            if isinstance(report, Command):
-                command, words = report, read_back(report.orders)
-                text = f"command {report.id}: {words} (confidence {report.confidence:.2f})"
-                self.entries.append(LogEntry(shot.elapsed, text))
-            elif isinstance(report, Status):
-                self._on_status(report, shot.elapsed)
-        return command
+    def hear(self, stamp: int | None, action: Action) -> list[Report]:
+        """What the node would publish on this pair. Still pictures cannot be timed."""
+        if stamp is None:
+            return []
+        self.session.update(stamp, *as_published(action))
+        return self.session.take_reports()
+
+    def add(self, seconds: float, report: Report) -> None:
+        if isinstance(report, Command):
+            self.commands += 1
+            words = f"{read_back(report.orders)} (confidence {report.confidence:.2f})"
+            self.entries.append(LogEntry(seconds, f"command {report.id}: {words}"))
+        elif isinstance(report, Status):
+            self._on_status(report, seconds)
+
+    def display(self, seconds: float) -> list[str]:
+        """The clock, the signs so far and the status, as lines to draw on a picture."""
+        status = self._status
+        state = "listening" if status.state == State.LISTENING else status.text
+        return [clock_time(seconds), f"signs: {' '.join(status.signs) or '-'}", state]
 
     def _on_status(self, status: Status, seconds: float) -> None:
         before, self._status = self._status, status
-        if status.state == State.CONFIRMING:
+        if self._refusals.is_new(status):
+            self.entries.append(LogEntry(seconds, status.text))
+        elif status.state == State.CONFIRMING:
             self._read_back_at = len(self.entries)
             self.entries.append(LogEntry(seconds, f"read back: {status.read_back} (not confirmed)"))
         elif status.state == State.ACCEPTED and before.state == State.CONFIRMING:
             text = f"read back: {status.read_back} (confirmed)"
             self.entries[self._read_back_at] = replace(self.entries[self._read_back_at], text=text)
-        elif status.refusal and status.refusal != before.refusal:
-            self.entries.append(LogEntry(seconds, status.text))

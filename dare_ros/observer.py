@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from dare_ros.divers.in_view import Diver
+from dare_ros.divers.in_view import Diver, RaisedHand
 from dare_ros.divers.placing import placed
 from dare_ros.divers.tracker import WEAK_SCORE, DiverTracker
 from dare_ros.signs.action import Action
@@ -24,6 +24,7 @@ class DiverObservation:
     position: Position  # of the signing hand
     divers: Sequence[Diver] | None = None  # None if the model finds no divers
     hands: Sequence[tuple[Box, float]] = ()  # with their scores
+    raised: Sequence[RaisedHand] = ()
 
     def is_signing(self, diver: Diver) -> bool:
         guess = self.action.by_diver.get(diver.track_id or 0)
@@ -96,4 +97,5 @@ class DiverObserver:
             locate(hand.box, hand.disparity, left_camera, right_camera) if hand else Position(),
             divers if classifier.manifest.detector else None,
             [(box, score) for box, score in view.hands if score >= least_hand],
+            view.raised,
         )

@@ -48,7 +48,9 @@ def read_results(path):
     """As rclpy reads them, having checked that the bag's own definitions read them too."""
     found = {}
     with AnyReader([path]) as reader:
-        for connection, time, data in reader.messages():
+        for connection, time, data in reader.messages(
+            [each for each in reader.connections if each.topic in KINDS]
+        ):
             message = deserialize_message(bytes(data), KINDS[connection.topic])
             assert stamp_of(reader.deserialize(data, connection.msgtype)) == stamp_of(message)
             found.setdefault(connection.topic, []).append((time, message))

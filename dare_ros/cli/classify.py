@@ -1,8 +1,7 @@
 """`dare classify`."""
 
 import json
-import time
-from contextlib import ExitStack
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -11,32 +10,31 @@ import typer
 from pydantic import ValidationError
 
 from dare_ros.caddian.language import load_language
-from dare_ros.caddian.reports import Command
+from dare_ros.caddian.reports import Command, Report
 from dare_ros.caddian.session import SessionSettings
+from dare_ros.cli.dive_outputs import DiveOutputs
 from dare_ros.cli.options import LanguageFile, LeftTopic, RightTopic
 from dare_ros.dive_log import DiveLog
-from dare_ros.drawing import annotate
 from dare_ros.observer import DiverObservation, DiverObserver
-from dare_ros.results import action_fields, track_fields
+from dare_ros.review.recorded import MESSAGES
 from dare_ros.signs.classifier import Classifier, model_folder
 from dare_ros.stereo.pairing import DEFAULT_TOLERANCE
 from dare_ros.stereo.position import Position
 from dare_ros.stereo.sources import BagOptions, Pair, read_pairs
-from onboard_common.bags.own_messages import make_message
-from onboard_common.bags.result_bag import ResultBag
+from onboard_common.bags.result_reader import result_topics
 from onboard_common.cli.command_line import (
     Annotations,
     Encoding,
     FrameRate,
     Jsonl,
     Results,
+    ReviewPage,
     Threshold,
-    report_run,
 )
-from onboard_common.errors import BadFrameError, InputError, first_problem
-from onboard_common.images.recording import Recorder
+from onboard_common.cli.run import Run, require_images
+from onboard_common.errors import InputError, first_problem
 from onboard_common.progress import note, warn
-from onboard_common.sources import DropCounter, is_recording
+from onboard_common.sources import is_recording
 
 Source = Annotated[
     Path,
@@ -64,6 +62,10 @@ CaddianSettings = Annotated[
         "--caddian", metavar="NAME=VALUE", help="A parameter of caddian_node; repeatable."
     ),
 ]
+IntervalsOut = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.csv", help="Write a draft of labels, for `dare train --intervals`."),
+]
 
 
 def _session_settings(assignments: list[str]) -> SessionSettings:
@@ -79,8 +81,9 @@ def _direction(position: Position) -> dict[str, float | None]:
     return {"bearing": position.bearing, "elevation": position.elevation, "range": position.range}
 
 
-def _as_json(pair: Pair, seen: DiverObservation, command: Command | None, ms: float) -> str:
+def _as_json(pair: Pair, seen: DiverObservation, reports: Sequence[Report], ms: float) -> str:
     left, right = pair
+    command = next((each for each in reversed(reports) if isinstance(each, Command)), None)
     divers = [
         {"box": diver.box, "score": diver.score, "track_id": diver.track_id}
         | _direction(diver.position)
@@ -101,6 +104,33 @@ def _as_text(pair: Pair, seen: DiverObservation) -> str:
     return f"{pair[0].name}: {seen.action}" + (f" at {distance:.2f} m" if distance else "")
 
 
+def _read(
+    pairs: Iterable[Pair],
+    observer: DiverObserver,
+    thresholds: tuple[float | None, float | None],
+    dive: DiveOutputs,
+    jsonl: bool,
+    mono: bool,
+) -> None:
+    run, singles, warned = dive.run, 0, set()
+    for pair in pairs:
+        left, right = pair
+        frames = (left.frame, right.frame if right else None)
+        cameras = (left.camera, right.camera if right else None)
+        seen = run.observe(left, observer.observe, *frames, cameras, left.stamp, *thresholds)
+        if seen is None:
+            continue
+        singles += right is None
+        if observer.warning and observer.warning not in warned:
+            warn(observer.warning)
+            warned.add(observer.warning)
+        reports = dive.add(pair, seen)
+        print(_as_json(pair, seen, reports, run.ms) if jsonl else _as_text(pair, seen))
+    dive.finish()
+    if singles and not mono:
+        note(f"{singles} images had no right view; if each holds both, pass --side-by-side")
+
+
 def classify(
     source: Source,
     model: Model = "default",
@@ -109,6 +139,8 @@ def classify(
     jsonl: Jsonl = False,
     output: Annotations = None,
     results: Results = None,
+    report: ReviewPage = None,
+    intervals_out: IntervalsOut = None,
     fps: FrameRate = 10,
     left_topic: LeftTopic = None,
     right_topic: RightTopic = None,
@@ -121,42 +153,31 @@ def classify(
 ) -> None:
     """Read the diver's action: a line for each pair, and then a recording's commands."""
     settings = _session_settings(caddian or [])
-    spoken = load_language(language or settings.language)
+    log = DiveLog(settings, load_language(language or settings.language))
     options = BagOptions(left_topic, right_topic, encoding, side_by_side, stereo_tolerance, mono)
-    classifier, drops = Classifier(model_folder(model)), DropCounter()
-    observer, times, singles, warned = DiverObserver(classifier), [], 0, set()
-    with ExitStack() as stack:
-        recorder = stack.enter_context(Recorder(output, fps)) if output else None
-        bag = stack.enter_context(ResultBag(results, fps)) if results else None
-        log = DiveLog(settings, spoken, bag)
-        for pair in read_pairs(source, drops, options):
-            left, right = pair
-            frames = (left.frame, right.frame if right else None)
-            cameras = (left.camera, right.camera if right else None)
-            started = time.perf_counter()
-            try:
-                seen = observer.observe(*frames, cameras, left.stamp, threshold, diver_threshold)
-            except BadFrameError as error:
-                drops.add(f"{left.name}: {error}")
-                continue
-            times.append((time.perf_counter() - started) * 1e3)
-            singles += right is None
-            if observer.warning and observer.warning not in warned:
-                warn(observer.warning)
-                warned.add(observer.warning)
-            if bag:
-                bag.begin_frame(left)
-                bag.write("/diver/action", "DiverAction", **action_fields(seen, make_message))
-                bag.write("/diver/tracks", "DiverArray", **track_fields(seen, make_message))
-            command = log.add(left, seen.action)
-            print(_as_json(pair, seen, command, times[-1]) if jsonl else _as_text(pair, seen))
-            if recorder:
-                recorder.add(annotate(*frames, seen), left.name)
-    if singles and not mono:
-        note(f"{singles} images had no right view; if each holds both, pass --side-by-side")
+    run = Run(source, "pairs", fps, output, results, report)
+    dive = DiveOutputs(run, log)
+    if topics := result_topics(source, MESSAGES, left_topic, "--left-topic"):
+        require_images(
+            source,
+            jsonl=jsonl,
+            output=output,
+            results=results,
+            intervals_out=intervals_out,
+            threshold=threshold,
+            diver_threshold=diver_threshold,
+        )
+        with run:
+            dive.replay(source, topics, is_asked_anew=bool(caddian))
+    else:
+        classifier = Classifier(model_folder(model))
+        with run:
+            if intervals_out:
+                dive.draft_intervals(source, intervals_out, classifier.manifest.labels)
+            observer, thresholds = DiverObserver(classifier), (threshold, diver_threshold)
+            _read(read_pairs(source, run.drops, options), observer, thresholds, dive, jsonl, mono)
     if warning := log.session.foreign_labels_warning:
         warn(warning)
-    report_run(source, "pairs", times, drops.count)
     if is_recording(source):
-        for line in [*map(str, log.entries), f"commands: {log.session.commands}"]:
+        for line in [*map(str, log.entries), f"commands: {log.commands}"]:
             (note if jsonl else print)(line)

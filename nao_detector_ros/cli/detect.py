@@ -1,8 +1,7 @@
 """`nao-detector detect`."""
 
 import json
-import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
@@ -17,20 +16,21 @@ from nao_detector_ros.field.teams import Teams
 from nao_detector_ros.observation import Observation
 from nao_detector_ros.observer import Observer
 from nao_detector_ros.results import box_array_fields, json_fields
+from nao_detector_ros.review import MatchPage, marks, read_observation, summary
 from onboard_common.bags.own_messages import make_message
-from onboard_common.bags.result_bag import ResultBag
+from onboard_common.bags.result_reader import read_results, result_topics
 from onboard_common.cli.command_line import (
     Annotations,
     Encoding,
     FrameRate,
     Jsonl,
     Results,
+    ReviewPage,
     Threshold,
-    report_run,
 )
-from onboard_common.errors import BadFrameError, InputError
-from onboard_common.images.recording import Recorder
-from onboard_common.sources import DropCounter, Shot, read_shots
+from onboard_common.cli.run import Run, require_images
+from onboard_common.errors import InputError
+from onboard_common.sources import Shot, read_shots
 
 Jerseys = Annotated[str, typer.Option(help="That team's jersey colours, with commas.")]
 GroundFrame = Annotated[str, typer.Option(help="The frame of positions, in a bag's /tf.")]
@@ -62,6 +62,7 @@ def detect(
     jsonl: Jsonl = False,
     output: Annotations = None,
     results: Results = None,
+    report: ReviewPage = None,
     fps: FrameRate = 30,
     topic: Topic = None,
     encoding: Encoding = "",
@@ -76,26 +77,34 @@ def detect(
         teams = Teams.parse(own_jerseys, opponent_jerseys)
     except ValueError as error:
         raise InputError(f"jerseys: {error}") from None
-    observer, drops = Observer(Detector(model), teams), DropCounter()
+    run = Run(source, "frames", fps, output, results, report)
+    page = MatchPage(run.page) if run.page else None
+    if page and (topics := result_topics(source, ["RobotBoxArray"], topic, "--topic")):
+        require_images(source, jsonl=jsonl, output=output, results=results, threshold=threshold)
+        with run:
+            for seconds, _, message in read_results(source, topics, run.drops):
+                run.count_frame(seconds)
+                page.add_frame(seconds, read_observation(message), None)
+            page.finish()
+        return
+    observer = Observer(Detector(model), teams)
     grounds = RecordedGround(source, topic, ground_frame, camera_frame, tilt_stddev)
-    times = []
-    with ExitStack() as stack:
-        stack.enter_context(closing(grounds))
-        recorder = stack.enter_context(Recorder(output, fps)) if output else None
-        bag = stack.enter_context(ResultBag(results, fps)) if results else None
-        for shot in read_shots(source, drops, topic, encoding):
-            frame, ground, started = shot.frame, grounds.under(shot), time.perf_counter()
-            try:
-                observation = observer.observe(frame, shot.stamp, shot.camera, threshold, ground)
-            except BadFrameError as error:
-                drops.add(f"{shot.name}: {error}")
+    with run, closing(grounds):
+        for shot in read_shots(source, run.drops, topic, encoding):
+            frame, ground = shot.frame, grounds.under(shot)
+            observation = run.observe(
+                shot, observer.observe, frame, shot.stamp, shot.camera, threshold, ground
+            )
+            if observation is None:
                 continue
-            times.append((time.perf_counter() - started) * 1e3)
-            print(_as_json(shot, observation, times[-1]) if jsonl else _as_text(shot, observation))
-            if bag:
+            print(_as_json(shot, observation, run.ms) if jsonl else _as_text(shot, observation))
+            if run.bag:
                 fields = box_array_fields(observation, ground_frame, make_message)
-                bag.begin_frame(shot)
-                bag.write("/robot_boxes", "RobotBoxArray", **fields)
-            if recorder:
-                recorder.add(annotate(frame, observation), shot.name)
-    report_run(source, "frames", times, drops.count)
+                run.bag.write("/robot_boxes", "RobotBoxArray", **fields)
+                run.bag.write_overlay("/robot_overlay", marks(observation), [summary(observation)])
+            if run.recorder:
+                run.recorder.add(annotate(frame, observation), shot.name)
+            if page:
+                page.add_frame(run.seconds, observation, frame.bgr())
+        if page:
+            page.finish()

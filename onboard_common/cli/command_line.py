@@ -1,9 +1,8 @@
-"""What the two commands share: options, error handling and the closing summary."""
+"""What the two commands share: options and error handling."""
 
 import re
 import shlex
 import signal
-import statistics
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,6 @@ import cv2
 import typer
 
 from onboard_common.errors import InputError
-from onboard_common.progress import note
 
 TRAINING_MODULES = {"torch", "torchvision", "timm", "onnx", "matplotlib", "sklearn"}
 _ABSOLUTE = re.compile(r"(?:^|(?<==))/.*")  # also in `--output=/a/b` and `alexnet=/a/b`
@@ -29,6 +27,10 @@ Annotations = Annotated[
 Results = Annotated[
     Path | None,
     typer.Option(help="Write what the nodes would publish as a new bag: NAME.mcap, or a folder."),
+]
+ReviewPage = Annotated[
+    Path | None,
+    typer.Option(metavar="PAGE.html", help="Write a page with a timeline of what was seen."),
 ]
 FrameRate = Annotated[
     float, typer.Option(min=0.1, max=240, help="Frame rate of the video, and of still pictures.")
@@ -72,11 +74,3 @@ def typed_command() -> str:
     """The command line for a manifest. Absolute paths are cut to their last part, for privacy."""
     words = [Path(sys.argv[0]).name, *sys.argv[1:]]
     return shlex.join(_ABSOLUTE.sub(lambda path: Path(path[0]).name, word) for word in words)
-
-
-def report_run(source: Path, unit: str, times: list[float], dropped: int) -> None:
-    if not times:
-        raise InputError(
-            f"{source}: no readable {unit}" + (f" ({dropped} dropped)" if dropped else "")
-        )
-    note(f"{len(times)} {unit}, {dropped} dropped, median {statistics.median(times):.2f} ms")
