@@ -20,11 +20,11 @@ from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import run_with_ros, spin
 
 RATE = 10
-TURN_GAIN, SPEED_GAIN = 1.6, 0.9  # a second
+TURN_GAIN, SPEED_GAIN = 2.0, 0.9  # a second
 HEADROOM = 0.2  # metres above the box's centre to aim at, where the hands are
 BRAKING_ROOM = 0.3  # metres
 ESTIMATE_SHARE = 0.75  # a range from the head's size may be a third too long
-TRACK_LIFE = 3.0  # seconds after which dare_node has given up an unseen diver's id
+TRACK_LIFE, HIDDEN_LIFE = 3.0, 12.0  # seconds for which dare_node keeps a lost or hidden diver's id
 MOVES = {DiverOrder.UP: (0, 1), DiverOrder.DOWN: (0, -1), DiverOrder.BACKWARDS: (-1, 0)}
 
 
@@ -50,6 +50,11 @@ def _limited(value: float, most: float) -> float:
     return min(max(value, -most), most)
 
 
+def _overlap(first: Diver, second: Diver) -> bool:
+    across = first.x_min < second.x_max and second.x_min < first.x_max
+    return bool(across and first.y_min < second.y_max and second.y_min < first.y_max)
+
+
 class Follower:
     """Times are seconds on any steady clock."""
 
@@ -60,6 +65,7 @@ class Follower:
         self.target = self._signer = Diver.UNKNOWN_TRACK
         self.is_following = True
         self._divers: list[Diver] = []
+        self._last: Diver | None = None  # the target, or whoever hides them, in the latest frame
         self._strangers: deque[int] = deque(maxlen=100)  # seen beside the target, so not it
         self._moves: deque[tuple[Motion, float]] = deque()  # each with its seconds
         self._heard_at = self._seen_at = self._asked_at = -math.inf
@@ -68,10 +74,15 @@ class Follower:
         self._divers, self._heard_at = list(tracks.divers), now
         ids = [diver.track_id for diver in self._divers]
         self._signer = next((each.track_id for each in self._divers if each.signing), self._signer)
-        if self.target not in ids and now - self._seen_at > TRACK_LIFE:
+        by_id, unseen = dict(zip(ids, self._divers, strict=True)), now - self._seen_at
+        before, self._last = self._last, by_id.get(self.target)
+        if not self._last and before and unseen < HIDDEN_LIFE:
+            # A diver who went behind another is not lost: both are kept in view.
+            self._last = next((each for each in self._divers if _overlap(each, before)), None)
+        if not self._last and unseen > TRACK_LIFE:
             unmet = [diver for diver in self._divers if diver.track_id not in self._strangers]
-            if unmet:
-                self.target = max(unmet, key=lambda diver: diver.y_max - diver.y_min).track_id
+            self._last = max(unmet, key=lambda diver: diver.y_max - diver.y_min, default=None)
+            self.target = self._last.track_id if self._last else self.target
         if self.target in ids:
             self._seen_at = now
             self._strangers += [each for each in ids if each not in (self.target, *self._strangers)]
@@ -107,7 +118,7 @@ class Follower:
             if self._moves[0][1] <= 0:
                 self._moves.popleft()
             return move
-        diver = next((each for each in self._divers if each.track_id == self.target), None)
+        diver = self._last
         if not (self.is_following and diver and diver.bearing_known):
             return Motion()
         distance = diver.range if diver.range_known else settings.distance

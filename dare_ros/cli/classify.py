@@ -13,7 +13,7 @@ from dare_ros.caddian.language import load_language
 from dare_ros.caddian.reports import Command, Report
 from dare_ros.caddian.session import SessionSettings
 from dare_ros.cli.dive_outputs import DiveOutputs
-from dare_ros.cli.options import LanguageFile, LeftTopic, RightTopic
+from dare_ros.cli.options import LanguageFile, LeftTopic, RightTopic, SideBySide
 from dare_ros.dive_log import DiveLog
 from dare_ros.observer import DiverObservation, DiverObserver
 from dare_ros.review.recorded import MESSAGES
@@ -43,9 +43,6 @@ Source = Annotated[
     ),
 ]
 Model = Annotated[str, typer.Option(help="A model folder, or `default` for the shipped model.")]
-SideBySide = Annotated[
-    bool, typer.Option("--side-by-side", help="Each image holds both views, the left on the left.")
-]
 Mono = Annotated[bool, typer.Option("--mono", help="There is one camera: read only the left view.")]
 DiverThreshold = Annotated[
     float | None,

@@ -77,6 +77,7 @@ def evaluate(
     seed: Seed = 0,
     left_topic: options.LeftTopic = None,
     right_topic: options.RightTopic = None,
+    side_by_side: options.SideBySide = False,
     encoding: Encoding = "",
 ) -> None:
     """Cross-validate a recipe, or score a trained model with --model."""
@@ -89,7 +90,7 @@ def evaluate(
     if output:
         require_unused(output)
     with open_dataset(
-        data, intervals or [], BagOptions(left_topic, right_topic, encoding)
+        data, intervals or [], BagOptions(left_topic, right_topic, encoding, side_by_side)
     ) as dataset:
         if model:
             _show(score_model(model_folder(model), dataset), output, as_json)
@@ -127,6 +128,7 @@ def compare(
     seed: Seed = 0,
     left_topic: options.LeftTopic = None,
     right_topic: options.RightTopic = None,
+    side_by_side: options.SideBySide = False,
     encoding: Encoding = "",
 ) -> None:
     """Cross-validate models on the same folds: by default the nine of the paper's Table IV."""
@@ -147,6 +149,6 @@ def compare(
     if output:
         require_unused(output)
     with open_dataset(
-        data, intervals or [], BagOptions(left_topic, right_topic, encoding)
+        data, intervals or [], BagOptions(left_topic, right_topic, encoding, side_by_side)
     ) as dataset:
         _validate(recipes, dataset, make_split(dataset, split, folds, seed), output, as_json)

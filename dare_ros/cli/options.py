@@ -13,6 +13,9 @@ LeftTopic = Annotated[
 RightTopic = Annotated[
     str | None, typer.Option(help="A bag's right image topic.", show_default="the one with `right`")
 ]
+SideBySide = Annotated[
+    bool, typer.Option("--side-by-side", help="Each image holds both views, the left on the left.")
+]
 Data = Annotated[
     list[Path],
     typer.Argument(

@@ -56,6 +56,7 @@ def train(
     overwrite: Overwrite = False,
     left_topic: options.LeftTopic = None,
     right_topic: options.RightTopic = None,
+    side_by_side: options.SideBySide = False,
     encoding: Encoding = "",
 ) -> None:
     """Train a diver model. An interrupted run resumes."""
@@ -69,7 +70,7 @@ def train(
     with (
         new_folder(output, DiverManifest, overwrite) as draft,
         open_dataset(
-            data, intervals or [], BagOptions(left_topic, right_topic, encoding)
+            data, intervals or [], BagOptions(left_topic, right_topic, encoding, side_by_side)
         ) as dataset,
         checkpoint_folder(output, [trainer.identity, dataset.fingerprint]) as work,
     ):

@@ -16,6 +16,7 @@ from onboard_common.detection.tracker import match_greedily
 MIN_HEAD_SCORE, MIN_RAISED_SCORE = 0.3, 0.12
 MIN_SHARE_OF_BEST = 0.25  # of a diver's best raised hand, for another to be read
 MAX_RAISED = 3  # a diver, and two more that may be idle
+PART = 0.8  # a far fainter box with this share inside a diver's shows a part of them
 MIN_HEADING_LENGTH = 0.5
 HAND_TO_HEAD = 0.75  # their usual ratio of sizes
 REACH = 0.7  # hand sizes by which a hand's centre may lie outside its diver's box
@@ -68,6 +69,13 @@ def size_of(box: Box) -> float:
     return math.sqrt(max(box[2] - box[0], 1) * max(box[3] - box[1], 1))
 
 
+def share_in(box: Box, other: Box) -> float:
+    """The share of the box that lies inside the other."""
+    width = min(box[2], other[2]) - max(box[0], other[0])
+    height = min(box[3], other[3]) - max(box[1], other[1])
+    return max(width, 0) * max(height, 0) / size_of(box) ** 2
+
+
 def _gap(point: tuple[float, float], box: Box) -> float:
     x, y = point
     return math.hypot(max(box[0] - x, x - box[2], 0), max(box[1] - y, y - box[3], 0))
@@ -98,6 +106,13 @@ def close_up_of(picture: Array) -> list[RaisedHand]:
 def assemble(found: Detections, any_hand: bool = False) -> InView:
     """From what `DiverDetector` found. With `any_hand`, every hand counts as raised."""
     bodies, heads = _of_class(found, DIVER), _of_class(found, HEAD, MIN_HEAD_SCORE)
+    bodies = [
+        body
+        for body in bodies
+        if not any(
+            score > 2 * body[1] and share_in(body[0], box) > PART for box, score, _ in bodies
+        )
+    ]
     pairs = match_greedily(
         (_head_cost(head, box, attributes[UP]) - score - head_score / 2, body, index)
         for body, (box, score, attributes) in enumerate(bodies)

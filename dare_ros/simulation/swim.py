@@ -20,8 +20,9 @@ from onboard_common.simulation.shapes import turn, unit
 
 HIPS = np.array([0, -0.55, 0])
 START_DISTANCE = 3.0
-TOP_SPEED, BUDDY_SPEED = 0.4, 0.55  # metres a second
+TOP_SPEED, BUDDY_SPEED = 0.4, 0.9  # metres a second
 BUDDY_CLEARANCE = 1.5  # a second diver does not swim into the vehicle
+CROSSING_GAPS = (-1.1, 1.6)  # metres beyond the first diver
 VEHICLE_LAG = 0.5  # seconds
 KICK_PHASES = 8
 
@@ -91,11 +92,14 @@ class Swim:
         speed = TOP_SPEED * np.clip(pace + 0.6, 0, 1) * min(self.time / 5, 1)
         course = 1.8 * course + 1.2 * bend
         first, *buddies = self.swimmers
-        first.move(speed * unit((math.sin(course), 0.25 * climb, math.cos(course))), seconds)
+        velocity = speed * unit((math.sin(course), 0.25 * climb, math.cos(course)))
+        first.move(velocity, seconds)
         for buddy in buddies:
-            beat = math.tau * self.time / 36
-            offset = (2.4 * math.cos(beat), 0.1, 0.3 + 1.3 * math.sin(beat))
-            wanted = first.place + self._to_camera.T @ offset - buddy.place
+            beat, sight = math.tau * self.time / 40, unit((first.place - self.place) * (1, 0, 1))
+            aside = 3.2 * math.cos(beat)
+            beyond = np.interp(math.sin(beat), (-0.5, 0.5), CROSSING_GAPS)
+            offset = aside * np.cross((0, 1, 0), sight) + beyond * sight
+            wanted = velocity + first.place + offset - buddy.place
             away = buddy.place - self.place
             wanted += 6 * unit(away) * max(BUDDY_CLEARANCE + 0.3 - math.hypot(*away), 0)
             buddy.move(unit(wanted) * min(math.hypot(*wanted), BUDDY_SPEED), seconds)

@@ -1,5 +1,6 @@
 """`dare train --from`: find the hands, show them, fit new heads, and check them."""
 
+import re
 import shutil
 from itertools import count
 from pathlib import Path
@@ -37,7 +38,7 @@ from onboard_common.errors import InputError
 from onboard_common.images.recording import save_picture
 from onboard_common.models.folder import load_manifest
 from onboard_common.models.onnx_network import OnnxNetwork
-from onboard_common.progress import note
+from onboard_common.progress import note, warn
 from onboard_common.training.export import export_onnx
 
 USUAL_EPOCHS, MOST_EFFORT = 10, 10
@@ -62,6 +63,8 @@ class TeachingTrainer:
 
     def train(self, data: Dataset, folder: Path, work: Path) -> DiverManifest:
         base, side = self._base, self._base.architecture.input_size
+        if unfit := [label for label in data.labels if not re.fullmatch(r"[^\s,]{1,64}", label)]:
+            warn(f"a language cannot name the sign {unfit[0]!r}: leave out spaces and commas")
         detector = copy_detector(self._detecting, folder)
         showings = find_showings(data.at(data.trainable), folder, detector, side)
         if not showings:
@@ -108,6 +111,8 @@ class TeachingTrainer:
             note("a sign was shown only once, so nothing is checked")
         if set(taught) - set(PAPER_TREE.labels):
             language = _unused_beside(self._output, "language", ".yaml")
-            language.write_text(draft_language(taught), "utf-8")
+            language.write_text(
+                draft_language([each for each in taught if each not in unfit]), "utf-8"
+            )
             print(f"wrote {language}, which gives each new sign a meaning")
         return manifest

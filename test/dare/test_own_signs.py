@@ -1,0 +1,86 @@
+"""The manual's page on own signs, from a bag to an order."""
+
+import csv
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onboard_vision.msg import DiverCommand, DiverOrder
+from support import run
+
+from benchmarks.divers.teaching import NEW_FORMS, PERIOD
+from dare_ros.caddian.language import load_language
+from dare_ros.signs.classifier import Classifier
+from dare_ros.simulation.dive import OPENING, Dive
+from dare_ros.simulation.signs import FORMS
+from dare_ros.training.teach.language_draft import draft_language
+from onboard_common.images.frames import Frame, read_image
+from onboard_common.images.recording import save_picture
+
+PAGE = Path(__file__).parents[2] / "docs" / "own_signs.md"
+SHOWN = ["start_comm", "follow_me", "end_comm"] * 6
+
+
+def name_the_signs(table):
+    """As a person would, who knows what was shown when."""
+    with table.open() as file:
+        rows = list(csv.reader(file))
+    for row in rows[1:]:
+        if row[2] == "unknown":
+            row[2] = SHOWN[int(((float(row[0]) + float(row[1])) / 2 - OPENING) / PERIOD)]
+    with table.open("w") as file:
+        csv.writer(file).writerows(rows)
+
+
+def test_the_page_leads_from_a_bag_to_an_own_order(ros, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for sign, form in zip(SHOWN, ("shaka", "horns", "ok"), strict=False):
+        monkeypatch.setitem(FORMS, sign, NEW_FORMS[form])
+    Dive(SHOWN, 1, gloves="coloured").write(tmp_path / "pool.mcap", 4)
+    Dive([*SHOWN[:4], "end_comm"], 1, 1.5, gloves="coloured").write(tmp_path / "sea.mcap", 6)
+    review, teach, replay = map(shlex.split, re.findall(r"```sh\n(.*)\n```", PAGE.read_text()))
+    assert run(*review).stdout.endswith("commands: 0\n")
+    name_the_signs(tmp_path / "pool.csv")
+    assert "Checked on the data's showings" in run(*teach).stdout
+    assert read_image(tmp_path / "our_model.crops.png").height == 4 * 120
+    # What the launch file would start; upstream's launch is not installed everywhere.
+    given = dict(argument.split(":=") for argument in replay[4:])
+    commands = ros.listen(DiverCommand, "diver/command")
+    ros.start("dare_node", model=given["model"], queue_depth=200)
+    ros.start("caddian_node", language=given["language"])
+    ros.start("bag_player", bag=given["bag"], feed="stereo", rate=4, wait=120)
+    ros.wait(lambda: commands, 60)
+    assert [(each.action, each.name) for each in commands[0].orders] == [
+        (DiverOrder.CUSTOM, "follow_me")
+    ]
+
+
+def test_close_ups_are_taught_and_signs_that_look_alike_are_named(data, tmp_path, format_1_model):
+    """From the released model. `twin` is more pictures of `2`."""
+    digits = data / "hand_digits"
+    for label, digit, first in (("0", 0, 0), ("5", 5, 0), ("2", 2, 0), ("twin", 2, 1)):
+        for path in sorted((digits / f"train/{digit}").iterdir())[first::16]:
+            save_picture(tmp_path / "data" / label / f"{path.stem}.png", read_image(path).bgr())
+    (tmp_path / "model.crops.png").write_text("mine")
+    options = ("--from", format_1_model, "--epochs", 2, "--output", tmp_path / "model")
+    said = run("dare", "train", tmp_path / "data", *options).stdout
+    assert re.findall(r"Too alike to be safe: (\w+) is taken for (\w+)", said) in (
+        [("2", "twin")],
+        [("twin", "2")],
+    )
+    assert (tmp_path / "model.crops.png").read_text() == "mine"
+    assert (tmp_path / "model.crops-2.png").exists()
+    model, others = Classifier(tmp_path / "model"), sorted((digits / "test/5").iterdir())
+    assert [model.classify(read_image(path), None).label for path in others].count("5") > 35
+    scene = Dive(["carry"]).scene_at(7)
+    assert model.classify(*map(Frame, scene.pair(np.random.default_rng(0)))).label == "carry"
+
+
+@pytest.mark.parametrize("name", ["follow_me", "yes", "no", "1.5", "a:b", "größer", "#", "null"])
+def test_a_drafted_language_keeps_any_name_as_text(tmp_path, name):
+    (tmp_path / "own.yaml").write_text(draft_language([name, "zero", "7", "up"]), "utf-8")
+    language = load_language(tmp_path / "own.yaml")
+    assert list(language.orders) == [*load_language().orders, name]
+    assert (language.digits["zero"], language.digits["7"], language.digits["two"]) == (0, 7, 2)
