@@ -28,6 +28,7 @@ from onboard_common.simulation.shapes import Builder, join, turn
 from onboard_common.training.detection.labels import LabelledFrame, true_boxes
 
 FOCAL = 600.0
+AT_THE_FACE = 0.4
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,9 @@ class RealDiver:
         matrix = FACING_CAMERA @ turn(*random.normal(0, (6, 8, 4)))
         matrix = matrix @ anatomy.MIRROR if random.random() < 0.35 else matrix
         place = np.array([*(centre_of(head) - CENTRE) / FOCAL, 1]) * depth - matrix @ anatomy.HEAD
+        if random.random() < AT_THE_FACE:  # where a real mask hides a glove best
+            palm = (matrix @ right.palm + place)[:2] - (matrix @ anatomy.HEAD + place)[:2] * 0.85
+            place[:2] -= palm * random.uniform(0.6, 1) * (raised == 1)
         water = self._water(random, depth - 0.3, head)
         return UnderwaterScene(sign, [figure.moved(matrix, place)], [], water, FOCAL, 0.0)
 

@@ -68,8 +68,9 @@ def _objects(path: Path, boxes: list[Array]) -> Detections:
         parts = [with_attributes(as_objects(divers, each, True)) for each in (HEAD, HAND, RAISED)]
     else:
         parts = [with_attributes(as_objects(boxes[each], each)) for each in (HEAD, HAND)]
-        # Most real hands are too dark to see, and would teach guessing where a raised one is.
-        parts.append(with_attributes(as_objects(hands, RAISED, True)))
+        # Real hands are mostly too dark to teach where a raised one is, and the rest of a real
+        # diver would teach that nothing real is one.
+        parts.append(with_attributes(as_objects(np.vstack([divers, hands]), RAISED, True)))
     width, height = read_image(path).size if len(divers) else (1, 1)
     for diver in divers:
         head, own = (each[share_inside(each, diver[None])[:, 0] > 0.5] for each in (heads, hands))

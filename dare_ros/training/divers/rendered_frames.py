@@ -23,11 +23,11 @@ from dare_ros.training.divers.real_frames import with_attributes
 from dare_ros.training.gloving import RealDiver
 from dare_ros.training.hand.moments import RenderedMoment, regions
 from onboard_common.arrays import Array
-from onboard_common.detection.boxes import box_area
+from onboard_common.detection.boxes import box_area, box_iou
 from onboard_common.detection.detections import Detections
 from onboard_common.simulation.raycast import trace
 from onboard_common.simulation.shapes import RADIUS, turn, unit
-from onboard_common.training.detection.labels import as_objects, share_inside
+from onboard_common.training.detection.labels import as_objects, share_inside, true_boxes
 
 LABELS = [*FORMS, *POSES * 2, *["free_swim"] * 3, *[NONE] * 6]
 RENDERED_WIDTH = 336
@@ -99,7 +99,9 @@ def gloved_frame(random: Random, diver: RealDiver) -> tuple[Array, Detections]:
     own = with_attributes(Detections.concatenate(added))
     own.data["attributes"][:, UP] = unit(scene.divers[0].axes[:2, 1])
     own.data["ignored"][:] = share_inside(own.xyxy, np.array([WHOLE_FRAME]))[:, 0] < 0.6
-    objects = Detections.concatenate([diver.objects, own])
+    real = diver.objects
+    is_whole_diver = (box_iou(real.xyxy, true_boxes(real, DIVER)) > 0.99).any(1)
+    objects = Detections.concatenate([real[~is_whole_diver | (real.class_id != RAISED)], own])
     for row in np.flatnonzero(objects.class_id == DIVER)[:1]:
         objects.xyxy[row] = union(np.vstack([objects.xyxy[row], hands]))
     return _pictured(scene, objects, random, ())

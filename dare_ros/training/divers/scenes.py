@@ -31,7 +31,7 @@ from onboard_common.training.detection.scenes import (
 
 RENDERED_SHARE = 0.5
 PASTED_SHARE = 0.25  # of the views of photos
-GLOVED_SHARE = 0.33  # of the renders
+GLOVED_SHARE = 0.45  # of the renders
 POOL, USES = 1500, 3.5  # a render costs more to make than to learn from
 # A frame is drawn this often: a photo of divers, each at another place; a frame of a recording;
 # a photo of no diver.
@@ -108,7 +108,7 @@ class DiverScenes:
             else self._render(random)
         )
         size, own = np.array([width, height]), np.array(picture.shape[1::-1])
-        zoom = random.uniform(-0.2, 0.25)
+        zoom = random.uniform(-0.2 if is_real else -0.5, 0.25)
         if is_real and random.random() < 0.65:
             zoom = random.uniform(-0.9, 0.7)
         scale = math.sqrt(pixels / own.prod()) * np.exp(zoom + random.normal(0, 0.05, 2))
