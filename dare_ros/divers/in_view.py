@@ -13,8 +13,8 @@ from onboard_common.detection.detections import Detections
 from onboard_common.detection.heatmap import sigmoid
 from onboard_common.detection.tracker import match_greedily
 
-MIN_HEAD_SCORE, MIN_RAISED_SCORE = 0.3, 0.12
-MIN_SHARE_OF_BEST = 0.25  # of a diver's best raised hand, for another to be read
+MIN_HEAD_SCORE, MIN_RAISED_SCORE = 0.3, 0.05
+MIN_SHARE_OF_BEST = 0.15  # of a diver's best raised hand, for another to be read
 MAX_RAISED = 3  # a diver, and two more that may be idle
 PART = 0.8  # a far fainter box with this share inside a diver's shows a part of them
 MIN_HEADING_LENGTH = 0.5

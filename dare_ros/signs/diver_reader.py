@@ -6,15 +6,17 @@ from pathlib import Path
 from dare_ros.divers.in_view import InView, close_up_of, signers, size_of
 from dare_ros.divers.poses import pose_of
 from dare_ros.signs.action import Reading
-from dare_ros.signs.hand_reader import LIKELY, NO_SIGN, SURE_BOX_SCORE, HandReader, nearness
+from dare_ros.signs.hand_reader import LIKELY, NO_SIGN, PLAINLY_RAISED, HandReader, nearness
 from dare_ros.signs.manifest import DiverManifest
 from onboard_common.images.frames import Frame
+
+SURE_BOX = 0.1  # real gloves before a real mask score low, and the features know what is no glove
 
 
 class DiverReader:
     def __init__(self, folder: Path, manifest: DiverManifest) -> None:
         assert manifest.hands
-        self._hands = HandReader(folder, manifest, manifest.hands)
+        self._hands = HandReader(folder, manifest, manifest.hands, SURE_BOX)
         self._reads_close_ups = manifest.hands.close_ups
 
     def read(self, left: Frame, right: Frame | None, view: InView) -> list[Reading]:
@@ -24,7 +26,7 @@ class DiverReader:
         readings, waiting = [], sorted(view.divers, key=lambda diver: -size_of(diver.box))
         for signer in signers(view):
             diver = signer.diver
-            is_busy = diver is None or signer.hands[0].score >= SURE_BOX_SCORE
+            is_busy = diver is None or signer.hands[0].score >= PLAINLY_RAISED
             scene = pose_of(diver) if diver and not is_busy else NO_SIGN
             reading = Reading(*self._hands.read(first, second, signer.hands, scene))
             if diver is None:  # still a hint of signing, for the decoder

@@ -17,7 +17,7 @@ from dare_ros.signs.tree_networks import TreeNetworks
 from dare_ros.stereo.disparity import find_disparity
 from onboard_common.arrays import Array
 
-SURE_BOX_SCORE = 0.35  # below it, the whole frame casts doubt on what a crop seems to show
+PLAINLY_RAISED = 0.35  # a box's score
 LIKELY, SURE = 0.5, 0.9
 SAME_DIVER = 0.72  # of the nearest signer's disparity
 # Lengths of a hand's `up`. Read at the wrong roll, `up` is `down`, so doubt of the axis counts.
@@ -73,7 +73,11 @@ def _without_sign(scene: Prediction, readings: list[_Reading]) -> Prediction:
 
 
 class HandReader:
-    def __init__(self, folder: Path, manifest: DiverManifest, record: HandsRecord) -> None:
+    def __init__(
+        self, folder: Path, manifest: DiverManifest, record: HandsRecord, sure_box: float
+    ) -> None:
+        """A box's score below `sure_box` casts doubt on what its crop seems to show."""
+        self._sure_box = sure_box
         self._architecture, self._record = manifest.architecture, record
         self._networks = TreeNetworks(folder, manifest)
 
@@ -86,7 +90,7 @@ class HandReader:
             is_settled = any(
                 each.label not in (NONE, *paired) and each.score > SURE for each in readings
             )
-            if not is_settled or raised.score >= SURE_BOX_SCORE:
+            if not is_settled or raised.score >= PLAINLY_RAISED:
                 readings.append(self._read_hand(raised, left, right))
         signs = [reading for reading in readings if reading.label != NONE]
         if likely := [reading for reading in signs if reading.score >= LIKELY]:
@@ -122,7 +126,7 @@ class HandReader:
         disparity = None
         if right is not None and prediction.label != NONE:
             disparity = find_disparity(left, right, hand.box)
-        confidence = min(hand.score / SURE_BOX_SCORE, 1) ** 0.5
+        confidence = min(hand.score / self._sure_box, 1) ** 0.5
         confidence *= float(
             np.interp(math.hypot(*hand.up), (DOUBTFUL_AXIS, SURE_AXIS), (LIKELY, 1))
         )
