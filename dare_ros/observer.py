@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from dare_ros.divers.in_view import Diver, RaisedHand
 from dare_ros.divers.placing import placed
-from dare_ros.divers.tracker import WEAK_SCORE, DiverTracker
+from dare_ros.divers.tracker import DiverTracker
 from dare_ros.signs.action import Action
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.tree import POSES
@@ -83,8 +83,7 @@ class DiverObserver:
         least = classifier.diver_threshold if diver_threshold is None else diver_threshold
         least_hand = classifier.hand_threshold if diver_threshold is None else diver_threshold
         view = classifier.find(left, min(least, least_hand))
-        faintest = least if stamp is None else min(least, WEAK_SCORE)
-        divers = [diver for diver in view.divers if diver.score >= faintest]
+        divers = [each for each in view.divers if stamp is not None or each.score >= least]
         views = (left.bgr(), right.bgr() if right else None)
         divers = placed(divers, views, left_camera, right_camera)
         if stamp is not None:

@@ -1,8 +1,10 @@
 """One network finds divers, heads and hands, and tells how each diver lies in the picture."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from dare_ros.signs.crops import normalise_contrast
@@ -25,7 +27,9 @@ CELL, COARSEST_CELL = 8, 32
 MAX_SIDE = 512
 MAX_IOU = 0.4
 MAX_BOXES = 64
-MIN_VOTING_SCORE = 0.1
+LOWEST_SCORE = 0.02  # so that a threshold of 0 does not make a box of every cell
+# Only cells whose logit is within PEAK of the best around them vote on a box, which saves time.
+AROUND, PEAK = np.ones((5, 5), np.uint8), 0.7
 
 
 def input_size(size: tuple[int, int], pixels: int) -> tuple[int, int]:
@@ -42,15 +46,16 @@ class DiverDetector:
         self._network, self._pixels = OnnxNetwork(path), pixels
         self._network.expect((None, None, 3), (BOX_CHANNELS + ATTRIBUTES, None, None))
 
-    def detect(self, picture: Array, min_score: float) -> Detections:
-        """All classes in a BGR picture, best first, with `data["attributes"]` (N, ATTRIBUTES)."""
+    def detect(self, picture: Array, min_scores: Sequence[float]) -> Detections:
+        """Each class down to its score, best first, with `data["attributes"]` (N, ATTRIBUTES)."""
         height, width = picture.shape[:2]
         small = resample(picture, input_size((width, height), self._pixels))
         grid = self._network(normalise_contrast(small)[None])[0]
-        # The floor keeps a threshold of 0 from making a box of every cell.
-        voting = max(min(min_score, MIN_VOTING_SCORE), 0.02)
-        rows = decode_heatmap(grid[:BOX_CHANNELS], voting, width, height)
-        found = Detections.from_rows(nms_rows(rows, min_score, MAX_IOU, MAX_BOXES))
+        for logits, score in zip(grid[:BOX_CHANNELS:CHANNELS_PER_CLASS], min_scores, strict=True):
+            least = math.log((score + 1e-9) / (1 - score + 1e-9))
+            logits[logits < np.maximum(cv2.dilate(logits, AROUND) - PEAK, least)] = -np.inf
+        rows = decode_heatmap(grid[:BOX_CHANNELS], LOWEST_SCORE, width, height)
+        found = Detections.from_rows(nms_rows(rows, LOWEST_SCORE, MAX_IOU, MAX_BOXES))
         cells = np.array(grid.shape[:0:-1])
         centres = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / (2 * width, 2 * height)
         column, row = np.minimum(centres * cells, cells - 1).astype(int).T

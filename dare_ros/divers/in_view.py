@@ -13,14 +13,13 @@ from onboard_common.detection.detections import Detections
 from onboard_common.detection.heatmap import sigmoid
 from onboard_common.detection.tracker import match_greedily
 
-MIN_HEAD_SCORE, MIN_RAISED_SCORE = 0.3, 0.05
+# The faintest boxes that are of use.
+MIN_DIVER_SCORE, MIN_HEAD_SCORE, MIN_HAND_SCORE, MIN_RAISED_SCORE = 0.15, 0.3, 0.25, 0.05
 MIN_SHARE_OF_BEST = 0.15  # of a diver's best raised hand, for another to be read
 MAX_RAISED = 3  # a diver, and two more that may be idle
 PART = 0.8  # a far fainter box with this share inside a diver's shows a part of them
-MIN_HEADING_LENGTH = 0.5
 HAND_TO_HEAD = 0.75  # their usual ratio of sizes
 REACH = 0.7  # hand sizes by which a hand's centre may lie outside its diver's box
-MIN_HAND_SCORE = 0.25
 CLOSE_UP_SIDE, CLOSE_UP_SHARE = 160, 0.68  # no camera is so small; a hand's share of its sides
 CLEAR_OWNER = 0.4  # by how much a hand must fit one diver better than the next
 
@@ -46,11 +45,11 @@ class Diver:
     score: float
     head: Box | None = None
     up: tuple[float, float] = (0.0, 0.0)  # as a RaisedHand's
-    heading: float | None = None  # radians from facing the camera, toward the picture's right
+    facing: float = 0.0  # about 1 toward the camera, and -1 away from it
     prone: float = 0.0  # the probability of lying level, turned away
     position: Position = field(default_factory=Position)
     track_id: int | None = None  # None in a still picture
-    turned: float = 0.0  # radians of a steady turn that is going on
+    is_turning: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,9 +102,19 @@ def close_up_of(picture: Array) -> list[RaisedHand]:
     return [RaisedHand(tuple(corners.ravel().tolist()), 1.0)]
 
 
+def min_scores(listed: float = 1) -> tuple[float, float, float, float]:
+    """For `DiverDetector.detect`, where divers and hands down to `listed` are to be listed."""
+    return (
+        min(listed, MIN_DIVER_SCORE),
+        MIN_HEAD_SCORE,
+        min(listed, MIN_HAND_SCORE),
+        MIN_RAISED_SCORE,
+    )
+
+
 def assemble(found: Detections, any_hand: bool = False) -> InView:
     """From what `DiverDetector` found. With `any_hand`, every hand counts as raised."""
-    bodies, heads = _of_class(found, DIVER), _of_class(found, HEAD, MIN_HEAD_SCORE)
+    bodies, heads = _of_class(found, DIVER), _of_class(found, HEAD)
     bodies = [
         body
         for body in bodies
@@ -122,14 +131,12 @@ def assemble(found: Detections, any_hand: bool = False) -> InView:
     head_of = {body: heads[index][0] for _, body, index in pairs}
     divers = []
     for body, (box, score, attributes) in enumerate(bodies):
-        toward, aside = attributes[HEADING].tolist()
-        is_plain = math.hypot(toward, aside) >= MIN_HEADING_LENGTH
-        heading = math.atan2(aside, toward) if is_plain else None
+        facing = float(attributes[HEADING.start])
         up, prone = tuple(attributes[UP].tolist()), sigmoid(attributes[PRONE])
-        divers.append(Diver(box, score, head_of.get(body), up, heading, prone))
+        divers.append(Diver(box, score, head_of.get(body), up, facing, prone))
     raised = [
         RaisedHand(box, score, tuple(attributes[UP].tolist()))
-        for box, score, attributes in _of_class(found, RAISED, MIN_RAISED_SCORE)
+        for box, score, attributes in _of_class(found, RAISED)
     ]
     raised += [
         RaisedHand(box, score, tuple(attributes[UP].tolist()), may_be_idle=True)

@@ -1,51 +1,45 @@
 """A diver's pose: swimming shows in one frame, and a turn only over many."""
 
 import math
-from collections import deque
-from itertools import pairwise
 
 from dare_ros.divers.in_view import Diver
 from dare_ros.signs.action import Prediction
 from dare_ros.signs.tree import NONE
 
-STEP, WINDOW = 0.25, 12.0  # seconds between the headings that are kept, and for how long
-MAX_STEP = math.radians(100)  # more is a misread, since no diver spins so fast
-STILL_TURNING = math.radians(15)  # within the latest LATELY seconds
-LATELY = 1.5
-STEADINESS = 0.7  # the share of all the movement that must go one way
-TURN_BEGUN, SURE_TURN = math.radians(90), math.radians(270)
+PLAIN = 0.4  # of `Diver.facing`, either way; the network tells front from back, but not the sides
+SHORTEST_HALF, LONGEST_HALF = 0.7, 8.0  # seconds that half a turn may take
+SLACK = 1.3  # by which one half may be slower than the one before
 
 
 class Turn:
-    def __init__(self) -> None:
-        self._angles: deque[tuple[float, float]] = deque()  # times, and unwrapped headings
+    """A whole turn shows a diver's front, their back and their front again, or the reverse."""
 
-    def update(self, heading: float | None, now: float) -> float:
-        """Radians that the diver has turned one way and goes on turning, or 0."""
-        angles = self._angles
-        if heading is not None and (not angles or now - angles[-1][0] >= STEP):
-            step = math.remainder(heading - angles[-1][1], math.tau) if angles else math.inf
-            if abs(step) > MAX_STEP:
-                angles.clear()
-            angles.append((now, angles[-1][1] + step if angles else heading))
-        while angles and now - angles[0][0] > WINDOW:
-            angles.popleft()
-        recent = [angle for time, angle in angles if now - time <= LATELY]
-        if len(recent) < 2:
-            return 0.0
-        total = angles[-1][1] - angles[0][1]
-        travel = sum(abs(after - before) for (_, before), (_, after) in pairwise(angles))
-        goes_on = math.copysign(1, total) * (recent[-1] - recent[0]) >= STILL_TURNING
-        return abs(total) if goes_on and abs(total) >= STEADINESS * travel else 0.0
+    def __init__(self) -> None:
+        self._side = 0.0  # 1 for the front and -1 for the back, once it has been seen for a while
+        self._other_since: float | None = None
+        self._changed_at = self._turning_until = -math.inf
+
+    def update(self, facing: float, now: float) -> bool:
+        """Whether the diver has turned all the way round, and may still be turning."""
+        side = math.copysign(1, facing) if abs(facing) >= PLAIN else 0.0
+        if side and side == self._side:
+            self._other_since = None
+        elif side and self._other_since is None:
+            self._other_since = now
+        elif side and self._other_since is not None and now - self._other_since >= SHORTEST_HALF:
+            half = now - self._changed_at
+            self._turning_until = now + SLACK * half if half <= LONGEST_HALF else -math.inf
+            self._changed_at = now if self._side else -math.inf
+            self._side, self._other_since = side, None
+        return now <= self._turning_until
 
 
 def pose_of(diver: Diver) -> Prediction:
     """A pose, or `none` for a diver who waits."""
-    if diver.turned >= TURN_BEGUN:
+    label, share = "free_swim", diver.prone
+    if diver.is_turning:
         label = "turning_horizontally" if diver.prone > 0.5 else "turning_vertically"
-        share = min(diver.turned / SURE_TURN, 1) * max(diver.prone, 1 - diver.prone)
-    else:
-        label, share = "free_swim", diver.prone
+        share = max(diver.prone, 1 - diver.prone)
     probabilities = {label: share, NONE: 1 - share}
     best = label if share > 0.5 else NONE
     return Prediction(best, probabilities[best], probabilities)

@@ -12,7 +12,7 @@ from dare_ros.divers.poses import Turn
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.tracker import match_greedily
 
-WEAK_SCORE, FAIR_SCORE = 0.15, 0.3  # a box this faint continues a track, and keeps its score
+FAIR_SCORE = 0.3  # a box this sure keeps up its track's score
 MAX_UNSEEN_SECONDS, MAX_HIDDEN_SECONDS = 3.0, 12.0  # out of view, and behind another diver
 MAX_TRACKS = 64  # for stamps that stand still
 # Seconds over which a track's score, its velocity and its range forget.
@@ -99,8 +99,8 @@ class _Track:
             self.log_range = before
         fading = self.last.score + _gain(step, SCORE_MEMORY) * (diver.score - self.last.score)
         fading = self.last.score if diver.score >= FAIR_SCORE else fading
-        turned, score = self.turn.update(diver.heading, now), max(diver.score, fading)
-        self.last = replace(diver, score=score, track_id=self.track_id, turned=turned)
+        is_turning, score = self.turn.update(diver.facing, now), max(diver.score, fading)
+        self.last = replace(diver, score=score, track_id=self.track_id, is_turning=is_turning)
         self.seen_at, self.centre, self.cover = now, np.array(centre_of(diver.box)), None
 
     def coast(self, seen: Sequence["_Track"], now: float, step: float) -> None:

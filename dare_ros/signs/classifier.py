@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from dare_ros.divers.detector import DiverDetector
-from dare_ros.divers.in_view import MIN_RAISED_SCORE, InView, assemble
+from dare_ros.divers.in_view import InView, assemble, min_scores
 from dare_ros.signs.action import Action, Guess, Reading
 from dare_ros.signs.diver_reader import DiverReader
 from dare_ros.signs.frame_reader import FrameReader
@@ -41,11 +41,11 @@ class Classifier:
         kind = DiverReader if record else LocatorReader if manifest.locator else FrameReader
         self._reader: Reader = kind(folder, manifest)
 
-    def find(self, left: Frame, min_score: float = MIN_RAISED_SCORE) -> InView:
-        """Down to faint boxes. A model with no detector finds nothing."""
+    def find(self, left: Frame, min_score: float = 1) -> InView:
+        """Faint boxes too, and any down to `min_score`. A model with no detector finds nothing."""
         if not self._detector:
             return InView()
-        found = self._detector.detect(left.bgr(), min(min_score, MIN_RAISED_SCORE))
+        found = self._detector.detect(left.bgr(), min_scores(min_score))
         return assemble(found, bool(self.manifest.hands and self.manifest.hands.any_hand))
 
     def classify(

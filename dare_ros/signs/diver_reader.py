@@ -26,7 +26,9 @@ class DiverReader:
         readings, waiting = [], sorted(view.divers, key=lambda diver: -size_of(diver.box))
         for signer in signers(view):
             diver = signer.diver
-            is_busy = diver is None or signer.hands[0].score >= PLAINLY_RAISED
+            # A diver who faces the camera with a hand up is not swimming off, however they lie.
+            is_busy = diver and diver.facing > 0 and not diver.is_turning
+            is_busy = is_busy and signer.hands[0].score >= PLAINLY_RAISED
             scene = pose_of(diver) if diver and not is_busy else NO_SIGN
             reading = Reading(*self._hands.read(first, second, signer.hands, scene))
             if diver is None:  # still a hint of signing, for the decoder

@@ -1,13 +1,10 @@
 """From a trained network to the files of a model folder, in float32 or int8."""
 
-import logging
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
-from onnxruntime import quantization
 
 from dare_ros.signs.manifest import FEATURES_FILE, DiverManifest, head_file
 from dare_ros.training.network import Trained
@@ -16,6 +13,7 @@ from onboard_common.errors import InputError
 from onboard_common.models.folder import load_manifest
 from onboard_common.progress import track
 from onboard_common.training.export import export_onnx
+from onboard_common.training.quantisation import quantise_convolutions, quantise_weights
 
 UNCALIBRATED_THRESHOLD = 0.9
 MAX_HEAD_WEIGHTS = 500e6  # ONNX holds 2 GB a file
@@ -44,44 +42,6 @@ def check_head_size(width: int, hidden: tuple[int, ...]) -> None:
         raise InputError("a head would pass ONNX's 2 GB a file: lower --head-width or --size")
 
 
-class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, batches: Iterable[Array]) -> None:
-        self._inputs = ({"input": batch} for batch in batches)
-
-    def get_next(self) -> dict[str, Array] | None:
-        return next(self._inputs, None)
-
-
-@contextmanager
-def _quantiser_options() -> Iterator[dict[str, object]]:
-    """Weights keep to 7 bits: on a CPU without VNNI, sums of 8-bit products would saturate."""
-    logging.disable(logging.WARNING)  # the quantiser's advice is not for our users
-    try:
-        yield {
-            "per_channel": True,
-            "reduce_range": True,
-            "weight_type": quantization.QuantType.QInt8,
-        }
-    finally:
-        logging.disable(logging.NOTSET)
-
-
-def quantise_convolutions(
-    source: Path, target: Path, examples: Iterable[Array], exact: Sequence[str] = ()
-) -> None:
-    """With ranges from `examples` of the input. The nodes named in `exact` stay float."""
-    with _quantiser_options() as options:
-        quantization.quantize_static(
-            source,
-            target,
-            _Examples(examples),
-            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "Resize"],
-            nodes_to_exclude=list(exact),
-            activation_type=quantization.QuantType.QUInt8,
-            **options,
-        )
-
-
 def quantise_model(source: Path, folder: Path, examples: Iterable[Array]) -> None:
     """Write the float model in `source` as int8, with ranges from `examples` of prepared views."""
     manifest = load_manifest(source, DiverManifest)
@@ -91,6 +51,5 @@ def quantise_model(source: Path, folder: Path, examples: Iterable[Array]) -> Non
         if (source / name).stat().st_size < MIN_BYTES_TO_QUANTISE:
             shutil.copy(source / name, folder / name)
         else:
-            with _quantiser_options() as options:
-                quantization.quantize_dynamic(source / name, folder / name, **options)
+            quantise_weights(source / name, folder / name)
     manifest.model_copy(update={"precision": "int8"}).save(folder)

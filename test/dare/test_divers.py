@@ -135,7 +135,7 @@ def test_no_roll_turns_up_into_down(default, sign):
 def test_only_a_diver_who_turns_is_turning(default):
     scene, observer, labels = Dive(["up"], distance=2.7).scene_at(0), DiverObserver(default), []
     diver, centre = scene.divers[0], scene.divers[0].head.capsules[0, :3]
-    for index, degrees in enumerate([*[180] * 10, *range(180, 600, 15)]):
+    for index, degrees in enumerate([*[180] * 10, *range(180, 640, 15)]):
         turned = diver.moved(turn(y=degrees), centre - turn(y=degrees) @ centre)
         picture = replace(scene, divers=[turned]).photograph(RANDOM, width=320)
         action = observer.observe(Frame(picture), None, stamp=index * 3 * 10**8).action

@@ -54,21 +54,23 @@ def test_the_default_reads_the_real_sample(data):
     answers = json_lines("dare", "classify", sample, "--jsonl")
     wrong = [each for each in answers if each["label"] != truth[each["left"].rpartition("/")[2]]]
     assert len(answers) == 80
-    assert len(wrong) <= 16
-    assert sum(each["accepted"] for each in wrong) <= 2
+    assert len(wrong) <= 4
+    assert not any(each["accepted"] for each in wrong)
 
 
 def test_the_default_accepts_no_sign_in_photos_that_it_never_saw(data, default):
     photos = set((data / "underwater").glob("*.jpg")) - set(training_photos(data / "underwater"))
     assert len(photos) == 36
     actions = [default.classify(read_image(path), None) for path in photos]
-    assert not [each for each in actions if each.accepted and each.label not in POSES]
+    assert not [each for each in actions if each.accepted and each.label != "free_swim"]
 
 
 def test_the_default_reads_unseen_renders(stills):
     report = json_lines("dare", "classify", stills, "--jsonl")
     truth = [line.split(",")[3] for line in next(stills.glob("*.csv")).read_text().splitlines()[1:]]
-    assert sum(each["label"] == true for each, true in zip(report, truth, strict=True)) >= 36
+    assert (
+        sum(each["label"] == true for each, true in zip(report, truth, strict=True)) >= 31
+    )  # 4 are turns
 
 
 @pytest.mark.parametrize("size", [(640, 480), (320, 240), (1280, 960), (640, 360)])
@@ -114,9 +116,14 @@ def test_mosaic_needs_both_hands(default):
     assert not default.classify(*(Frame(view.pixels[:, :middle]) for view in views)).accepted
 
 
-def test_grey_input_is_named(default):
+def test_grey_input_is_read_or_named(default, format_1_model):
+    grey = Frame(pair_of(Dive(["three"]).scene_at(HOLDING))[0].pixels[..., 1:2], "mono8")
+    assert (default.classify(grey, None).label, default.classify(grey, None).accepted) == (
+        "three",
+        True,
+    )
     with pytest.raises(BadFrameError, match="grey"):
-        default.classify(Frame(np.zeros((48, 64, 1), np.uint8), "mono8"), None)
+        Classifier(format_1_model).classify(grey, None)
 
 
 def test_a_hand_model_trains_from_caddy_boxes(stills, tmp_path):

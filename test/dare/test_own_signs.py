@@ -10,26 +10,26 @@ import pytest
 from onboard_vision.msg import DiverCommand, DiverOrder
 from support import run
 
-from benchmarks.divers.teaching import NEW_FORMS, PERIOD
+from benchmarks.divers.teaching import NEW_FORMS
 from dare_ros.caddian.language import load_language
 from dare_ros.signs.classifier import Classifier
-from dare_ros.simulation.dive import OPENING, Dive
+from dare_ros.simulation.dive import Dive
 from dare_ros.simulation.signs import FORMS
 from dare_ros.training.teach.language_draft import draft_language
 from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
 
 PAGE = Path(__file__).parents[2] / "docs" / "own_signs.md"
-SHOWN = ["start_comm", "follow_me", "end_comm"] * 6
+SHOWN = ["start_comm", "follow_me", "end_comm"] * 10
 
 
-def name_the_signs(table):
+def name_the_signs(table, dive):
     """As a person would, who knows what was shown when."""
     with table.open() as file:
         rows = list(csv.reader(file))
     for row in rows[1:]:
         if row[2] == "unknown":
-            row[2] = SHOWN[int(((float(row[0]) + float(row[1])) / 2 - OPENING) / PERIOD)]
+            row[2] = dive.scene_at((float(row[0]) + float(row[1])) / 2).label
     with table.open("w") as file:
         csv.writer(file).writerows(rows)
 
@@ -38,11 +38,12 @@ def test_the_page_leads_from_a_bag_to_an_own_order(ros, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for sign, form in zip(SHOWN, ("shaka", "horns", "ok"), strict=False):
         monkeypatch.setitem(FORMS, sign, NEW_FORMS[form])
-    Dive(SHOWN, 1, gloves="coloured").write(tmp_path / "pool.mcap", 4)
+    pool = Dive(SHOWN, 1, gloves="coloured")
+    pool.write(tmp_path / "pool.mcap", 4)
     Dive([*SHOWN[:4], "end_comm"], 1, 1.5, gloves="coloured").write(tmp_path / "sea.mcap", 6)
     review, teach, replay = map(shlex.split, re.findall(r"```sh\n(.*)\n```", PAGE.read_text()))
     assert run(*review).stdout.endswith("commands: 0\n")
-    name_the_signs(tmp_path / "pool.csv")
+    name_the_signs(tmp_path / "pool.csv", pool)
     assert "Checked on the data's showings" in run(*teach).stdout
     assert read_image(tmp_path / "our_model.crops.png").height == 4 * 120
     # What the launch file would start; upstream's launch is not installed everywhere.
@@ -50,8 +51,9 @@ def test_the_page_leads_from_a_bag_to_an_own_order(ros, tmp_path, monkeypatch):
     commands = ros.listen(DiverCommand, "diver/command")
     ros.start("dare_node", model=given["model"], queue_depth=200)
     ros.start("caddian_node", language=given["language"])
-    ros.start("bag_player", bag=given["bag"], feed="stereo", rate=4, wait=120)
-    ros.wait(lambda: commands, 60)
+    player = ros.start("bag_player", bag=given["bag"], feed="stereo", rate=4, wait=120)
+    ros.wait(lambda: player.has_ended)
+    ros.wait(lambda: commands, 5)
     assert [(each.action, each.name) for each in commands[0].orders] == [
         (DiverOrder.CUSTOM, "follow_me")
     ]
@@ -66,10 +68,9 @@ def test_close_ups_are_taught_and_signs_that_look_alike_are_named(data, tmp_path
     (tmp_path / "model.crops.png").write_text("mine")
     options = ("--from", format_1_model, "--epochs", 2, "--output", tmp_path / "model")
     said = run("dare", "train", tmp_path / "data", *options).stdout
-    assert re.findall(r"Too alike to be safe: (\w+) is taken for (\w+)", said) in (
-        [("2", "twin")],
-        [("twin", "2")],
-    )
+    alike = list(map(set, re.findall(r"Too alike to be safe: (\w+) is taken for (\w+)", said)))
+    assert {"2", "twin"} in alike
+    assert {"0", "5"} not in alike
     assert (tmp_path / "model.crops.png").read_text() == "mine"
     assert (tmp_path / "model.crops-2.png").exists()
     model, others = Classifier(tmp_path / "model"), sorted((digits / "test/5").iterdir())

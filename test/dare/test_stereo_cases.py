@@ -159,7 +159,9 @@ def test_one_side_by_side_image_gives_the_same_action(rig):
     assert (joined.label, joined.score) == (separate.label, separate.score)
 
 
-def test_the_shipped_model_places_a_rendered_hand_and_names_grey_input(rig):
+def test_the_shipped_model_places_a_rendered_hand_and_a_released_one_names_grey_input(
+    rig, format_1_model
+):
     scene = Dive(["up"], distance=1.5).scene_at(7)
     views = scene.pair(np.random.default_rng(0))
     rig.restart(model="", side_by_side=False, threshold=-1)
@@ -174,6 +176,7 @@ def test_the_shipped_model_places_a_rendered_hand_and_names_grey_input(rig):
     assert action.range == pytest.approx(math.hypot(right, down, ahead), rel=0.1)
     assert action.bearing == pytest.approx(math.atan(-right / ahead), abs=0.05)
     assert action.elevation == pytest.approx(math.atan(-down / ahead), abs=0.05)
+    rig.restart(model=str(format_1_model))
     greys = [view[..., 1] for view in views]
     rig.diagnostics.says("the image is grey", lambda: rig.send(*greys, encoding="mono8"))
 

@@ -71,14 +71,15 @@ def test_tracks_end_when_the_stamps_jump_back():
         (lambda time: math.pi, 0.02, "none"),
         (lambda time: math.pi, 0.98, "free_swim"),
         (lambda time: math.sin(2 * time), 0.02, "none"),
-        (lambda time: math.pi * (int(time) % 2), 0.02, "none"),
-        (lambda time: 1.5 * min(time, 4), 0.02, "none"),
+        (lambda time: math.pi * (int(3 * time) % 2), 0.02, "none"),
+        (lambda time: 1.5 * min(time, 2), 0.02, "none"),
     ],
 )
-def test_a_turn_is_a_heading_that_keeps_changing_one_way(heading_at, prone, label):
-    headings = (math.remainder(heading_at(index / 10), math.tau) for index in range(70))
+def test_a_turn_is_front_and_back_by_turns(heading_at, prone, label):
+    headings = (heading_at(index / 10) for index in range(80))
     poses = [
-        pose_of(*seen) for seen in follow([diver_at(300, heading=h, prone=prone)] for h in headings)
+        pose_of(*seen)
+        for seen in follow([diver_at(300, facing=math.cos(h), prone=prone)] for h in headings)
     ]
     assert (poses[-1].label, poses[-1].score > 0.9) == (label, True)
     assert not poses[0].label.startswith("turning")

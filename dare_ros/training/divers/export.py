@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from dare_ros.divers.detector import DIVER, HAND, DiverDetector
+from dare_ros.divers.detector import CLASSES, DIVER, HAND, DiverDetector
 from dare_ros.signs.manifest import DETECTOR_FILE, DetectorRecord, DiverManifest
 from dare_ros.training.divers.fitting import HAND_PIXELS, SIZES
 from dare_ros.training.divers.network import OUTPUT_NODES, PIXELS, DetectorNetwork
 from dare_ros.training.divers.scenes import DiverScenes
-from dare_ros.training.export import quantise_convolutions
 from dare_ros.training.murk import murky
 from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import read_image
@@ -24,6 +23,7 @@ from onboard_common.training.calibration import best_f_score_threshold
 from onboard_common.training.detection.labels import LabelledFrame
 from onboard_common.training.detection.precision_recall import Curve
 from onboard_common.training.export import export_onnx
+from onboard_common.training.quantisation import quantise_convolutions, stem_of
 
 RANGE_SCENES = 48
 LOWEST_SCORE = 0.05
@@ -38,7 +38,7 @@ def run_detector(
     results = []
     for frame in track(frames, "finding divers"):
         picture = read_image(frame.path)
-        found = detector.detect(picture.bgr(), LOWEST_SCORE)
+        found = detector.detect(picture.bgr(), [LOWEST_SCORE] * len(CLASSES))
         results.append((replace(found, xyxy=found.xyxy / (picture.size * 2)), frame.objects))
     return results
 
@@ -56,7 +56,9 @@ def export_detector(
     with tempfile.TemporaryDirectory() as scratch:
         exact = Path(scratch) / DETECTOR_FILE
         export_onnx(network, (height, width, 3), exact, input_type=torch.uint8, any_size=True)
-        quantise_convolutions(exact, folder / DETECTOR_FILE, examples, OUTPUT_NODES)
+        quantise_convolutions(
+            exact, folder / DETECTOR_FILE, examples, [stem_of(exact), *OUTPUT_NODES]
+        )
     results = run_detector(DiverDetector(folder / DETECTOR_FILE, PIXELS), held)
     curve, hands = Curve.of(results, DIVER, 0.5), Curve.of(results, HAND, 0.3)
     for_hands = round(best_f_score_threshold(hands.scores, hands.hits, hands.objects) or 0.5, 2)

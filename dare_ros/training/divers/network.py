@@ -12,7 +12,7 @@ from onboard_common.training.layers import Residual, convolution
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 DETECTOR_CREDIT = f"{BACKBONE}: timm's ImageNet weights (Apache-2.0)"
-PIXELS = 288 * 224
+PIXELS = 384 * 224  # a third more than it trains on, which finds more far divers
 # As the exporter names them. In 8 bits, scores and boxes would be coarse.
 OUTPUT_NODES = ("/boxes/Conv", "/wide/Conv", "/Add_2")
 

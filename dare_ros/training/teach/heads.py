@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from dare_ros.signs.crops import crop_window, normalise_contrast
-from dare_ros.signs.tree import NONE, PAPER_TREE
+from dare_ros.signs.tree import NONE, PAPER_TREE, Tree
 from dare_ros.simulation.signs import FORMS
 from dare_ros.training.hand.examples import MARGIN, crop_examples, varied_crop
 from dare_ros.training.hand.model import OWN_NODE
@@ -23,7 +23,7 @@ from onboard_common.progress import track
 CROPS_A_CLASS, MOST_CROPS = 600, 6000
 RENDERED_MOMENTS = 1000
 ITERATIONS = 120
-# How hard a head is held to the weights that it starts from: one of CADDIAN's, and the new one.
+# How hard a head is held to the weights that it starts from: one with nothing to learn, and others.
 KNOWN_ANCHOR, OWN_ANCHOR = 0.01, 0.0003
 
 
@@ -96,8 +96,13 @@ def fit_heads(start: TreeNetwork, own: Lessons, renders: Lessons) -> TreeNetwork
     as_before[:, is_new] = 0
     wanted = torch.from_numpy(np.vstack([own.labels[:, None] == np.array(labels), as_before]))
     features = torch.from_numpy(np.concatenate([own.features, renders.features]))
+    adapted = set(own.labels.tolist()) & set(FORMS)
+
+    def pull(node: Tree) -> float:
+        return OWN_ANCHOR if node.name == OWN_NODE or adapted & set(node.labels) else KNOWN_ANCHOR
+
     anchors = [
-        (weights, weights.detach().clone(), OWN_ANCHOR if node.name == OWN_NODE else KNOWN_ANCHOR)
+        (weights, weights.detach().clone(), pull(node))
         for node, head in zip(reader.tree.nodes(), reader.heads, strict=True)
         for weights in head.parameters()
     ]

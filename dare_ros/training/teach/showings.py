@@ -8,12 +8,12 @@ import numpy as np
 
 from dare_ros.divers.detector import DiverDetector
 from dare_ros.divers.in_view import (
-    MIN_RAISED_SCORE,
     InView,
     RaisedHand,
     assemble,
     centre_of,
     close_up_of,
+    min_scores,
     signers,
     size_of,
 )
@@ -75,7 +75,7 @@ def _showings_of(samples: list[Sample], detector: DiverDetector, side: int) -> l
     for sample in track(samples, f"finding hands for {label}"):
         picture = sample.left.read().bgr()
         hands = dict.fromkeys(close_up_of(picture), np.nan) or _nearest_divers_hands(
-            assemble(detector.detect(picture, MIN_RAISED_SCORE), any_hand=True)
+            assemble(detector.detect(picture, min_scores()), any_hand=True)
         )
         given = [_with_box(box, list(hands)) for box in regions(sample.hands[0])]
         cuts = {}

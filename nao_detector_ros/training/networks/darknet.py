@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from torch import nn
 
-from nao_detector_ros.training.networks.layers import Standardise, convolution, verdict_layer
+from nao_detector_ros.training.networks.layers import Standardise, verdict_layer
 from nao_detector_ros.training.networks.xnor import Block, BlockNetwork
+from onboard_common.training.layers import convolution
 
 
 class Layer(NamedTuple):

@@ -35,26 +35,6 @@ class Standardise(nn.Module):
         return standard.reshape(-1, *map(int, pixels.shape[1:]))
 
 
-def convolution(
-    inputs: int, outputs: int, size: int = 3, stride: int = 1, prelu: bool = False
-) -> nn.Sequential:
-    padding = 0 if size == stride else (size - 1) // 2
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, padding, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.PReLU(outputs) if prelu else nn.ReLU(),
-    )
-
-
-class Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.branch = convolution(channels, channels)[:2]
-
-    def forward(self, features: Tensor) -> Tensor:
-        return torch.relu(features + self.branch(features))
-
-
 def verdict_layer(inputs: int, outputs: int = VERIFIER_OUTPUTS) -> nn.Linear:
     """The last layer of a verifier: a robot logit, a box, and any further logits."""
     layer = nn.Linear(inputs, outputs)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from nao_detector_ros.training.networks.layers import Residual, Standardise, convolution
+from nao_detector_ros.training.networks.layers import Standardise
 from onboard_common.errors import InputError
 from onboard_common.training.detection.heatmaps import heatmap_layer
+from onboard_common.training.layers import Residual, convolution
 
 STEM, FINE = 16, 32
 

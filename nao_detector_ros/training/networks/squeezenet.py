@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from nao_detector_ros.training.networks.layers import Standardise, convolution, verdict_layer
+from nao_detector_ros.training.networks.layers import Standardise, verdict_layer
+from onboard_common.training.layers import convolution
 
 POOL = (0, 0)
 LAST_FILTERS = 16

@@ -9,16 +9,12 @@ from torch import nn
 from nao_detector_ros.detection.manifest import VerifierSpec
 from nao_detector_ros.detection.verifier import output_count
 from nao_detector_ros.training.networks import darknet
-from nao_detector_ros.training.networks.layers import (
-    Residual,
-    Standardise,
-    convolution,
-    verdict_layer,
-)
+from nao_detector_ros.training.networks.layers import Standardise, verdict_layer
 from nao_detector_ros.training.networks.squeezenet import SqueezeDesign
 from nao_detector_ros.training.networks.xnor import BlockNetwork
 from onboard_common.errors import InputError
 from onboard_common.training.export import export_onnx
+from onboard_common.training.layers import Residual, convolution
 
 
 class ResidualDesign(NamedTuple):

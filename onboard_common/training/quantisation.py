@@ -1,0 +1,65 @@
+"""ONNX files in int8."""
+
+import io
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+import onnx
+from onnxruntime import quantization
+
+from onboard_common.arrays import Array
+
+
+class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, batches: Iterable[Array]) -> None:
+        self._inputs = ({"input": batch} for batch in batches)
+
+    def get_next(self) -> dict[str, Array] | None:
+        return next(self._inputs, None)
+
+
+@contextmanager
+def _options() -> Iterator[dict[str, object]]:
+    """Weights keep to 7 bits: on a CPU without VNNI, sums of 8-bit products would saturate."""
+    logging.disable(logging.WARNING)  # the quantiser's advice and progress are not for our users
+    try:
+        with redirect_stdout(io.StringIO()):
+            weights = quantization.QuantType.QInt8
+            yield {"per_channel": True, "reduce_range": True, "weight_type": weights}
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def stem_of(path: Path) -> str:
+    """The first convolution's node, which on three channels is faster in float."""
+    return str(next(node.name for node in onnx.load(path).graph.node if node.op_type == "Conv"))
+
+
+def quantise_convolutions(
+    source: Path,
+    target: Path,
+    examples: Iterable[Array],
+    exact: Sequence[str] = (),
+    clips_outliers: bool = False,
+) -> None:
+    """With the activations' ranges on `examples` of the input. The `exact` nodes stay float."""
+    methods = quantization.CalibrationMethod
+    with _options() as options:
+        quantization.quantize_static(
+            source,
+            target,
+            _Examples(examples),
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "Resize"],
+            nodes_to_exclude=list(exact),
+            activation_type=quantization.QuantType.QUInt8,
+            calibrate_method=methods.Percentile if clips_outliers else methods.MinMax,
+            **options,
+        )
+
+
+def quantise_weights(source: Path, target: Path) -> None:
+    """For dense layers, whose ranges are found as they run."""
+    with _options() as options:
+        quantization.quantize_dynamic(source, target, **options)
