@@ -18,6 +18,7 @@ MIN_DIVER_SCORE, MIN_HEAD_SCORE, MIN_HAND_SCORE, MIN_RAISED_SCORE = 0.15, 0.3, 0
 MIN_SHARE_OF_BEST = 0.15  # of a diver's best raised hand, for another to be read
 MAX_RAISED = 3  # a diver, and two more that may be idle
 PART = 0.8  # a far fainter box with this share inside a diver's shows a part of them
+PLAIN_AXIS = 0.75  # the length of a diver's `up`
 HAND_TO_HEAD = 0.75  # their usual ratio of sizes
 REACH = 0.7  # hand sizes by which a hand's centre may lie outside its diver's box
 CLOSE_UP_SIDE, CLOSE_UP_SHARE = 160, 0.68  # no camera is so small; a hand's share of its sides
@@ -186,6 +187,7 @@ def signers(view: InView) -> list[Signer]:
 
 
 def _with_axis(hand: RaisedHand, diver: Diver | None) -> RaisedHand:
-    """The mean of the hand's and the body's guesses, which is short where they disagree."""
-    x, y = np.mean([hand.up, diver.up if diver else hand.up], 0).tolist()
+    """The mean of the hand's and the body's guesses, short where they disagree or the body's is."""
+    body = diver.up if diver else hand.up
+    x, y = (np.mean([hand.up, body], 0) * min(math.hypot(*body) / PLAIN_AXIS, 1)).tolist()
     return replace(hand, up=(x, y))

@@ -36,7 +36,7 @@ class Turn:
 
 def pose_of(diver: Diver) -> Prediction:
     """A pose, or `none` for a diver who waits."""
-    label, share = "free_swim", diver.prone
+    label, share = "free_swim", diver.prone * min(max(1 - diver.facing, 0), 1)
     if diver.is_turning:
         label = "turning_horizontally" if diver.prone > 0.5 else "turning_vertically"
         share = max(diver.prone, 1 - diver.prone)

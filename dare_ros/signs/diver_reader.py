@@ -6,7 +6,7 @@ from pathlib import Path
 from dare_ros.divers.in_view import InView, close_up_of, signers, size_of
 from dare_ros.divers.poses import pose_of
 from dare_ros.signs.action import Reading
-from dare_ros.signs.hand_reader import LIKELY, NO_SIGN, PLAINLY_RAISED, HandReader, nearness
+from dare_ros.signs.hand_reader import LIKELY, NO_SIGN, HandReader, nearness
 from dare_ros.signs.manifest import DiverManifest
 from onboard_common.images.frames import Frame
 
@@ -26,10 +26,7 @@ class DiverReader:
         readings, waiting = [], sorted(view.divers, key=lambda diver: -size_of(diver.box))
         for signer in signers(view):
             diver = signer.diver
-            # A diver who faces the camera with a hand up is not swimming off, however they lie.
-            is_busy = diver and diver.facing > 0 and not diver.is_turning
-            is_busy = is_busy and signer.hands[0].score >= PLAINLY_RAISED
-            scene = pose_of(diver) if diver and not is_busy else NO_SIGN
+            scene = pose_of(diver) if diver else NO_SIGN
             reading = Reading(*self._hands.read(first, second, signer.hands, scene))
             if diver is None:  # still a hint of signing, for the decoder
                 readings.append(Reading(reading.prediction.scaled(LIKELY), reading.hand, False))
