@@ -58,6 +58,7 @@ def test_a_dive_replay_answers_every_pair_with_the_robots_settings(ros, tmp_path
     bag = write_bag(tmp_path / "joined.mcap", ["/zed"], np.hstack(textured_pair()))
     (tmp_path / "auv.yaml").write_text("/**/dare_node: {ros__parameters: {side_by_side: true}}")
     assert replay(ros, *dive, f"bag:={bag}", f"config:={tmp_path}/auv.yaml") == [10]
+    assert replay(ros, *dive, f"bag:={bag}", "mono:=true") == [10]
 
 
 @pytest.mark.parametrize("name", ["replay_auv.launch.xml", "replay_nao.launch.xml"])

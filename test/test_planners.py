@@ -168,6 +168,17 @@ def test_robots_as_standard_messages(data, ros):
         assert guess.score == robot.confidence.confidence == box.score
 
 
+def test_divers_as_standard_messages(ros):
+    vision = pytest.importorskip("vision_msgs.msg")
+    heard = ros.listen(vision.Detection2DArray, "diver/track_detections")
+    ros.start("dare_node", publish_vision_msgs="true", mono="true")
+    picture = Dive(["up"], distance=2).scene_at(0).photograph(np.random.default_rng(0))
+    ros.advertise(Image, "left/image_rect_color").publish(ros_image(picture))
+    ros.wait(lambda: heard)
+    (diver,) = heard[0].detections
+    assert (diver.id, diver.results[0].hypothesis.class_id) == ("1", "diver")
+
+
 def test_actions_as_standard_messages(shape_model, ros):
     vision = pytest.importorskip("vision_msgs.msg")
     heard = ros.listen(vision.Classification, "diver/classification")

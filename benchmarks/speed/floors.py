@@ -29,11 +29,11 @@ def folder(path: str) -> None:
         cv2.imread(str(picture))
 
 
-def node(namespace: str, *topics: str) -> None:
-    """Subscribes to `topics`, and answers each message on the last with its header."""
+def node(namespace: str, kind: str, *topics: str) -> None:
+    """Subscribes to `topics`, and answers each `kind` of message on the last with its header."""
     import rclpy
     from onboard_vision.msg import DiverAction
-    from sensor_msgs.msg import Image, TimeReference
+    from sensor_msgs.msg import CompressedImage, Image, TimeReference
 
     rclpy.init()
     bare = rclpy.create_node("bare", namespace=namespace)
@@ -41,7 +41,7 @@ def node(namespace: str, *topics: str) -> None:
     for topic in topics[:-1]:
         bare.create_subscription(Image, topic, lambda _: None, 5)
     bare.create_subscription(
-        DiverAction if topics[-1] == "diver/action" else Image,
+        {each.__name__: each for each in (DiverAction, CompressedImage, Image)}[kind],
         topics[-1],
         lambda message: answers.publish(TimeReference(header=message.header)),
         5,

@@ -12,7 +12,7 @@ from typing import Any
 import cv2
 from onboard_vision.msg import DiverAction, DiverStatus, RobotBoxArray
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from sensor_msgs.msg import Image, TimeReference
+from sensor_msgs.msg import CompressedImage, Image, TimeReference
 
 from benchmarks.clips import SENTENCE, Clip
 from dare_ros.caddian.decoder.evidence import FrameLabels
@@ -70,6 +70,21 @@ def cases(game: Clip, dive: Clip) -> Iterator[Case]:
     for size in ((640, 480), (1280, 960)):
         pairs = _resized(dive, size, False)
         yield Case("dare_node", {}, STEREO, (DiverAction, "diver/action"), pairs, read, 10)
+    large = (decode_message(left).bgr() for left, _ in _resized(dive, (1920, 1080), False))
+    jpegs = [
+        [
+            CompressedImage(
+                format="jpeg", data=array.array("B", cv2.imencode(".jpg", each)[1].tobytes())
+            )
+        ]
+        for each in large
+    ]
+
+    def read_one(left: Any) -> object:
+        return diver.observe(decode_message(left), None, stamp=stamp_of(left))
+
+    output = (DiverAction, "diver/action")
+    yield Case("dare_node", {"mono": True}, STEREO[:1], output, jpegs, read_one, 10)
     session = Session(SessionSettings(), load_language())
 
     def decode(action: Any) -> None:
@@ -109,7 +124,15 @@ def node_row(case: Case, seconds: float) -> list[object]:
         ros.wait(lambda: (play(), results)[1])
         first_result = time.monotonic() - started
         floor = ros.run(
-            [sys.executable, "-m", "benchmarks.speed.floors", "node", ros.namespace, *case.inputs]
+            [
+                sys.executable,
+                "-m",
+                "benchmarks.speed.floors",
+                "node",
+                ros.namespace,
+                type(first).__name__,
+                *case.inputs,
+            ]
         )
         ros.wait(lambda: (play(), echoes)[1])
         count, before = round(seconds * case.rate), (node.cpu_seconds, floor.cpu_seconds)
@@ -120,7 +143,11 @@ def node_row(case: Case, seconds: float) -> list[object]:
         )
         return [
             " ".join([case.node, *map(str, case.parameters.values())]),
-            f"{first.width}x{first.height}" if isinstance(first, Image) else "labels",
+            f"{first.width}x{first.height}"
+            if isinstance(first, Image)
+            else "1080p JPEG"
+            if isinstance(first, CompressedImage)
+            else "labels",
             f"{first_result:.1f}",
             *(f"{each.megabytes(peak=True):.0f}" for each in (node, floor)),
             *(f"{ms:.2f}" for ms in (own, least, work, own - least - work)),

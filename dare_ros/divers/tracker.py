@@ -15,8 +15,8 @@ from onboard_common.detection.tracker import match_greedily
 FAIR_SCORE = 0.3  # a box this sure keeps up its track's score
 MAX_UNSEEN_SECONDS, MAX_HIDDEN_SECONDS = 3.0, 12.0  # out of view, and behind another diver
 MAX_TRACKS = 64  # for stamps that stand still
-# Seconds over which a track's score, its velocity and its range forget.
-SCORE_MEMORY, VELOCITY_MEMORY, RANGE_MEMORY = 1.0, 1.0, 0.5
+RISE, FADE = 0.3, 4.0  # seconds in which a track's score returns to its best, and falls
+VELOCITY_MEMORY, RANGE_MEMORY = 1.0, 0.5  # seconds
 MAX_RANGE_STEP = 0.15  # in logs: a match on another diver must not drag the range along
 # In box sizes: how far from its prediction a diver may be at once, and for each second unseen.
 GATE, GATE_A_SECOND = 0.7, 0.5
@@ -40,6 +40,7 @@ class _Track:
     seen_at: float  # seconds
     centre: Array  # where the diver is thought to be now
     log_range: float | None = None
+    best_score: float = 0.0
     range_step: float = 0.0  # by which the latest match would change log_range
     velocity: Array = field(default_factory=lambda: np.zeros(2))  # pixels a second
     cover: "_Track | None" = None  # the diver behind whom this one is
@@ -97,8 +98,10 @@ class _Track:
             reach = MAX_RANGE_STEP * max(step / RANGE_MEMORY, 1)
             self.range_step = _gain(step, RANGE_MEMORY) * min(max(measured - before, -reach), reach)
             self.log_range = before
-        fading = self.last.score + _gain(step, SCORE_MEMORY) * (diver.score - self.last.score)
-        fading = self.last.score if diver.score >= FAIR_SCORE else fading
+        self.best_score = max(self.best_score, diver.score)
+        is_fair = diver.score >= FAIR_SCORE
+        goal, memory = (self.best_score, RISE) if is_fair else (diver.score, FADE)
+        fading = self.last.score + _gain(step, memory) * (goal - self.last.score)
         is_turning, score = self.turn.update(diver.facing, now), max(diver.score, fading)
         self.last = replace(diver, score=score, track_id=self.track_id, is_turning=is_turning)
         self.seen_at, self.centre, self.cover = now, np.array(centre_of(diver.box)), None

@@ -164,3 +164,10 @@ def test_rebuild_trains_a_detector_from_real_divers(data, tmp_path):
     rebuilt = Classifier(tmp_path / "model").manifest
     assert rebuilt.detector != Classifier().manifest.detector
     assert any("DINOv2" in credit for credit in rebuilt.credits)
+
+
+@pytest.mark.parametrize("gloves", OTHER_GLOVES)
+def test_the_default_accepts_no_sign_in_other_gloves(default, gloves):
+    dives = (Dive([sign], seed, gloves=gloves) for seed, sign in enumerate(FORMS))
+    actions = [default.classify(*pair_of(dive.scene_at(HOLDING))) for dive in dives]
+    assert not [each for each in actions if each.accepted]

@@ -27,9 +27,9 @@ def name_the_signs(table, dive):
     """As a person would, who knows what was shown when."""
     with table.open() as file:
         rows = list(csv.reader(file))
+    assert [row[2] for row in rows].count("unknown") >= 0.8 * len(SHOWN)
     for row in rows[1:]:
-        if row[2] == "unknown":
-            row[2] = dive.scene_at((float(row[0]) + float(row[1])) / 2).label
+        row[2] = dive.scene_at((float(row[0]) + float(row[1])) / 2).label
     with table.open("w") as file:
         csv.writer(file).writerows(rows)
 

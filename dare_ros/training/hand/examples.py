@@ -79,9 +79,14 @@ def _jittered(picture: Array, side: int, random: Random) -> Array:
     )
 
 
-def varied_crop(picture: Array, side: int, label: str, random: Random) -> tuple[Array, bool]:
-    """From a picture with MARGIN to spare: a crop, and whether it is mirrored."""
-    crop = murky(_jittered(picture, side, random), random, HAND_PIXELS)
+def varied_crop(
+    picture: Array, side: int, label: str, random: Random, murk: float = 1
+) -> tuple[Array, bool]:
+    """From a picture with MARGIN to spare: a crop, and whether it is mirrored.
+
+    `murk` scales the worst blur.
+    """
+    crop = murky(_jittered(picture, side, random), random, murk * HAND_PIXELS)
     is_mirrored = label in MAY_MIRROR and random.random() < 0.5
     return cv2.flip(crop, 1) if is_mirrored else crop, is_mirrored
 

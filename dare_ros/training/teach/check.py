@@ -48,6 +48,22 @@ class Check:
     predictions: Predictions  # one a showing
     alike: list[tuple[str, str, float]]  # a sign, another, and the probability that it gives that
 
+    def threshold(self) -> float:
+        """A sign needs two accepted frames, so the surest error of a longer showing is spared."""
+        actions, truth = self.predictions.actions, self.predictions.truth
+        runs = [each.sample.run for each in self.showings]
+        frames = Counter(
+            run for run, _ in {(each.sample.run, each.sample.left.name) for each in self.showings}
+        )
+        by_score = sorted(range(len(runs)), key=lambda row: actions[row].score)
+        spared = {
+            runs[row]: row
+            for row in by_score
+            if actions[row].label not in (truth[row], NONE) and frames[runs[row]] > 1
+        }
+        kept = sorted(set(by_score) - set(spared.values()))
+        return Predictions([actions[row] for row in kept], [truth[row] for row in kept]).threshold()
+
     def as_text(self, threshold: float) -> str:
         counts: dict[str, Counter[str]] = {}
         errors = {}

@@ -22,6 +22,7 @@ from onboard_common.progress import track
 
 CROPS_A_CLASS, MOST_CROPS = 600, 6000
 RENDERED_MOMENTS = 1000
+OWN_MURK = 0.5  # filmed hands have blur of their own
 ITERATIONS = 120
 # How hard a head is held to the weights that it starts from: one with nothing to learn, and others.
 KNOWN_ANCHOR, OWN_ANCHOR = 0.01, 0.0003
@@ -62,7 +63,7 @@ def varied_crops(
     counts = Counter(each.label for each in showings)
     wanted = effort * min(CROPS_A_CLASS, MOST_CROPS / len(counts))
     return [
-        (varied_crop(each.picture, side, each.label, random)[0], each.label, index)
+        (varied_crop(each.picture, side, each.label, random, OWN_MURK)[0], each.label, index)
         for index, each in enumerate(showings)
         for _ in range(max(round(wanted / counts[each.label]), 1))
     ]

@@ -104,7 +104,7 @@ class TeachingTrainer:
         if check := cross_check(start, showings, plain, varied, renders):
             manifest = calibrated(manifest, {manifest.precision: check.predictions}, check.split)
             # The CADDIAN signs need the threshold that they had.
-            threshold = max(manifest.threshold, base.threshold)
+            threshold = max(check.threshold(), base.threshold)
             manifest = manifest.model_copy(update={"threshold": threshold})
             print(check.as_text(threshold), end="\n\n")
         else:
