@@ -19,6 +19,7 @@ from onboard_common.arrays import Array
 
 PLAINLY_RAISED = 0.35  # a box's score
 LIKELY, SURE = 0.5, 0.9
+CERTAIN = 0.97  # the right view would add nothing but time
 SAME_DIVER = 0.72  # of the nearest signer's disparity
 # Lengths of a hand's `up`. Read at the wrong roll, `up` is `down`, so doubt of the axis counts.
 DOUBTFUL_AXIS, SURE_AXIS = 0.45, 0.75
@@ -133,7 +134,8 @@ class HandReader:
         return _Reading(prediction.scaled(confidence), hand, disparity, confidence, features)
 
     def _with_right_view(self, reading: _Reading, right: Array | None) -> tuple[Prediction, Hand]:
-        if right is None or not reading.disparity or self._architecture.views != 2:
+        is_enough = reading.score >= CERTAIN or self._architecture.views != 2
+        if right is None or not reading.disparity or is_enough:
             return reading.prediction, reading.hand
         second = self._features(right, reading.raised, reading.disparity)
         if reading.score >= LIKELY and self._networks.predict(np.tile(second, 2)).label == NONE:

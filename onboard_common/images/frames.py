@@ -96,7 +96,7 @@ def check_size(width: int, height: int) -> None:
 
 
 def decode_compressed(data: bytes, depth: BitDepth | None = None) -> Frame:
-    """A picture file's bytes as mono8, rgb8 or bgr8, turned upright."""
+    """A picture file's bytes as mono8 or bgr8, turned upright."""
     # Imported here, so that a node on a raw camera saves its memory.
     from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
@@ -120,7 +120,9 @@ def decode_compressed(data: bytes, depth: BitDepth | None = None) -> Frame:
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode == "L":
                 return Frame(np.asarray(image)[..., None], "mono8")
-            return Frame(np.asarray(image.convert("RGB")), "rgb8")
+            # Straight to BGR: each further copy of a large picture costs milliseconds.
+            packed = (image if image.mode == "RGB" else image.convert("RGB")).tobytes("raw", "BGR")
+            return Frame(np.frombuffer(packed, np.uint8).reshape(image.height, image.width, 3))
     except UnidentifiedImageError:
         raise BadFrameError("not a readable image") from None
     except Image.DecompressionBombError:

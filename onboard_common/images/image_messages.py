@@ -101,5 +101,5 @@ def _decode_transported(message: Any, depth: BitDepth | None) -> Frame:
     if frame.encoding == "mono8":
         return Frame(frame.pixels, name) if name.startswith("bayer") else frame
     if has_codec and name.startswith("rgb"):  # the encoder took red for blue
-        return Frame(frame.pixels, "bgr8" if frame.encoding == "rgb8" else "rgb8")
+        return Frame(frame.pixels, "rgb8")
     return frame

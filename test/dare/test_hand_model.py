@@ -10,7 +10,8 @@ from support import json_lines, refusal, run
 from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.signs.tree import PAPER_TREE, POSES
 from dare_ros.simulation.dive import Dive
-from dare_ros.simulation.signs import hands_in
+from dare_ros.simulation.gloves import OTHER_GLOVES
+from dare_ros.simulation.signs import FORMS, hands_in
 from dare_ros.training.data.layouts import _boxes
 from dare_ros.training.hand.default_model import training_photos
 from onboard_common.errors import BadFrameError

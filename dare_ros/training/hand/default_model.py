@@ -36,7 +36,7 @@ from onboard_common.training.detection.labels import LabelledFrame, true_boxes
 from onboard_common.training.loop import Schedule, find_device
 
 DETECTOR_STEPS, DETECTOR_RATE = 33000, 3e-3
-READER_STEPS, READER_RATE = 23000, 1e-3
+READER_STEPS, READER_RATE = 19000, 1e-3
 SCENES_A_CLASS = 30
 MAX_PHOTOS = 500
 
