@@ -74,25 +74,29 @@ def _without_sign(scene: Prediction, readings: list[_Reading]) -> Prediction:
 
 
 class HandReader:
-    def __init__(
-        self, folder: Path, manifest: DiverManifest, record: HandsRecord, sure_box: float
-    ) -> None:
-        """A box's score below `sure_box` casts doubt on what its crop seems to show."""
-        self._sure_box = sure_box
+    def __init__(self, folder: Path, manifest: DiverManifest, record: HandsRecord) -> None:
         self._architecture, self._record = manifest.architecture, record
         self._networks = TreeNetworks(folder, manifest)
 
     def read(
-        self, left: Array, right: Array | None, hands: Sequence[RaisedHand], scene: Prediction
+        self,
+        left: Array,
+        right: Array | None,
+        hands: Sequence[RaisedHand],
+        scene: Prediction,
+        sure_box: float = PLAINLY_RAISED,
     ) -> tuple[Prediction, Hand | None]:
-        """The sign and its hand, or else `scene`. The views are BGR, and `hands` best first."""
+        """The sign and its hand, or else `scene`. The views are BGR, and `hands` best first.
+
+        A box's score below `sure_box` casts doubt on what its crop seems to show.
+        """
         paired, readings = self._record.paired, list[_Reading]()
         for raised in hands:
             is_settled = any(
                 each.label not in (NONE, *paired) and each.score > SURE for each in readings
             )
             if not is_settled or raised.score >= PLAINLY_RAISED:
-                readings.append(self._read_hand(raised, left, right))
+                readings.append(self._read_hand(raised, left, right, sure_box))
         signs = [reading for reading in readings if reading.label != NONE]
         if likely := [reading for reading in signs if reading.score >= LIKELY]:
             near = nearness([reading.hand for reading in likely])
@@ -121,13 +125,15 @@ class HandReader:
         side, margin = self._architecture.input_size, self._record.margin
         return self._networks.features(hand_crop(picture, hand, side, margin, shift)[None])
 
-    def _read_hand(self, hand: RaisedHand, left: Array, right: Array | None) -> _Reading:
+    def _read_hand(
+        self, hand: RaisedHand, left: Array, right: Array | None, sure_box: float
+    ) -> _Reading:
         features = self._features(left, hand)
         prediction = self._networks.predict(np.tile(features, self._architecture.views))
         disparity = None
         if right is not None and prediction.label != NONE:
             disparity = find_disparity(left, right, hand.box)
-        confidence = min(hand.score / self._sure_box, 1) ** 0.5
+        confidence = min(hand.score / sure_box, 1) ** 0.5
         confidence *= float(
             np.interp(math.hypot(*hand.up), (DOUBTFUL_AXIS, SURE_AXIS), (LIKELY, 1))
         )

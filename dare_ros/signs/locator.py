@@ -7,7 +7,7 @@ import numpy as np
 from dare_ros.divers.in_view import InView, RaisedHand
 from dare_ros.signs.action import Prediction, Reading
 from dare_ros.signs.crops import letterbox, normalise_contrast
-from dare_ros.signs.hand_reader import PLAINLY_RAISED, HandReader
+from dare_ros.signs.hand_reader import HandReader
 from dare_ros.signs.manifest import LOCATOR_FILE, DiverManifest, HandsRecord
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
@@ -27,7 +27,7 @@ class LocatorReader:
         record = manifest.locator
         assert record
         hands = HandsRecord(margin=1, paired=record.paired)
-        self._hands = HandReader(folder, manifest, hands, PLAINLY_RAISED)
+        self._hands = HandReader(folder, manifest, hands)
         self._size, self._labels = (record.width, record.height), record.labels
         self._cells = record.width // STRIDE * (record.height // STRIDE)
         self._network = OnnxNetwork(folder / LOCATOR_FILE)
