@@ -1,6 +1,7 @@
 """Launch files, configuration and node pages, held against the real nodes."""
 
 import re
+import shlex
 import shutil
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
@@ -144,3 +145,10 @@ def test_the_nodes_and_commands_start_without_the_heavy_libraries():
     loaded = set(run("python", "-c", program).stdout.split())
     assert "onnxruntime" in loaded
     assert not loaded & {"numba", "scipy", "sklearn", "torch"}
+
+
+def test_the_readme_s_dive_sends_its_command(tmp_path, monkeypatch):
+    simulate = re.search(r"^dare simulate .*$", (ROOT / "README.md").read_text(), re.M)[0]
+    monkeypatch.chdir(tmp_path)
+    run(*shlex.split(simulate))
+    assert "command 1: up 2 m" in run("dare", "classify", "dive.mcap").stdout
