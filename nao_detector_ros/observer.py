@@ -8,7 +8,7 @@ from nao_detector_ros.field.ground import GroundProjection, range_by_size, shape
 from nao_detector_ros.field.outline import Outline, cut_sides
 from nao_detector_ros.field.teams import Teams
 from nao_detector_ros.observation import Observation, Sighting
-from onboard_common.arrays import Box
+from onboard_common.detection.boxes import centre_of
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.tracker import BoxTracker
 from onboard_common.errors import BadFrameError
@@ -53,7 +53,7 @@ class Observer:
         sightings, rows = self._describe(detections, size), list(range(len(detections)))
         if camera := fitting(camera, size):
             outlines = Outline.of_boxes([each.box for each in sightings], camera)
-            centres = camera.rays([_centre(each.box) for each in sightings])
+            centres = camera.rays([centre_of(each.box) for each in sightings])
             for each, (right, _) in zip(sightings, centres, strict=True):
                 each.bearing = -math.atan(right)
             rows = [row for row in rows if _place(sightings[row], outlines[row], ground)]
@@ -96,10 +96,6 @@ class Observer:
                 Sighting(class_id, box, score, jersey, self.teams.of(jersey), is_fallen, is_cut)
             )
         return sightings
-
-
-def _centre(box: Box) -> tuple[float, float]:
-    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
 def _place(sighting: Sighting, outline: Outline, ground: GroundProjection | None) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from dare_ros.divers.detector import DIVER, HAND, HEAD, HEADING, PRONE, RAISED, UP
 from dare_ros.stereo.position import Position
 from onboard_common.arrays import Array, Box
+from onboard_common.detection.boxes import centre_of
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.heatmap import sigmoid
 from onboard_common.detection.tracker import match_greedily
@@ -58,10 +59,6 @@ class InView:
     divers: Sequence[Diver] = ()
     hands: Sequence[tuple[Box, float]] = ()  # every hand, with its score
     raised: Sequence[RaisedHand] = ()
-
-
-def centre_of(box: Box) -> tuple[float, float]:
-    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
 def size_of(box: Box) -> float:

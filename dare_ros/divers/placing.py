@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dare_ros.divers.in_view import Diver, centre_of, size_of
+from dare_ros.divers.in_view import Diver, size_of
 from dare_ros.stereo.disparity import find_disparity
 from dare_ros.stereo.position import Position, baseline, depth_from, position_at
 from onboard_common.arrays import Array, Box
+from onboard_common.detection.boxes import centre_of
 from onboard_common.geometry.camera import Camera
 
 HEAD_METRES = 0.225  # the root of its box's area, with hood, mask and regulator

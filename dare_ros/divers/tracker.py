@@ -7,9 +7,10 @@ from itertools import combinations
 
 import numpy as np
 
-from dare_ros.divers.in_view import Diver, centre_of, share_in, size_of
+from dare_ros.divers.in_view import Diver, share_in, size_of
 from dare_ros.divers.poses import Turn
 from onboard_common.arrays import Array, Box
+from onboard_common.detection.boxes import centre_of
 from onboard_common.detection.tracker import match_greedily
 
 FAIR_SCORE = 0.3  # a box this sure keeps up its track's score

@@ -6,11 +6,12 @@ from collections import deque
 import cv2
 import numpy as np
 
-from dare_ros.divers.in_view import centre_of, size_of
+from dare_ros.divers.in_view import size_of
 from dare_ros.observer import DiverObservation
 from dare_ros.signs.crops import crop_window
 from dare_ros.signs.hand_reader import PLAINLY_RAISED
 from onboard_common.arrays import Array, Box
+from onboard_common.detection.boxes import centre_of
 
 SHOULDERS = 1.0  # head sizes below the head's centre
 SIDE, SLACK = 32, 10  # pixels: of the hand as it is compared, and how far it may move in a frame

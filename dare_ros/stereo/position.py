@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from onboard_common.arrays import Box
+from onboard_common.detection.boxes import centre_of
 from onboard_common.geometry.camera import Camera
 
 MIN_PARALLAX = 0.5  # pixels; any less is within the matching's own error
@@ -62,5 +63,5 @@ def locate(
     """Of the box's centre."""
     if left is None:
         return Position()
-    centre = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+    centre = centre_of(box)
     return position_at(centre, depth_from(disparity, centre, left, right), left)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from dare_ros.divers.detector import HEAD, HEADING
-from dare_ros.divers.in_view import centre_of, size_of
+from dare_ros.divers.in_view import size_of
 from dare_ros.divers.placing import HEAD_METRES
 from dare_ros.simulation import diver as anatomy
 from dare_ros.simulation.gloves import WRIST
@@ -22,6 +22,7 @@ from dare_ros.simulation.scenes import (
 from dare_ros.simulation.signs import Random, hands_in, resting_arm, signing_arms
 from dare_ros.simulation.water import Water
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import centre_of
 from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import read_image
 from onboard_common.simulation.shapes import Builder, join, turn

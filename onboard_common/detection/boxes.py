@@ -1,13 +1,17 @@
-"""IoU and non-maximum suppression. A box is a row (x_min, y_min, x_max, y_max)."""
+"""Centres, IoU and non-maximum suppression. A box is a row (x_min, y_min, x_max, y_max)."""
 
 from operator import itemgetter
 
 import numpy as np
 
-from onboard_common.arrays import Array
+from onboard_common.arrays import Array, Box
 from onboard_common.detection.detections import Row
 
 _SCORE = itemgetter(4)
+
+
+def centre_of(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
 def box_iou(first: Array, second: Array) -> Array:

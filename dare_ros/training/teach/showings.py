@@ -11,7 +11,6 @@ from dare_ros.divers.in_view import (
     InView,
     RaisedHand,
     assemble,
-    centre_of,
     close_up_of,
     min_scores,
     signers,
@@ -25,7 +24,7 @@ from dare_ros.training.data.samples import Sample
 from dare_ros.training.hand.examples import MARGIN, window_margin
 from dare_ros.training.hand.moments import regions
 from onboard_common.arrays import Array, Box
-from onboard_common.detection.boxes import box_iou
+from onboard_common.detection.boxes import box_iou, centre_of
 from onboard_common.errors import InputError
 from onboard_common.images.drawing import contact_sheet
 from onboard_common.progress import note, track
