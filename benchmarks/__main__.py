@@ -3,20 +3,15 @@
 import argparse
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
 from benchmarks.clips import dive_clip, game_clip
 from benchmarks.speed import files, nodes
+from benchmarks.tables import print_table
 from onboard_common.errors import InputError
-from onboard_common.tables import markdown_table
 
 PARTS = ("nodes", "files", "training")
-
-
-def _table(header: Sequence[str], rows: Iterable[list[object]]) -> None:
-    print(markdown_table(header, rows), end="\n\n", flush=True)
 
 
 def main() -> None:
@@ -33,13 +28,13 @@ def main() -> None:
         game, dive = game_clip(arguments.game), dive_clip(arguments.dive, scratch)
         if "nodes" in parts:
             cases = nodes.cases(game, dive)
-            _table(nodes.HEADER, (nodes.node_row(case, arguments.seconds) for case in cases))
+            print_table(nodes.HEADER, (nodes.node_row(case, arguments.seconds) for case in cases))
         if "files" in parts:
             runs = ((["nao-detector", "detect"], game), (["dare", "classify"], dive))
             rows = (files.command_rows(*each, arguments.frames, scratch) for each in runs)
-            _table(files.HEADER, chain.from_iterable(rows))
+            print_table(files.HEADER, chain.from_iterable(rows))
         if "training" in parts:
-            _table(files.TRAINING_HEADER, files.training_rows(game, scratch))
+            print_table(files.TRAINING_HEADER, files.training_rows(game, scratch))
 
 
 if __name__ == "__main__":

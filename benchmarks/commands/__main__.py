@@ -19,8 +19,8 @@ from benchmarks.commands.simulated_labels import (
     generated_sentences,
     outcomes,
 )
+from benchmarks.tables import print_table
 from dare_ros.caddian.session import SessionSettings
-from onboard_common.tables import markdown_table
 
 LOOK_ALIKES, UNIFORM = Conditions(look_alike=0.1), Conditions(misread=0.1)
 FLAWED = Conditions(misread=0.03, blank=0.05, unsure=0.3, dropped=0.05, wrong_transitions=0.3)
@@ -119,18 +119,15 @@ def main() -> None:
     with (arguments.caddy / "sentences.csv").open() as file:
         signed = [row["signed"].split() for row in csv.DictReader(file)]
 
-    def table(header: Sequence[str], rows: Iterator[list[object]]) -> None:
-        print(markdown_table([each.capitalize() for each in header], rows), end="\n\n", flush=True)
-
     chosen = trials(hold_lengths(read_scenarios(runs), 10))
-    table(
+    print_table(
         ["simulated labels", "Hz", "messages", "delivered", *RESULTS, "ms a frame"],
         (row for trial in chosen for row in trial_rows(trial, signed, count, seed)),
     )
-    table(["with confirm on", "scenes", "read back", "sent"], accident_rows(count, seed))
-    table(["no diver", "hours", "commands"], idle_rows(arguments.idle_hours, seed))
+    print_table(["with confirm on", "scenes", "read back", "sent"], accident_rows(count, seed))
+    print_table(["no diver", "hours", "commands"], idle_rows(arguments.idle_hours, seed))
     results = ("right", "refused", "slip ignored", "wrong")
-    table(["real sequences", "Hz", "rests", *results], replay_rows(runs, results))
+    print_table(["real sequences", "Hz", "rests", *results], replay_rows(runs, results))
 
 
 if __name__ == "__main__":

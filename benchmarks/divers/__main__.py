@@ -2,7 +2,7 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -11,23 +11,15 @@ from benchmarks.divers.boxes import box_rows, pose_rows
 from benchmarks.divers.closed_loop import follow
 from benchmarks.divers.dives import Splicer, rendered_outcomes
 from benchmarks.divers.sample import DIVE_CONDITIONS, read_sample, still_rows
+from benchmarks.tables import print_table
 from dare_ros.signs.classifier import Classifier, model_folder
 from dare_ros.signs.tree import POSES
 from dare_ros.simulation.swim import Swim
 from onboard_common.progress import track
-from onboard_common.tables import markdown_table
 
 PARTS = ("boxes", "stills", "spliced", "rendered", "swims")
 OUTCOMES = ("delivered", "refused", "wrong", "false stop")
 SWIM_SECONDS = 120
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(
-        markdown_table([each[0].upper() + each[1:] for each in header], rows),
-        end="\n\n",
-        flush=True,
-    )
 
 
 def swim_rows(model: Classifier, count: int, seed: int, mono: bool) -> Iterator[list[object]]:
@@ -58,13 +50,13 @@ def main() -> None:
     folder, divers = model_folder(given.model), given.data / "divers"
     model, sample = Classifier(folder), read_sample(given.data / "caddy" / "sample")
     if "boxes" in given.only:
-        table(
+        print_table(
             ["real val frames", "IoU", "objects", "AP", "precision", "recall"],
             box_rows(folder, divers),
         )
-        table(["real val frames", "frames", *POSES, "sign"], pose_rows(model, divers))
+        print_table(["real val frames", "frames", *POSES, "sign"], pose_rows(model, divers))
     if "stills" in given.only:
-        table(
+        print_table(
             ["real sample", "pairs", "right", "accepted", "of which wrong"],
             still_rows(model, sample),
         )
@@ -77,10 +69,10 @@ def main() -> None:
         dives["Rendered"] = rendered_outcomes(model, given.rendered, given.seed)
     if dives:
         rows = ([name, *(found[each] for each in OUTCOMES)] for name, found in dives.items())
-        table(["dives", *OUTCOMES], rows)
+        print_table(["dives", *OUTCOMES], rows)
     if "swims" in given.only:
         header = ["divers", "swims", "in view", "tracked", "changes of diver", "nearest m"]
-        table(header, swim_rows(model, given.swims, given.seed, given.mono))
+        print_table(header, swim_rows(model, given.swims, given.seed, given.mono))
 
 
 if __name__ == "__main__":
