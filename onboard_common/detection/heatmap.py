@@ -19,15 +19,18 @@ def sigmoid(logit: float) -> float:
     return 1 / (1 + math.exp(min(-logit, 100)))
 
 
+def logit_of(score: float) -> float:
+    return math.log((score + 1e-9) / (1 - score + 1e-9))
+
+
 def decode_heatmap(grid: Array, min_score: float, width: int, height: int) -> list[Row]:
     """A box for each cell that reaches `min_score`, in the pixels of a `width` x `height` image.
 
     Several cells see each object; `nms_rows` lets them vote on its box.
     """
     _, rows, columns = grid.shape
-    min_logit = math.log((min_score + 1e-9) / (1 - min_score + 1e-9))
     found: list[Row] = []
-    for index in (grid[::CHANNELS_PER_CLASS] >= min_logit).ravel().nonzero()[0].tolist():
+    for index in (grid[::CHANNELS_PER_CLASS] >= logit_of(min_score)).ravel().nonzero()[0].tolist():
         class_id, cell = divmod(index, rows * columns)
         row, column = divmod(cell, columns)
         first = class_id * CHANNELS_PER_CLASS

@@ -51,12 +51,23 @@ def quantise_convolutions(
             source,
             target,
             _Examples(examples),
-            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "Resize"],
+            op_types_to_quantize=["Conv", "Relu", "Clip", "Add", "MaxPool", "Resize"],
             nodes_to_exclude=list(exact),
             activation_type=quantization.QuantType.QUInt8,
             calibrate_method=methods.Percentile if clips_outliers else methods.MinMax,
             **options,
         )
+    _drop_unused_constants(target)
+
+
+def _drop_unused_constants(path: Path) -> None:
+    """A Clip that is folded into a range leaves its limits, which ONNX Runtime would warn of."""
+    model = onnx.load(path)
+    used = {name for node in model.graph.node for name in node.input}
+    for node in list(model.graph.node):
+        if node.op_type == "Constant" and node.output[0] not in used:
+            model.graph.node.remove(node)
+    onnx.save(model, path)
 
 
 def quantise_weights(source: Path, target: Path) -> None:

@@ -101,7 +101,7 @@ class FeatureLoss(nn.Module):
     def __init__(self, features: Array, layer: nn.Module) -> None:
         super().__init__()
         table = features[..., :DISTILLED_CHANNELS].reshape(-1, DISTILLED_CHANNELS)
-        self._table = torch.from_numpy(np.ascontiguousarray(table))
+        self.table = nn.Buffer(torch.from_numpy(np.ascontiguousarray(table)), persistent=False)
         width = [each for each in layer.modules() if isinstance(each, nn.Conv2d)][-1].out_channels
         self.projection = nn.Linear(width, 4 * DISTILLED_CHANNELS)
         self._hook = layer.register_forward_hook(self._keep)
@@ -112,19 +112,21 @@ class FeatureLoss(nn.Module):
     def close(self) -> None:
         self._hook.remove()
 
-    def forward(self, tokens: Array) -> Tensor:
+    def forward(self, tokens: Array | Tensor) -> Tensor:
         """After the student's pass over scenes whose places show `tokens` (batch, any, any)."""
         rows, columns = self._student.shape[2:]
         down, across = (
             ((np.arange(2 * cells) + 0.5) * places / (2 * cells)).astype(int).reshape(-1, 2)
             for cells, places in zip((rows, columns), tokens.shape[1:], strict=True)
         )
-        picked = torch.from_numpy(tokens[:, down[:, None, :, None], across[:, None]]).flatten()
         device = self._student.device
+        picked = (
+            torch.as_tensor(tokens).to(device)[:, down[:, None, :, None], across[:, None]].flatten()
+        )
         with fast_precision(device):
             guesses = self.projection(self._student.permute(0, 2, 3, 1))
-        known = (picked != NO_TOKEN).to(device)
-        wanted = self._table.index_select(0, picked.clamp(min=0)).to(device, torch.float32)
+        known = picked != NO_TOKEN
+        wanted = self.table.index_select(0, picked.clamp(min=0)).float()
         errors = guesses.reshape(-1, DISTILLED_CHANNELS).float() - wanted
         loss: Tensor = (errors.square().mean(1) * known).sum() / known.sum().clamp(min=1)
         return loss
