@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dare_ros.divers.in_view import Diver, RaisedHand
-from dare_ros.divers.placing import placed
+from dare_ros.divers.placing import Survey
 from dare_ros.divers.tracker import DiverTracker
 from dare_ros.signs.action import Action
 from dare_ros.signs.classifier import Classifier
@@ -83,11 +83,11 @@ class DiverObserver:
         least = classifier.diver_threshold if diver_threshold is None else diver_threshold
         least_hand = classifier.hand_threshold if diver_threshold is None else diver_threshold
         view = classifier.find(left, min(least, least_hand))
-        divers = [each for each in view.divers if stamp is not None or each.score >= least]
-        views = (left.bgr(), right.bgr() if right else None)
-        divers = placed(divers, views, left_camera, right_camera)
-        if stamp is not None:
-            divers = self._tracker.update(divers, left.size, stamp, least)
+        survey = Survey(left.bgr(), right.bgr() if right else None, left_camera, right_camera)
+        if stamp is None:
+            divers = survey.placed([each for each in view.divers if each.score >= least])
+        else:
+            divers = self._tracker.update(view.divers, survey, stamp, least)
         divers = sorted((each for each in divers if each.score >= least), key=lambda d: -d.score)
         action = classifier.classify(left, right, threshold, replace(view, divers=divers))
         hand = action.hand

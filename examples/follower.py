@@ -121,7 +121,9 @@ class Follower:
         diver = self._last
         if not (self.is_following and diver and diver.bearing_known):
             return Motion()
-        distance = diver.range if diver.range_known else settings.distance
+        # To back off from one who hides the target would leave the target behind.
+        is_known = diver.range_known and diver.track_id == self.target
+        distance = diver.range if is_known else settings.distance
         forward = min((distance - settings.distance) * math.cos(diver.bearing), room)
         return Motion(
             _limited(SPEED_GAIN * forward, settings.max_speed),

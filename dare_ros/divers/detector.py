@@ -11,7 +11,7 @@ from dare_ros.signs.crops import normalise_contrast
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import nms_rows
 from onboard_common.detection.detections import Detections
-from onboard_common.detection.heatmap import CHANNELS_PER_CLASS, decode_heatmap
+from onboard_common.detection.heatmap import CHANNELS_PER_CLASS, decode_heatmap, logit_of
 from onboard_common.images.scaling import resample
 from onboard_common.models.onnx_network import OnnxNetwork
 
@@ -25,7 +25,7 @@ BOX_CHANNELS = CHANNELS_PER_CLASS * len(CLASSES)
 UP, HEADING, PRONE, ATTRIBUTES = slice(0, 2), slice(2, 4), 4, 5
 CELL, COARSEST_CELL = 8, 32
 MAX_SIDE = 512
-MAX_IOU = 0.4
+MAX_IOU = 0.5
 MAX_BOXES = 64
 LOWEST_SCORE = 0.02  # so that a threshold of 0 does not make a box of every cell
 # Only cells whose logit is within PEAK of the best around them vote on a box, which saves time.
@@ -52,8 +52,9 @@ class DiverDetector:
         small = resample(picture, input_size((width, height), self._pixels))
         grid = self._network(normalise_contrast(small)[None])[0]
         for logits, score in zip(grid[:BOX_CHANNELS:CHANNELS_PER_CLASS], min_scores, strict=True):
-            least = math.log((score + 1e-9) / (1 - score + 1e-9))
-            logits[logits < np.maximum(cv2.dilate(logits, AROUND) - PEAK, least)] = -np.inf
+            logits[
+                logits < np.maximum(cv2.dilate(logits, AROUND) - PEAK, logit_of(score))
+            ] = -np.inf
         rows = decode_heatmap(grid[:BOX_CHANNELS], LOWEST_SCORE, width, height)
         found = Detections.from_rows(nms_rows(rows, LOWEST_SCORE, MAX_IOU, MAX_BOXES))
         cells = np.array(grid.shape[:0:-1])

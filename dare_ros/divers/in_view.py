@@ -15,8 +15,9 @@ from onboard_common.detection.heatmap import sigmoid
 from onboard_common.detection.tracker import match_greedily
 
 # The faintest boxes that are of use.
-MIN_DIVER_SCORE, MIN_HEAD_SCORE, MIN_HAND_SCORE, MIN_RAISED_SCORE = 0.15, 0.3, 0.25, 0.05
-MIN_SHARE_OF_BEST = 0.15  # of a diver's best raised hand, for another to be read
+MIN_DIVER_SCORE, MIN_HEAD_SCORE, MIN_HAND_SCORE, MIN_RAISED_SCORE = 0.15, 0.3, 0.25, 0.1
+MIN_SHARE_OF_BEST = 0.3  # of a diver's best raised hand, for another to be read
+PLAINLY_RAISED = 0.35  # a box's score
 MAX_RAISED = 3  # a diver, and two more that may be idle
 PART = 0.8  # a far fainter box with this share inside a diver's shows a part of them
 PLAIN_AXIS = 0.75  # the length of a diver's `up`
@@ -36,6 +37,10 @@ class RaisedHand:
     may_be_idle: bool = False  # it was found as a hand, and not as a raised one
 
     @property
+    def is_plain(self) -> bool:
+        return self.score >= PLAINLY_RAISED and not self.may_be_idle
+
+    @property
     def roll(self) -> float:
         """Radians by which its diver leans clockwise."""
         return math.atan2(self.up[0], -self.up[1])
@@ -47,7 +52,8 @@ class Diver:
     score: float
     head: Box | None = None
     up: tuple[float, float] = (0.0, 0.0)  # as a RaisedHand's
-    facing: float = 0.0  # about 1 toward the camera, and -1 away from it
+    # The way they face, as (toward the camera, to the right); shorter than 1 where unsure.
+    heading: tuple[float, float] = (0.0, 0.0)
     prone: float = 0.0  # the probability of lying level, turned away
     position: Position = field(default_factory=Position)
     track_id: int | None = None  # None in a still picture
@@ -129,9 +135,9 @@ def assemble(found: Detections, any_hand: bool = False) -> InView:
     head_of = {body: heads[index][0] for _, body, index in pairs}
     divers = []
     for body, (box, score, attributes) in enumerate(bodies):
-        facing = float(attributes[HEADING.start])
+        heading = tuple(attributes[HEADING].tolist())
         up, prone = tuple(attributes[UP].tolist()), sigmoid(attributes[PRONE])
-        divers.append(Diver(box, score, head_of.get(body), up, facing, prone))
+        divers.append(Diver(box, score, head_of.get(body), up, heading, prone))
     raised = [
         RaisedHand(box, score, tuple(attributes[UP].tolist()))
         for box, score, attributes in _of_class(found, RAISED)

@@ -1,42 +1,45 @@
 """A diver's pose: swimming shows in one frame, and a turn only over many."""
 
 import math
+from collections import deque
 
 from dare_ros.divers.in_view import Diver
 from dare_ros.signs.action import Prediction
 from dare_ros.signs.tree import NONE
 
-PLAIN = 0.4  # of `Diver.facing`, either way; the network tells front from back, but not the sides
-SHORTEST_HALF, LONGEST_HALF = 0.7, 8.0  # seconds that half a turn may take
-SLACK = 1.3  # by which one half may be slower than the one before
+PLAIN = 0.4  # the length of `Diver.heading`
+WHOLE_TURN, LONGEST_TURN = math.radians(320), 16.0  # the ends of a turn look alike; seconds
+GOING_ON, PAUSE = math.radians(45), 3.0  # a turn ends unless it goes so much further in that time
+FLICKER = math.radians(150)  # a step from front to back shows no direction
+SHORTEST_TURN, SAMPLING = 1.4, 0.09  # seconds
 
 
 class Turn:
-    """A whole turn shows a diver's front, their back and their front again, or the reverse."""
+    """A whole turn passes the diver's front, one side, their back and the other side in order."""
 
     def __init__(self) -> None:
-        self._side = 0.0  # 1 for the front and -1 for the back, once it has been seen for a while
-        self._other_since: float | None = None
-        self._changed_at = self._turning_until = -math.inf
+        self._angles: deque[tuple[float, float]] = deque()  # seconds, and radians that never wrap
 
-    def update(self, facing: float, now: float) -> bool:
+    def update(self, heading: tuple[float, float], now: float) -> bool:
         """Whether the diver has turned all the way round, and may still be turning."""
-        side = math.copysign(1, facing) if abs(facing) >= PLAIN else 0.0
-        if side and side == self._side:
-            self._other_since = None
-        elif side and self._other_since is None:
-            self._other_since = now
-        elif side and self._other_since is not None and now - self._other_since >= SHORTEST_HALF:
-            half = now - self._changed_at
-            self._turning_until = now + SLACK * half if half <= LONGEST_HALF else -math.inf
-            self._changed_at = now if self._side else -math.inf
-            self._side, self._other_since = side, None
-        return now <= self._turning_until
+        angles = self._angles
+        while angles and now - angles[0][0] > LONGEST_TURN:
+            angles.popleft()
+        if math.hypot(*heading) >= PLAIN and (not angles or now - angles[-1][0] >= SAMPLING):
+            before = angles[-1][1] if angles else 0.0
+            step = math.remainder(math.atan2(heading[1], heading[0]) - before, math.tau)
+            if abs(step) > FLICKER:
+                angles.clear()
+            angles.append((now, before + step))
+        turned = [(now - time, angles[-1][1] - angle) for time, angle in angles]
+        whole = max((each for ago, each in turned if ago >= SHORTEST_TURN), key=abs, default=0)
+        lately = (each * math.copysign(1, whole) for ago, each in turned if ago <= PAUSE)
+        return abs(whole) >= WHOLE_TURN and max(lately, default=0) >= GOING_ON
 
 
 def pose_of(diver: Diver) -> Prediction:
     """A pose, or `none` for a diver who waits."""
-    label, share = "free_swim", diver.prone * min(max(1 - diver.facing, 0), 1)
+    label, share = "free_swim", diver.prone * min(max(1 - diver.heading[0], 0), 1)
     if diver.is_turning:
         label = "turning_horizontally" if diver.prone > 0.5 else "turning_vertically"
         share = max(diver.prone, 1 - diver.prone)

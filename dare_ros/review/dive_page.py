@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from dare_ros.caddian.language import UNKNOWN, Language
 from dare_ros.caddian.reports import Command, Report, Sign
 from dare_ros.divers.in_view import Diver
-from dare_ros.divers.tracker import MAX_UNSEEN_SECONDS
+from dare_ros.divers.track import MAX_UNSEEN_SECONDS
 from dare_ros.observer import DiverObservation
 from dare_ros.review.glimpses import Glimpse, Stretch
 from dare_ros.review.holds import MIN_HOLD, Held

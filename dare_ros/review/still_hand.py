@@ -9,7 +9,6 @@ import numpy as np
 from dare_ros.divers.in_view import size_of
 from dare_ros.observer import DiverObservation
 from dare_ros.signs.crops import crop_window
-from dare_ros.signs.hand_reader import PLAINLY_RAISED
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import centre_of
 
@@ -24,7 +23,7 @@ MEMORY, SETTLING, MAX_UNFOUND = 0.4, 0.9, 0.5  # seconds
 def raised_hands(seen: DiverObservation) -> list[Box]:
     """Best first: one that is read, those found as raised, and any other that is held high."""
     read = [seen.action.hand.box] if seen.action.hand and seen.action.accepted else []
-    plain = [h.box for h in seen.raised if h.score >= PLAINLY_RAISED and not h.may_be_idle]
+    plain = [hand.box for hand in seen.raised if hand.is_plain]
     high = [
         box
         for box, _ in seen.hands

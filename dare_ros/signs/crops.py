@@ -1,6 +1,8 @@
 """What a hand model's networks are shown: the shrunken frame, and a hand cut out of it."""
 
+import cmath
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -9,6 +11,9 @@ from onboard_common.arrays import Array, Box
 from onboard_common.images.scaling import resample
 
 LEVEL = math.radians(6)  # less roll is within the error of its estimate
+# A framing is the hand's centre from the crop's, as (x, y) in sides of the crop, and the log of the
+# factor by which the crop should grow.
+FRAMING = 3
 _LEVELS = np.arange(256, dtype=np.float32)[:, None]
 
 
@@ -64,6 +69,15 @@ def crop_upright(picture: Array, window: Box, side: int, roll: float) -> Array:
     matrix: Array = cv2.getRotationMatrix2D(((outer - 1) / 2,) * 2, math.degrees(roll), 1)
     matrix[:, 2] -= (outer - side) / 2
     return cv2.warpAffine(wider, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+
+
+def reframed(box: Box, margin: float, roll: float, framing: Sequence[float]) -> Box:
+    """The box whose upright crop has the hand in its middle, by the framing of this one's."""
+    (x0, y0, x1, y1), (x, y, growth) = window_around(box, margin), framing
+    shift = complex(x, y) * cmath.rect(x1 - x0, roll)
+    x, y = (x0 + x1) / 2 + shift.real, (y0 + y1) / 2 + shift.imag
+    across, down = (math.exp(growth) * side / 2 for side in (box[2] - box[0], box[3] - box[1]))
+    return x - across, y - down, x + across, y + down
 
 
 def union(boxes: list[Box] | Array) -> Box:

@@ -6,12 +6,9 @@ from pathlib import Path
 from dare_ros.divers.in_view import InView, close_up_of, signers, size_of
 from dare_ros.divers.poses import pose_of
 from dare_ros.signs.action import Reading
-from dare_ros.signs.hand_reader import LIKELY, NO_SIGN, PLAINLY_RAISED, HandReader, nearness
+from dare_ros.signs.hand_reader import LIKELY, NO_SIGN, HandReader, nearness
 from dare_ros.signs.manifest import DiverManifest
 from onboard_common.images.frames import Frame
-
-SURE_BOX = 0.1  # real gloves before a real mask score low, and the features know what is no glove
-BESIDE_PLAIN = 0.7  # of a plainly raised hand's score: a far fainter box beside it is likely gear
 
 
 class DiverReader:
@@ -27,11 +24,8 @@ class DiverReader:
         readings, waiting = [], sorted(view.divers, key=lambda diver: -size_of(diver.box))
         for signer in signers(view):
             diver = signer.diver
-            best = signer.hands[0]
-            is_plain = best.score >= PLAINLY_RAISED and not best.may_be_idle
-            sure_box = BESIDE_PLAIN * best.score if is_plain else SURE_BOX
             scene = pose_of(diver) if diver else NO_SIGN
-            reading = Reading(*self._hands.read(first, second, signer.hands, scene, sure_box))
+            reading = Reading(*self._hands.read(first, second, signer.hands, scene))
             if diver is None:  # still a hint of signing, for the decoder
                 readings.append(Reading(reading.prediction.scaled(LIKELY), reading.hand, False))
             elif signer.is_contested and reading.hand:

@@ -7,22 +7,26 @@ from pathlib import Path
 
 import numpy as np
 
-from dare_ros.divers.in_view import RaisedHand
+from dare_ros.divers.in_view import PLAINLY_RAISED, RaisedHand, share_in
 from dare_ros.divers.placing import is_at_edge
 from dare_ros.signs.action import Hand, Prediction
-from dare_ros.signs.crops import crop_upright, normalise_contrast, union, window_around
+from dare_ros.signs.crops import (
+    union,
+    window_around,
+)
+from dare_ros.signs.hand_features import HandFeatures
 from dare_ros.signs.manifest import DiverManifest, HandsRecord
 from dare_ros.signs.tree import NONE
 from dare_ros.signs.tree_networks import TreeNetworks
 from dare_ros.stereo.disparity import find_disparity
 from onboard_common.arrays import Array
 
-PLAINLY_RAISED = 0.35  # a box's score
 LIKELY, SURE = 0.5, 0.9
-CERTAIN = 0.97  # the right view would add nothing but time
+CERTAIN = 0.97  # another crop, or the right view, would add nothing but time
 SAME_DIVER = 0.72  # of the nearest signer's disparity
 # Lengths of a hand's `up`. Read at the wrong roll, `up` is `down`, so doubt of the axis counts.
 DOUBTFUL_AXIS, SURE_AXIS = 0.45, 0.75
+OTHER_HAND = 0.4  # the most of its box that lies in the first's
 NO_SIGN = Prediction(NONE, 1.0, {NONE: 1.0})
 
 
@@ -57,14 +61,6 @@ def nearness(hands: Sequence[Hand]) -> list[float]:
     return [window[2] - window[0] for window in (window_around(hand.box) for hand in hands)]
 
 
-def hand_crop(
-    picture: Array, hand: RaisedHand, side: int, margin: float, shift: float = 0
-) -> Array:
-    """What the feature network is shown: the hand upright by its diver's axis, freed of haze."""
-    window = window_around(np.subtract(hand.box, (shift, 0) * 2), margin)
-    return normalise_contrast(crop_upright(picture, window, side, hand.roll))
-
-
 def _without_sign(scene: Prediction, readings: list[_Reading]) -> Prediction:
     """The scene's label, with what faint probability of a sign the best-located hand leaves."""
     signs = dict(readings[0].prediction.probabilities) if readings else {}
@@ -77,6 +73,8 @@ class HandReader:
     def __init__(self, folder: Path, manifest: DiverManifest, record: HandsRecord) -> None:
         self._architecture, self._record = manifest.architecture, record
         self._networks = TreeNetworks(folder, manifest)
+        side = manifest.architecture.input_size
+        self._features = HandFeatures(self._networks.features, side, folder, record)
 
     def read(
         self,
@@ -84,19 +82,15 @@ class HandReader:
         right: Array | None,
         hands: Sequence[RaisedHand],
         scene: Prediction,
-        sure_box: float = PLAINLY_RAISED,
     ) -> tuple[Prediction, Hand | None]:
-        """The sign and its hand, or else `scene`. The views are BGR, and `hands` best first.
-
-        A box's score below `sure_box` casts doubt on what its crop seems to show.
-        """
+        """The sign and its hand, or else `scene`. The views are BGR, and `hands` best first."""
         paired, readings = self._record.paired, list[_Reading]()
         for raised in hands:
             is_settled = any(
                 each.label not in (NONE, *paired) and each.score > SURE for each in readings
             )
             if not is_settled or raised.score >= PLAINLY_RAISED:
-                readings.append(self._read_hand(raised, left, right, sure_box))
+                readings.append(self._read_hand(raised, left, right))
         signs = [reading for reading in readings if reading.label != NONE]
         if likely := [reading for reading in signs if reading.score >= LIKELY]:
             near = nearness([reading.hand for reading in likely])
@@ -110,9 +104,11 @@ class HandReader:
             return _without_sign(scene, [best]), None
         factor = 1.0
         if label in paired:
-            partners = [other.hand.box for other in readings if other.label == label]
+            # Two boxes may be of one hand, the more so once both are centred on it.
+            boxes = (other.hand.box for other in readings if other.label == label)
+            partners = [box for box in boxes if share_in(box, hand.box) < OTHER_HAND]
             hand = Hand(union([hand.box, *partners]), hand.disparity)
-            factor *= 1 if len(partners) > 1 else LIKELY
+            factor *= 1 if partners else LIKELY
         # With its thumb out of the picture, `five` looks like a sure `four`.
         if is_at_edge(hand.box, (left.shape[1], len(left))):
             factor *= LIKELY
@@ -121,19 +117,21 @@ class HandReader:
         rival = max((other.score for other in others), default=0)
         return prediction.scaled(factor * (1 - rival if rival >= LIKELY else 1)), hand
 
-    def _features(self, picture: Array, hand: RaisedHand, shift: float = 0) -> Array:
-        side, margin = self._architecture.input_size, self._record.margin
-        return self._networks.features(hand_crop(picture, hand, side, margin, shift)[None])
-
-    def _read_hand(
-        self, hand: RaisedHand, left: Array, right: Array | None, sure_box: float
-    ) -> _Reading:
-        features = self._features(left, hand)
+    def _read_hand(self, hand: RaisedHand, left: Array, right: Array | None) -> _Reading:
+        features = self._features.of(left, hand)
         prediction = self._networks.predict(np.tile(features, self._architecture.views))
+        # Without its fingertips a sign can look surely like another, or like none.
+        is_gear = (
+            prediction.label == NONE and prediction.score >= CERTAIN and hand.score < PLAINLY_RAISED
+        )
+        if not is_gear and (better := self._features.centred(hand, features)):
+            hand, features = better, self._features.of(left, better)
+            prediction = self._networks.predict(np.tile(features, self._architecture.views))
         disparity = None
         if right is not None and prediction.label != NONE:
             disparity = find_disparity(left, right, hand.box)
-        confidence = min(hand.score / sure_box, 1) ** 0.5
+        # A faint box is often gear, and a buckle can look like a glove's mark.
+        confidence = min(hand.score / PLAINLY_RAISED, 1) ** 0.5
         confidence *= float(
             np.interp(math.hypot(*hand.up), (DOUBTFUL_AXIS, SURE_AXIS), (LIKELY, 1))
         )
@@ -143,7 +141,7 @@ class HandReader:
         is_enough = reading.score >= CERTAIN or self._architecture.views != 2
         if right is None or not reading.disparity or is_enough:
             return reading.prediction, reading.hand
-        second = self._features(right, reading.raised, reading.disparity)
+        second = self._features.of(right, reading.raised, reading.disparity)
         if reading.score >= LIKELY and self._networks.predict(np.tile(second, 2)).label == NONE:
             return reading.prediction, Hand(reading.raised.box, None)  # the match is not the hand
         prediction = self._networks.predict(np.hstack([reading.features, second]))

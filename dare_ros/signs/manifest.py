@@ -10,6 +10,7 @@ from onboard_common.models.folder import Manifest, Probability, Record
 FEATURES_FILE = "features.onnx"
 LOCATOR_FILE = "locator.onnx"
 DETECTOR_FILE = "detector.onnx"
+FRAMING_FILE = "framing.onnx"
 
 
 def head_file(node: Tree) -> str:
@@ -52,6 +53,7 @@ class HandsRecord(Record):
     paired: tuple[str, ...] = ()  # signs of two hands held apart, accepted only if both are seen
     any_hand: bool = False  # read every hand, since the detector may not know the signs as raised
     close_ups: bool = False  # read a tiny picture whole, as one hand with no diver
+    reframes: bool = False  # the features also tell where in its crop a hand lies
 
 
 class DiverManifest(Manifest):
@@ -70,8 +72,12 @@ class DiverManifest(Manifest):
 
     def files(self) -> set[str]:
         heads = map(head_file, self.tree.nodes())
-        finders = {DETECTOR_FILE: self.detector, LOCATOR_FILE: self.locator}
-        return {FEATURES_FILE, *heads, *(name for name, record in finders.items() if record)}
+        optional = {
+            DETECTOR_FILE: self.detector,
+            LOCATOR_FILE: self.locator,
+            FRAMING_FILE: self.hands and self.hands.reframes,
+        }
+        return {FEATURES_FILE, *heads, *(name for name, is_there in optional.items() if is_there)}
 
     @model_validator(mode="after")
     def _tree_fits(self) -> "DiverManifest":

@@ -21,6 +21,7 @@ from onboard_common.simulation.shapes import (
 
 MIRROR = np.diag([-1.0, 1.0, 1.0])
 HEAD = np.array([0.0, 0.15, 0.03])
+HIPS = np.array([0, -0.55, 0])
 SHOULDER = np.array([-0.17, -0.07, 0.0])
 UPPER_ARM, FOREARM = 0.29, 0.26
 YELLOW = np.array([0.2, 0.85, 0.8])
@@ -124,6 +125,31 @@ def _head(suit: Array, random: Random) -> tuple[Body, Body]:
     return parts.body().moved(tilt, HEAD), below.body().moved(tilt, HEAD)
 
 
+def _leg(parts: Builder, side: int, suit: Array, posture: Posture, random: Random) -> None:
+    hip = np.array([side * 0.08, -0.58, 0])
+    thigh = turn(x=side * posture.kick + random.normal(0, 5), z=side * random.uniform(0, 16))
+    shin = thigh @ turn(x=posture.knees + random.normal(0, 8))
+    knee = hip - 0.4 * thigh[:, 1]
+    ankle = knee - 0.4 * shin[:, 1]
+    parts.chain([hip, knee], 0.085, suit)
+    parts.chain([knee, ankle], 0.06, suit)
+    fin = suit if random.random() < 0.6 else _gear_colour(random)
+    for splay in (-0.08, -0.03, 0.03, 0.08):
+        parts.chain([ankle, ankle + shin @ (splay, -0.45, 0.15)], 0.03, fin)
+
+
+def _bare_trunk(skin: Array, posture: Posture, random: Random) -> Body:
+    """In swimwear, with no tank."""
+    parts, cloth = Builder(), _gear_colour(random) * random.choice([0.1, 0.1, 0.8])
+    chest = [(-0.04, -0.45, 0), (-0.08, -0.14, 0), (0.08, -0.14, 0), (0.04, -0.45, 0)]
+    parts.chain(chest, 0.1, skin if random.random() < 0.65 else _gear_colour(random), 0.03)
+    for side in (-1, 1):
+        hem = random.uniform(-0.75, -0.58)
+        parts.chain([(side * 0.06, -0.52, 0), (side * 0.09, hem, 0)], 0.105, cloth)
+        _leg(parts, side, skin, posture, random)
+    return parts.body().moved(turn(x=posture.lean))
+
+
 def _trunk(suit: Array, posture: Posture, random: Random) -> Body:
     parts, girth = Builder(), random.uniform(0.105, 0.135)
     for _ in range(random.integers(3)):
@@ -152,16 +178,7 @@ def _trunk(suit: Array, posture: Posture, random: Random) -> Body:
     )
     parts.chain([(-0.06, 0.02, -0.2), (0.06, 0.02, -0.2)], 0.018, np.full(3, 0.4), 0.8)
     for side in (-1, 1):
-        hip = np.array([side * 0.08, -0.58, 0])
-        thigh = turn(x=side * posture.kick + random.normal(0, 5), z=side * random.uniform(0, 16))
-        shin = thigh @ turn(x=posture.knees + random.normal(0, 8))
-        knee = hip - 0.4 * thigh[:, 1]
-        ankle = knee - 0.4 * shin[:, 1]
-        parts.chain([hip, knee], 0.085, suit)
-        parts.chain([knee, ankle], 0.06, suit)
-        fin = suit if random.random() < 0.6 else _gear_colour(random)
-        for splay in (-0.08, -0.03, 0.03, 0.08):
-            parts.chain([ankle, ankle + shin @ (splay, -0.45, 0.15)], 0.03, fin)
+        _leg(parts, side, suit, posture, random)
     # Buckles, clips, rings and gauges: what could be taken for a glove's marks.
     for spot in random.uniform((-0.2, -0.5, 0.1), (0.2, -0.02, 0.15), (random.integers(3, 22), 3)):
         colour, kind = _gear_colour(random) * random.uniform(0.3, 1), random.random()
@@ -219,7 +236,11 @@ def _sleeve(arm: Arm, suit: Array, glove: Glove, random: Random) -> Body:
 
 
 def build_diver(
-    right: Arm, left: Arm, posture: Posture, outfit: int, gloves: GloveKind = "caddian"
+    right: Arm,
+    left: Arm,
+    posture: Posture,
+    outfit: int,
+    gloves: GloveKind = "caddian",
 ) -> Figure:
     """One `outfit` always gives the same looks."""
     random = np.random.default_rng(outfit)
@@ -227,12 +248,14 @@ def build_diver(
     if random.random() < 0.08:
         suit = random.uniform(0.03, 0.4, 3)
     glove = Glove.random(random, gloves)
-    sleeve = glove.cloth if gloves == "bare" and random.random() < 0.4 else suit
+    is_swimmer = gloves == "bare" and random.random() < 0.5
+    sleeve = glove.cloth if is_swimmer else suit
     sleeves = [_sleeve(arm, sleeve, glove, random) for arm in (right, left)]
     hands = (
         build_hand(glove, right.grip).moved(right.facing, right.palm),
         build_hand(glove, left.grip).moved(MIRROR @ left.facing, MIRROR @ left.palm),
     )
     head, neck = _head(suit, random)
-    trunk = join([sleeves[0], sleeves[1].moved(MIRROR), neck, _trunk(suit, posture, random)])
+    body = (_bare_trunk if is_swimmer else _trunk)(sleeve, posture, random)
+    trunk = join([sleeves[0], sleeves[1].moved(MIRROR), neck, body])
     return Figure(hands, head, trunk, (right, left))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from dare_ros.signs.tree import NONE, POSES
-from dare_ros.simulation.diver import HEAD, MIRROR, YELLOW, Figure, Posture, build_diver, hose
+from dare_ros.simulation.diver import HEAD, HIPS, MIRROR, YELLOW, Figure, Posture, build_diver, hose
 from dare_ros.simulation.gloves import GloveKind
 from dare_ros.simulation.signs import (
     FORMS,
@@ -155,6 +155,29 @@ def _rope(random: Random, depth: float) -> Body:
     colour = YELLOW * random.uniform(0.1, 1.2)
     hose(parts, controls, random.uniform(0.004, 0.012), colour, 0.1)
     return parts.body()
+
+
+def crowd_scene(
+    random: Random, photos: Sequence[Array] = (), gloves: GloveKind = "caddian"
+) -> UnderwaterScene:
+    """Up to three divers who pass each other, in any posture. The nearest may fill the frame."""
+    focal, distance = random.uniform(400, 750), np.exp(random.uniform(0.25, 1.4))
+    spot = random.uniform(-0.7, 0.7, 2) * CENTRE / focal
+    divers, clutter, depth = [], [], distance
+    for _ in range(random.choice([1, 2, 3], p=(0.15, 0.7, 0.15))):
+        tilt = random.uniform(62, 100) if random.random() < 0.6 else random.uniform(-5, 62)
+        posture = Posture(0, random.uniform(0, 60), random.uniform(-20, 20))
+        arms = resting_arm(random), resting_arm(random)
+        diver = build_diver(*arms, posture, int(random.integers(2**32)), gloves)
+        matrix = FACING_CAMERA @ turn(*random.normal(0, (6, 0, 6)))
+        matrix = matrix @ turn(tilt, random.uniform(-180, 180))
+        place = np.array([*spot, 1]) * depth + random.normal(0, (0.55, 0.2, 0))
+        diver = replace(diver, is_prone=tilt > 45).moved(matrix, place - matrix @ HIPS)
+        divers.append(diver)
+        clutter.append(bubbles(random, diver.head.capsules[0, :3], random.uniform(0.2, 4)))
+        depth += random.uniform(0.5, 2.2)
+    water = Water.random(random, depth - 1, focal * HAND_LENGTH / distance, photos)
+    return UnderwaterScene(NONE, divers, clutter, water, focal, 0.0)
 
 
 def random_scene(

@@ -22,6 +22,7 @@ _THUMBS = {
     "low": [[-0.036, -0.016, -0.03], [-0.012, -0.002, -0.038], [0.014, 0.006, -0.034]],
     "over": [[-0.046, -0.006, -0.024], [-0.038, 0.024, -0.042], [-0.018, 0.042, -0.054]],
     "along": [[-0.05, -0.006, -0.012], [-0.057, 0.026, -0.016], [-0.054, 0.052, -0.022]],
+    "high": [[-0.05, 0.0, -0.012], [-0.057, 0.04, -0.014], [-0.049, 0.078, -0.018]],
 }
 _BENDS = {  # the least and the most, at each joint
     "|": ((-10, -2, 0), (22, 20, 10)),  # straight
@@ -66,7 +67,7 @@ FORMS = {
     "four": Form("||||", ("across", "low"), (5, 21), True),
     "five": Form("||||", ("out",), (8, 23), True),
     "photo": Form("||oo", ("out",), (8, 36), True),
-    "num_delimiter": Form("oooo", ("over", "along"), lean=(-20, 35)),
+    "num_delimiter": Form("oooo", ("over", "along", "high"), lean=(-20, 35)),
     "start_comm": Form("||oo", _FOLDED, (10, 44), nod=(-48, 35), lean=(-18, 62), place=_AT_FACE),
     "end_comm": Form("|ooo", _FOLDED, (0, 7), nod=(-48, 35), lean=(-18, 55), place=_AT_FACE),
     "up": Form("oooo", ("out",), nod=(-22, 50), lean=(50, 108), place=_HIGH, elbow=_OUT),

@@ -11,14 +11,13 @@ import numpy as np
 
 from dare_ros.signs.tree import NONE
 from dare_ros.simulation.dive import BASELINE, BREATH, FOCAL, clear_water
-from dare_ros.simulation.diver import Figure, Posture, build_diver
+from dare_ros.simulation.diver import HIPS, Figure, Posture, build_diver
 from dare_ros.simulation.scenes import FACING_CAMERA, UnderwaterScene
 from dare_ros.simulation.signs import resting_arm
 from dare_ros.simulation.water import bubbles
 from onboard_common.arrays import Array
 from onboard_common.simulation.shapes import turn, unit
 
-HIPS = np.array([0, -0.55, 0])
 START_DISTANCE = 3.0
 TOP_SPEED, BUDDY_SPEED = 0.4, 0.9  # metres a second
 BUDDY_CLEARANCE = 1.5  # a second diver does not swim into the vehicle

@@ -9,7 +9,7 @@ from onboard_common.images.scaling import resample
 TEMPLATE = 36  # pixels on the longer side
 MAX_DISPARITY = 3.5  # hand lengths, which is a baseline of about 40 cm
 MIN_LIKENESS = 0.48
-_SHADOWS_LIFTED = (255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
+SHADOWS_LIFTED = (255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
 
 
 def find_disparity(left: Array, right: Array, box: Box) -> float | None:
@@ -28,7 +28,7 @@ def find_disparity(left: Array, right: Array, box: Box) -> float | None:
             x0 - before * step : x0 + (columns + after) * step,
         ]
         size = (before + columns + after, above + rows + below)
-        return cv2.LUT(resample(cv2.cvtColor(part, cv2.COLOR_BGR2GRAY), size), _SHADOWS_LIFTED)
+        return cv2.LUT(resample(cv2.cvtColor(part, cv2.COLOR_BGR2GRAY), size), SHADOWS_LIFTED)
 
     before = int(min(MAX_DISPARITY * length, x0) // step)
     after = min(2, (width - x0) // step - columns)

@@ -12,11 +12,14 @@ from visualization_msgs.msg import MarkerArray
 
 from benchmarks.divers.boxes import box_rows, pose_rows
 from benchmarks.divers.closed_loop import follow
+from dare_ros.divers.in_view import RaisedHand
 from dare_ros.observer import DiverObserver
 from dare_ros.signs.classifier import DEFAULT_MODEL, Classifier
 from dare_ros.simulation.dive import BASELINE, FOCAL, Dive
 from dare_ros.simulation.swim import Swim
+from dare_ros.stereo.range_map import range_map
 from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
+from onboard_common.geometry.camera import Camera
 from onboard_common.images.frames import Frame
 from onboard_common.simulation.shapes import turn
 
@@ -46,8 +49,8 @@ def dive(tmp_path_factory):
 
 def test_real_divers_and_hands_are_found_and_empty_water_shows_nothing(data, default):
     precision = {row[0]: float(row[3]) for row in box_rows(DEFAULT_MODEL, data / "divers")}
-    assert precision["diver"] > 0.86
-    assert precision["hand"] > 0.55
+    assert precision["diver"] > 0.89
+    assert precision["hand"] > 0.65
     accepted = {kind: counts for kind, _, *counts in pose_rows(default, data / "divers")}
     assert accepted["No diver"] == [0, 0, 0, 0]
     assert accepted["SCUBANet, swimming away"][2] > 40
@@ -132,6 +135,39 @@ def test_no_roll_turns_up_into_down(default, sign):
     assert len(accepted) >= 8
 
 
+def test_a_box_that_leaves_out_the_fingertips_is_mended(default):
+    scene = Dive(["start_comm"]).scene_at(HOLDING)
+    left, true = Frame(scene.photograph(RANDOM)), scene.boxes(scene.held_up)
+    low = true[0] + np.array([0, 0.3, 0, 0.15]) * (true[0, 3] - true[0, 1])
+    view = replace(default.find(left), raised=[RaisedHand(tuple(low.tolist()), 0.8)])
+    action = default.classify(left, None, view=view)
+    assert (action.label, action.accepted) == ("start_comm", True)
+    assert abs(action.hand.box[1] - true[0, 1]) < abs(low[1] - true[0, 1]) / 2
+
+
+def test_one_hand_boxed_twice_makes_no_mosaic(default):
+    scene = Dive(["mosaic"]).scene_at(HOLDING)
+    left, (first, second) = Frame(scene.photograph(RANDOM)), scene.boxes(scene.held_up)
+    for other, is_accepted in ((second, True), (first + 15, False)):
+        raised = [RaisedHand(tuple(box.tolist()), 0.8) for box in (first, other)]
+        action = default.classify(left, None, view=replace(default.find(left), raised=raised))
+        assert (action.label, action.accepted) == ("mosaic", is_accepted)
+
+
+@pytest.mark.parametrize("cropped", [0, 24, -24])
+def test_the_range_map_measures_a_diver_however_the_right_view_is_cropped(cropped):
+    scene = Dive(["two"], distance=2).scene_at(HOLDING)
+    first, second = scene.pair(RANDOM)
+    left, right = (
+        Camera.rectified(make_camera_info(640, 480, FOCAL, each, 0)) for each in (0, BASELINE)
+    )
+    right.matrix[0, 2] -= cropped
+    ranges = range_map((first, np.roll(second, -cropped, 1)), left, right, (80, 60))
+    x0, y0, x1, y1 = (scene.boxes([scene.divers[0].head])[0] // 8).astype(int)
+    metres = np.linalg.norm(scene.divers[0].head.capsules[0, :3])
+    assert np.nanmedian(ranges[y0:y1, x0:x1]) == pytest.approx(metres, rel=0.1)
+
+
 def test_only_a_diver_who_turns_is_turning(default):
     scene, observer, labels = Dive(["up"], distance=2.7).scene_at(0), DiverObserver(default), []
     diver, centre = scene.divers[0], scene.divers[0].head.capsules[0, :3]
@@ -145,7 +181,7 @@ def test_only_a_diver_who_turns_is_turning(default):
 
 
 def test_the_follower_keeps_its_diver_in_a_closed_loop(default):
-    counts, nearest = follow(default, Swim(1, has_buddy=True), 25, mono=False)
+    counts, nearest = follow(default, Swim(1, has_buddy=True), 40, mono=False)
     assert (counts["in_view"], counts["changes"]) == (counts["frames"], 0)
     assert counts["tracked"] > 0.8 * counts["frames"]
     assert nearest > 1.5

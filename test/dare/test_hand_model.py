@@ -14,6 +14,7 @@ from dare_ros.simulation.gloves import OTHER_GLOVES
 from dare_ros.simulation.signs import FORMS, hands_in
 from dare_ros.training.data.layouts import _boxes
 from dare_ros.training.hand.default_model import training_photos
+from dare_ros.training.hand.examples import Cut, varied
 from onboard_common.errors import BadFrameError
 from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
@@ -141,6 +142,15 @@ def test_what_a_hand_model_cannot_train_from_is_named(shapes, shape_model, still
     table = next(shutil.copytree(stills, tmp_path / "data").glob("*.csv"))
     table.write_text(table.read_text().replace("[]", "[1;2]", 1))
     assert "line 2: a hand box is" in refusal("dare", "train", table.parent, "--hands", *output)
+
+
+def test_a_varied_crop_shows_the_hand_where_its_framing_says():
+    picture, random = np.zeros((136, 136, 3), np.uint8), np.random.default_rng(0)
+    picture[62:74, 62:74] = 255
+    for _ in range(50):
+        crop, _, _, framing = varied(Cut(picture, "two"), 80, random, murk=0.1)
+        rows, columns = np.nonzero(crop.mean(2) > (int(crop.min()) + crop.mean(2).max()) / 2)
+        assert (columns.mean(), rows.mean()) == pytest.approx(39.5 + 80 * framing[:2], abs=5)
 
 
 def test_rebuild_writes_a_model_that_runs(tmp_path):

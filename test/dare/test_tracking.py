@@ -1,15 +1,19 @@
-"""Whose each hand is, and each diver's id and pose, from boxes alone."""
+"""Whose each hand is, and each diver's id and pose, from boxes and plain blocks."""
 
 import math
+from dataclasses import replace
 
+import cv2
+import numpy as np
 import pytest
 
-from dare_ros.divers.in_view import Diver, InView, RaisedHand, signers
+from dare_ros.divers.in_view import Diver, InView, RaisedHand, share_in, signers
 from dare_ros.divers.poses import pose_of
 from dare_ros.divers.tracker import DiverTracker
+from dare_ros.signs.crops import union
 from dare_ros.stereo.position import Position
 
-SIZE = (640, 480)
+WATER, BLACK, RED = (200, 150, 50), (20, 20, 20), (20, 20, 140)
 
 
 def diver_at(x, metres=2.5, score=0.9, **fields):
@@ -24,10 +28,29 @@ def diver_at(x, metres=2.5, score=0.9, **fields):
     )
 
 
-def follow(frames, rate=10):
+class Blocks:
+    """Stands in for a Survey: each diver is a block of one colour at their range."""
+
+    def __init__(self, divers, colours=None):
+        self.picture = np.full((480, 640, 3), WATER, np.uint8)
+        self._ranges = np.full((480, 640), 9.0)
+        for diver in sorted(divers, key=lambda each: -each.position.range):
+            x0, y0, x1, y1 = np.clip(diver.box, 0, None).astype(int)
+            self.picture[y0:y1, x0:x1] = (colours or {}).get(diver.position.range, BLACK)
+            self._ranges[y0:y1, x0:x1] = diver.position.range
+        self._is_stereo = not colours
+
+    def ranges(self, size):
+        return cv2.resize(self._ranges, size, interpolation=0) if self._is_stereo else None
+
+    def position(self, diver, others, metres):
+        return Position(range=metres or diver.position.range) if self._is_stereo else Position()
+
+
+def follow(frames, rate=10, boxed=list, colours=None):
     tracker = DiverTracker()
     return [
-        tracker.update(divers, SIZE, index * 10**9 // rate, 0.5)
+        tracker.update(boxed(divers), Blocks(divers, colours), index * 10**9 // rate, 0.5)
         for index, divers in enumerate(frames)
     ]
 
@@ -53,13 +76,46 @@ def test_a_faint_box_continues_a_track_and_begins_none():
 def test_a_diver_who_waits_behind_another_and_turns_back_keeps_their_id():
     near = diver_at(320, 2.2)
     coming = [[near, diver_at(x, 3.4)] for x in range(100, 260, 10)]
-    found = ids([*coming, *[[near]] * 50, *[frame[::-1] for frame in coming[::-1]]])
-    assert (found[0], found[40], found[-1]) == ([1, 2], [1], [2, 1])
+    found = follow([*coming, *[[near]] * 50, *[frame[::-1] for frame in coming[::-1]]])
+    boxes = [{diver.track_id: diver.box for diver in seen} for seen in found]
+    assert boxes[0] == boxes[-1] == {1: near.box, 2: coming[0][1].box}
+    assert boxes[40] == {1: near.box}
+
+
+def one_box_around(divers):
+    """As the detector does with two who overlap."""
+    first, second = divers
+    if not share_in(first.box, second.box):
+        return divers
+    return [replace(first, box=union([first.box, second.box]))]
+
+
+@pytest.mark.parametrize("colours", [None, {1.6: RED}], ids=["by range", "by colour"])
+def test_two_who_meet_in_one_box_and_turn_back_keep_their_ids(colours):
+    meeting = [[diver_at(130 + 6 * step, 1.6), diver_at(520 - 6 * step, 2.6)] for step in range(33)]
+    found = follow([*meeting, *meeting[::-1]], boxed=one_box_around, colours=colours)
+    assert {diver.track_id: diver.box[0] < 320 for diver in found[-1]} == {1: True, 2: False}
+    assert [diver.track_id for diver in found[32]] == [1]
+
+
+def test_one_who_swims_in_before_another_does_not_take_their_id():
+    frames = [[diver_at(320, 2.6), diver_at(x, 1.5, score=0.55)] for x in range(200, 330, 10)]
+    alone, covered = [[frames[0][0]]] * 5, [[frames[-1][1]]] * 5
+    found = follow([*alone, *frames, *covered])
+    assert [(diver.track_id, round(diver.position.range, 1)) for diver in found[-1]] == [(2, 1.5)]
+
+
+def test_a_diver_is_followed_under_stamps_that_stand_still():
+    tracker, path = DiverTracker(), [[diver_at(x)] for x in range(100, 540, 20)]
+    found = [tracker.update(divers, Blocks(divers), 0, 0.5) for divers in path]
+    assert {each.track_id for (each,) in found} == {1}
 
 
 def test_tracks_end_when_the_stamps_jump_back():
     tracker = DiverTracker()
-    found = [tracker.update([diver_at(300)], SIZE, stamp, 0.5) for stamp in (10**9, 0)]
+    found = [
+        tracker.update([diver_at(300)], Blocks([diver_at(300)]), stamp, 0.5) for stamp in (10**9, 0)
+    ]
     assert [each.track_id for (each,) in found] == [1, 2]
 
 
@@ -72,14 +128,17 @@ def test_tracks_end_when_the_stamps_jump_back():
         (lambda time: math.pi, 0.98, "free_swim"),
         (lambda time: math.sin(2 * time), 0.02, "none"),
         (lambda time: math.pi * (int(3 * time) % 2), 0.02, "none"),
+        (lambda time: math.pi - abs(math.pi - 0.8 * time), 0.02, "none"),
         (lambda time: 1.5 * min(time, 2), 0.02, "none"),
     ],
 )
-def test_a_turn_is_front_and_back_by_turns(heading_at, prone, label):
+def test_a_turn_goes_all_the_way_round(heading_at, prone, label):
     headings = (heading_at(index / 10) for index in range(80))
     poses = [
         pose_of(*seen)
-        for seen in follow([diver_at(300, facing=math.cos(h), prone=prone)] for h in headings)
+        for seen in follow(
+            [diver_at(300, heading=(math.cos(h), math.sin(h)), prone=prone)] for h in headings
+        )
     ]
     assert (poses[-1].label, poses[-1].score > 0.9) == (label, True)
     assert not poses[0].label.startswith("turning")

@@ -23,7 +23,7 @@ from onboard_common.training.calibration import best_f_score_threshold
 from onboard_common.training.detection.labels import LabelledFrame
 from onboard_common.training.detection.precision_recall import Curve
 from onboard_common.training.export import export_onnx
-from onboard_common.training.quantisation import quantise_convolutions, stem_of
+from onboard_common.training.quantisation import quantise_convolutions
 
 RANGE_SCENES = 48
 LOWEST_SCORE = 0.05
@@ -56,9 +56,7 @@ def export_detector(
     with tempfile.TemporaryDirectory() as scratch:
         exact = Path(scratch) / DETECTOR_FILE
         export_onnx(network, (height, width, 3), exact, input_type=torch.uint8, any_size=True)
-        quantise_convolutions(
-            exact, folder / DETECTOR_FILE, examples, [stem_of(exact), *OUTPUT_NODES]
-        )
+        quantise_convolutions(exact, folder / DETECTOR_FILE, examples, OUTPUT_NODES)
     results = run_detector(DiverDetector(folder / DETECTOR_FILE, PIXELS), held)
     curve, hands = Curve.of(results, DIVER, 0.5), Curve.of(results, HAND, 0.3)
     for_hands = round(best_f_score_threshold(hands.scores, hands.hits, hands.objects) or 0.5, 2)

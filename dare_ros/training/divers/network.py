@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from timm.layers.norm_act import BatchNormAct2d
 from torch import Tensor, nn
 
 from dare_ros.divers.detector import ATTRIBUTES, BOX_CHANNELS, CLASSES
@@ -15,30 +16,46 @@ DETECTOR_CREDIT = f"{BACKBONE}: timm's ImageNet weights (Apache-2.0)"
 PIXELS = 384 * 224  # a third more than it trains on, which finds more far divers
 # As the exporter names them. In 8 bits, scores and boxes would be coarse.
 OUTPUT_NODES = ("/boxes/Conv", "/wide/Conv", "/Add_2")
+LIMIT = 8.0  # of any activation: MobileNet's reach a thousand in places, which int8 cannot span
 
 
 def _doubled(features: Tensor) -> Tensor:
     return nn.functional.interpolate(features, scale_factor=2.0)
 
 
+def normalised(pictures: Tensor) -> Tensor:
+    """From BGR bytes (N, H, W, 3), about as ImageNet's are."""
+    return (pictures.permute(0, 3, 1, 2).float() - 114) / 57.6
+
+
+def _mobilenet() -> Any:
+    model: Any = load_backbone(BACKBONE, True).extractor.body
+    for layer in list(model.modules()):
+        if isinstance(layer, BatchNormAct2d):
+            layer.act = nn.Hardtanh(0 if isinstance(layer.act, nn.ReLU) else -LIMIT, LIMIT)
+    return model
+
+
+def pretrained_stem() -> nn.Module:
+    """What `DetectorNetwork.stem` stands in for."""
+    model = _mobilenet()
+    model.conv_stem.weight.data = model.conv_stem.weight.data.flip(1)  # it knows RGB
+    return nn.Sequential(model.conv_stem, model.bn1, model.blocks[0]).eval()
+
+
 class DetectorNetwork(nn.Module):
     """BGR bytes (N, H, W, 3) in, a grid (N, BOX_CHANNELS + ATTRIBUTES, H / 8, W / 8) out.
 
-    It keeps MobileNetV4's first two stages. The later ones are depthwise, and train four times
-    slower on a CPU than the dense layers that take their place.
+    It is MobileNetV4 after a stem of 4x4 patches, which takes half the time of MobileNet's own.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.extractor = load_backbone(BACKBONE, True).extractor
-        model: Any = self.extractor.body
-        self.extractor.body = nn.Sequential(model.conv_stem, model.bn1, model.blocks[0])
-        self.extractor.requires_grad_(False)
-        self.fine = model.blocks[1]
-        self.middle = nn.Sequential(convolution(64, 96, 3, 2), Residual(96), Residual(96))
-        self.coarse = nn.Sequential(
-            convolution(96, 128, 3, 2), *(Residual(128) for _ in range(4)), convolution(128, 96, 1)
+        self.stem = nn.Sequential(
+            convolution(3, 32, 4, 4), convolution(32, 32), convolution(32, 32, 1)
         )
+        self.fine, self.middle, last = _mobilenet().blocks[1:4]
+        self.coarse = nn.Sequential(last, convolution(128, 96, 1))
         self.merged = Residual(96)
         self.from_merged, self.from_fine = convolution(96, 32, 1), convolution(64, 32, 1)
         self.head = convolution(32, 32)
@@ -49,8 +66,7 @@ class DetectorNetwork(nn.Module):
             weights.data *= 0.1
 
     def forward(self, pictures: Tensor) -> Tensor:
-        early = self.extractor.eval().body(self.extractor.normalised(pictures))
-        fine = self.fine(early)
+        fine = self.fine(self.stem(normalised(pictures)))
         middle = self.middle(fine)
         merged = self.merged(middle + _doubled(self.coarse(middle)))
         boxes = self.boxes(self.head(self.from_fine(fine) + _doubled(self.from_merged(merged))))

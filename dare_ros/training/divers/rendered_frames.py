@@ -16,6 +16,7 @@ from dare_ros.simulation.scenes import (
     WHOLE_FRAME,
     WIDTH,
     UnderwaterScene,
+    crowd_scene,
     random_scene,
 )
 from dare_ros.simulation.signs import FORMS, Random
@@ -26,15 +27,17 @@ from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_area, box_iou
 from onboard_common.detection.detections import Detections
 from onboard_common.simulation.raycast import trace
-from onboard_common.simulation.shapes import RADIUS, turn, unit
+from onboard_common.simulation.shapes import RADIUS, join, turn, unit
 from onboard_common.training.detection.labels import as_objects, share_inside, true_boxes
 
-LABELS = [*FORMS, *POSES * 2, *["free_swim"] * 3, *[NONE] * 6]
+LABELS = [*FORMS, *POSES, *[NONE] * 6]
+OTHERS_SHARE, CROWD_SHARE = 0.33, 0.3
 RENDERED_WIDTH = 336
 MASK_STEP = 4
 MIN_LIMB_RADIUS = 0.0085  # thinner things are hoses, which a diver's box leaves out
 # Shares of a head's or hand's box that it must fill to be asked for, and to be there at all.
 CLEAR, HIDDEN = 0.2, 0.03
+MOST_HIDDEN = 0.8  # of a diver by others, to be asked for
 PARTS = 4
 
 
@@ -51,7 +54,8 @@ def attributes_of(diver: Figure) -> Array:
 def visible_objects(scene: UnderwaterScene) -> Detections:
     """In the left view's pixels. A diver's box holds what is not hidden."""
     size = (WIDTH // MASK_STEP, HEIGHT // MASK_STEP)
-    *_, owner = trace(scene.body, size, scene.focal / MASK_STEP, tuple(CENTRE / MASK_STEP))
+    camera = size, scene.focal / MASK_STEP, tuple(CENTRE / MASK_STEP)
+    *_, owner = trace(scene.body, *camera)
     ends = np.cumsum([len(part.capsules) for diver in scene.divers for part in diver.parts])
     is_solid = (owner >= 0) & (scene.body.capsules[owner, RADIUS] > MIN_LIMB_RADIUS)
     rows, columns = np.nonzero(is_solid)
@@ -67,7 +71,12 @@ def visible_objects(scene: UnderwaterScene) -> Detections:
         full = scene.boxes(diver.parts)
         seen = areas[PARTS * index :][:PARTS]
         filled = seen / box_area(full)
-        parts = [as_objects(whole, DIVER, seen.sum() < 500 and filled[-1] < 0.1)]
+        hidden = 0.0
+        if len(scene.divers) > 1:
+            is_covered = trace(join(diver.parts), *camera)[-1][is_solid] >= 0
+            hidden = 1 - is_own.sum() / max(is_covered.sum(), 1)
+        is_faint = (seen.sum() < 500 and filled[-1] < 0.1) or hidden > MOST_HIDDEN
+        parts = [as_objects(whole, DIVER, is_faint)]
         for part, class_id in enumerate((HAND, HAND, HEAD)):
             if filled[part] > HIDDEN:
                 parts.append(as_objects(full[part][None], class_id, filled[part] < CLEAR))
@@ -82,8 +91,13 @@ def visible_objects(scene: UnderwaterScene) -> Detections:
 def rendered_frame(random: Random, photos: Sequence[Array]) -> tuple[Array, Detections]:
     """A picture, and its objects in fractions of it. `photos` show no diver."""
     label = LABELS[random.integers(len(LABELS))]
-    gloves = OTHER_GLOVES[random.integers(3)] if random.random() < 0.22 else "caddian"
-    scene = random_scene(label, random, photos, gloves)
+    gloves = OTHER_GLOVES[random.integers(3)] if random.random() < OTHERS_SHARE else "caddian"
+    if random.random() < CROWD_SHARE:
+        scene = crowd_scene(random, photos, gloves)
+    else:
+        # Plain gloves are mostly in shapes that CADDIAN lacks, as a team's own signs are.
+        is_own_sign = gloves != "caddian" and random.random() < 0.5
+        scene = random_scene(NONE if is_own_sign else label, random, photos, gloves)
     if scene.held_up and random.random() < 0.15:
         # The diver alone leans, so that their own axis is learnt and not only the light's.
         pivot, spin = scene.held_up[0].capsules[0, :3], turn(z=random.uniform(-180, 180))

@@ -29,15 +29,16 @@ from onboard_common.training.detection.scenes import (
     one_or_two,
 )
 
-RENDERED_SHARE = 0.5
+RENDERED_SHARE = 0.56
+PALE_SHARE = 0.06
 PASTED_SHARE = 0.25  # of the views of photos
-GLOVED_SHARE = 0.45  # of the renders
+GLOVED_SHARE = 0.3  # of the renders
 POOL, USES = 1500, 3.5  # a render costs more to make than to learn from
 # A frame is drawn this often: a photo of divers, each at another place; a frame of a recording;
 # a photo of no diver.
 PHOTO_WEIGHT, RECORDED_WEIGHT, EMPTY_WEIGHT = 3.0, 0.9, 0.7
 # The shares of views that are about level, rolled by up to 45 degrees, and rolled anyhow.
-REAL_ROLLS, RENDERED_ROLLS = (0.72, 0.14, 0.14), (0.45, 0.25, 0.3)
+REAL_ROLLS, RENDERED_ROLLS = (0.72, 0.14, 0.14), (0.55, 0.2, 0.25)
 
 
 def _shrunk(picture: Array) -> Array:
@@ -45,6 +46,13 @@ def _shrunk(picture: Array) -> Array:
     scale = math.sqrt(0.9 * RENDERED_WIDTH**2 / (width * height))
     size = (max(round(width * scale), 1), max(round(height * scale), 1))
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
+def _lights_for_darks(picture: Array) -> Array:
+    """In the same colours. Real divers are darker than the water, and bare swimmers are not."""
+    return cv2.transform(
+        picture, np.column_stack([np.eye(3) - 2 / 3, [2 * np.mean(cv2.mean(picture)[:3])] * 3])
+    )
 
 
 def _roll(random: Random, shares: Sequence[float]) -> float:
@@ -135,6 +143,8 @@ class DiverScenes:
             )
         if is_real and random.random() < 0.4:
             warped = dye(warped, random)
+        if is_real and random.random() < PALE_SHARE:
+            warped = _lights_for_darks(warped)
         to_scene = matrix * (*own, 1)
         objects = objects.with_data(attributes=_turned(objects.data["attributes"], matrix, roll))
         tokens = moved_tokens(index, to_scene, width, height, columns)

@@ -3,25 +3,29 @@
 import tempfile
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle
+from itertools import count, cycle
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
+from dare_ros.observer import DiverObserver
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.frame_reader import FrameReader
 from dare_ros.signs.manifest import Architecture
 from dare_ros.signs.tree import PAPER_TREE, Tree, node
 from dare_ros.signs.views import prepare_views
-from dare_ros.simulation.scenes import random_scene
+from dare_ros.simulation.dive import BASELINE, CLOSING, FOCAL, OPENING, Dive
+from dare_ros.simulation.scenes import HEIGHT, WIDTH
 from dare_ros.simulation.signs import FORMS
 from dare_ros.training.backbones import Backbone, load_backbone
 from dare_ros.training.export import check_head_size, export_model, quantise_model
 from dare_ros.training.network import Trained, build_head
 from dare_ros.training.recipe import Recipe
 from dare_ros.training.whole_frame.fitter import architecture_for, fixed_tree
+from onboard_common.bags.writer import make_camera_info
+from onboard_common.geometry.camera import Camera
 from onboard_common.images.frames import Frame
 from onboard_common.timing import median_ms
 
@@ -103,14 +107,26 @@ def time_recipe(recipe: Recipe) -> Timing:
 
 
 def _time_hand_model(classifier: Classifier) -> Timing:
-    """Its work depends on the picture, so it reads rendered signs. Eager is the paper's AlexNet."""
-    random = np.random.default_rng(0)
-    pictures = [random_scene(sign, random).pair(random) for sign in [*FORMS] * 3]
-    pairs = cycle((Frame(left), Frame(right)) for left, right in pictures)
+    """Its work depends on the picture, so it follows a rendered dive, as the node would.
+
+    Eager is the paper's AlexNet.
+    """
+    dive, random = Dive([*FORMS], distance=1.6), np.random.default_rng(0)
+    times = np.linspace(OPENING, dive.seconds - CLOSING, 3 * len(FORMS))
+    pairs = cycle([[*map(Frame, dive.scene_at(time).pair(random))] for time in times])
+    left, right = (
+        Camera.rectified(make_camera_info(WIDTH, HEIGHT, FOCAL, each, 0)) for each in (0, BASELINE)
+    )
+    observer, stamps = DiverObserver(classifier), count(1, 10**8)
+
+    def run() -> None:
+        first, second = next(pairs)
+        observer.observe(first, second, (left, right), next(stamps))
+
     recipe, path = Recipe("paper", "alexnet"), PAPER_TREE.longest_path()
     backbone = load_backbone(recipe.backbone, False, pretrained=False)
     eager = _eager_ms(_untrained(backbone, architecture_for(recipe, backbone, 2, 640), path))
-    own = median_ms(lambda: classifier.classify(*next(pairs)), SECONDS)
+    own = median_ms(run, SECONDS)
     return Timing(len(path), eager, {classifier.manifest.precision: own}, "alexnet DARE")
 
 

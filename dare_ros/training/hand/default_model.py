@@ -35,8 +35,8 @@ from onboard_common.training.detection import dinov2
 from onboard_common.training.detection.labels import LabelledFrame, true_boxes
 from onboard_common.training.loop import Schedule, find_device
 
-DETECTOR_STEPS, DETECTOR_RATE = 33000, 3e-3
-READER_STEPS, READER_RATE = 19000, 1e-3
+DETECTOR_STEPS, DETECTOR_RATE = 8000, 1e-3
+READER_STEPS, READER_RATE, READER_BATCH = 10000, 1e-3, 256
 SCENES_A_CLASS = 30
 MAX_PHOTOS = 500
 
@@ -94,33 +94,35 @@ def _use_one_thread() -> None:
 
 def _detector(job: Rebuild, frames: list[LabelledFrame], work: Path) -> DetectorNetwork:
     _use_one_thread()
-    schedule = job.schedule(DETECTOR_STEPS, DETECTOR_RATE, muon=True)
+    schedule = job.schedule(DETECTOR_STEPS, DETECTOR_RATE)
     return train_detector(frames, schedule, job.seed, find_device(job.device), work)
 
 
 def rebuild(job: Rebuild, folder: Path, work: Path) -> DiverManifest:
-    """Each network has a core to itself, as rendering is serial."""
+    """The two networks train side by side."""
     frames, held = hold_back(read_frames(job.divers, "train")) if job.divers else ([], [])
     _use_one_thread()
     torch.manual_seed(job.seed)
     reader, source = new_reader(hand_tree(list(FORMS))), _moments(job.photos, frames)
-    schedule = job.schedule(READER_STEPS, READER_RATE)
-    course = Course(source, list(FORMS), schedule, job.seed, find_device(job.device), work)
+    schedule = job.schedule(READER_STEPS, READER_RATE, muon=True)
+    course = Course(
+        source, list(FORMS), schedule, READER_BATCH, job.seed, find_device(job.device), work
+    )
     if frames:
         context = multiprocessing.get_context("spawn")
         other = context.Process(target=_detector, args=(job, frames, work))
         other.start()
         try:
-            train_reader(reader, course)
+            framing = train_reader(reader, course)
             other.join()
         finally:
             other.terminate()
         # This call only picks up the finished checkpoint.
         record = export_detector(_detector(job, frames, work), frames, held, folder)
     else:
-        train_reader(reader, course)
+        framing = train_reader(reader, course)
         record = copy_detector(DEFAULT_MODEL, folder)
-    manifest = export_reader(reader, record, ["mosaic"], source, folder, work)
+    manifest = export_reader(reader, framing, record, ["mosaic"], source, folder, work)
 
     classifier, random = Classifier(folder), np.random.default_rng([job.seed, 3])
     truth = reader.tree.labels * max(round(SCENES_A_CLASS * min(job.effort, 1)), 1)

@@ -14,18 +14,30 @@ from dare_ros.training.hand.moments import MIRRORED_SHAPE, SHAPE_UNKNOWN, Moment
 from dare_ros.training.murk import murky
 from onboard_common.arrays import Array, Box
 
-MARGIN = 1.3  # room around a crop, for the detector's errors
-USES = 2  # of each picture, since making one costs about as much as learning from it
+MARGIN = 1.7  # room around a crop, for the detector's errors
 HAND_PIXELS = 48  # a hand's length in a crop of any side
 ROLL_ERROR = 8  # degrees
+# A box's errors of place, in hand lengths, and of log size: the usual ones, and where dark fingers
+# before a dark suit are missed.
+USUAL_ERRORS, GROSS_ERRORS, GROSS_SHARE = (0.09, 0.14), (0.2, 0.25), 0.25
+DECOY_SHARE = 0.25
 # CADDIAN is signed with either hand. Other signs may mean something else in a mirror.
 MAY_MIRROR = frozenset(PAPER_TREE.labels)
+
+
+class Cut(NamedTuple):
+    """A picture with MARGIN to spare."""
+
+    picture: Array
+    label: str
+    shape: Array = SHAPE_UNKNOWN  # as `Moment.hand_shape`
 
 
 class Example(NamedTuple):
     crop: Array
     label: str
-    shape: Array  # as `Moment.hand_shape`
+    shape: Array
+    framing: Array  # as `reframed` takes it; NaN if the crop shows no raised hand
 
 
 def window_margin(side: int) -> float:
@@ -63,52 +75,56 @@ def _grid(side: int) -> Array:
     return np.dstack(np.meshgrid(steps, steps))
 
 
-def _jittered(picture: Array, side: int, random: Random) -> Array:
+def _jittered(picture: Array, side: int, random: Random) -> tuple[Array, Array]:
+    """A crop from a box that is a little off, and its framing."""
     middle = (len(picture) - 1) / 2
-    # Dark fingers are missed, which shrinks a box; roll and blur make it larger.
-    zoom = np.exp(random.normal(-0.01, 0.17))
-    matrix: Array = cv2.getRotationMatrix2D((middle, middle), random.normal(0, ROLL_ERROR), zoom)
-    matrix[:, 2] += random.normal(0, 0.11 * HAND_PIXELS, 2)
+    misplaced, missized = GROSS_ERRORS if random.random() < GROSS_SHARE else USUAL_ERRORS
+    log_zoom = random.normal(0, missized)
+    angle = random.normal(0, ROLL_ERROR)
+    matrix: Array = cv2.getRotationMatrix2D((middle, middle), angle, np.exp(log_zoom))
+    matrix[:, 2] += random.normal(0, misplaced * HAND_PIXELS, 2)
     matrix[0] += random.normal(0, 0.07) * (matrix[0] - (0, 0, middle))
     # A gentle warp: no real glove is as regular as a rendered one.
     knots = random.normal(0, random.uniform(0, 0.016 * side), (6, 6, 2)).astype(np.float32)
     warp = cv2.resize(knots, (side, side), interpolation=cv2.INTER_CUBIC)
-    places = cv2.transform(_grid(side) + warp + np.float32(middle), matrix)
-    return cv2.remap(
-        picture, places, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
+    xs, ys = cv2.split(cv2.transform(_grid(side) + warp + np.float32(middle), matrix))
+    # As two maps: OpenCV 5 misreads a map of pairs beside an empty one.
+    crop = cv2.remap(picture, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    centre = cv2.invertAffineTransform(matrix) @ (middle, middle, 1) - middle
+    return crop, np.array([*centre / side, -log_zoom], np.float32)
 
 
-def varied_crop(
-    picture: Array, side: int, label: str, random: Random, murk: float = 1
-) -> tuple[Array, bool]:
-    """From a picture with MARGIN to spare: a crop, and whether it is mirrored.
+def varied(cut: Cut, side: int, random: Random, murk: float = 1) -> Example:
+    """`murk` scales the worst blur."""
+    (crop, framing), shape = _jittered(cut.picture, side, random), cut.shape
+    crop = murky(crop, random, murk * HAND_PIXELS)
+    if cut.label == NONE and np.isnan(shape[0]):
+        framing[:] = np.nan
+    if cut.label in MAY_MIRROR and random.random() < 0.5:
+        crop, shape, framing[0] = cv2.flip(crop, 1), shape * MIRRORED_SHAPE, -framing[0]
+    return Example(crop, cut.label, shape, framing)
 
-    `murk` scales the worst blur.
-    """
-    crop = murky(_jittered(picture, side, random), random, murk * HAND_PIXELS)
-    is_mirrored = label in MAY_MIRROR and random.random() < 0.5
-    return cv2.flip(crop, 1) if is_mirrored else crop, is_mirrored
 
-
-def crop_examples(moment: Moment, side: int, random: Random) -> list[Example]:
+def cuts_of(moment: Moment, side: int, random: Random) -> list[Cut]:
     """Of one view."""
+
+    def picture(box: Box | Array, is_right: bool) -> Array:
+        window = window_around(box, MARGIN * window_margin(side))
+        return moment.part(window, round(MARGIN * side), is_right, random)
+
     is_right = random.random() < 0.3
     if not all(is_in_view(box, moment.size) for box in moment.held_up(is_right)):
         is_right = False
-    hands = moment.held_up(is_right)
-    chosen: list[tuple[Box | Array, bool, str, Array]] = []
+    hands, cuts = moment.held_up(is_right), []
     if hands:
         hand = hands[random.integers(len(hands))]
-        chosen.append((hand, is_right, moment.label, moment.hand_shape()))
-    if not hands or random.random() < 0.12:
+        cuts.append(Cut(picture(hand, is_right), moment.label, moment.hand_shape()))
+    if not hands or random.random() < DECOY_SHARE:
         decoy = _decoy(moment, moment.held_up(False), random)
-        chosen += [] if decoy is None else [(decoy, False, NONE, SHAPE_UNKNOWN)]
-    examples = []
-    for box, is_right, label, shape in chosen:
-        window = window_around(box, MARGIN * window_margin(side))
-        picture = moment.part(window, round(MARGIN * side), is_right, random)
-        for _ in range(USES):
-            crop, is_mirrored = varied_crop(picture, side, label, random)
-            examples.append(Example(crop, label, shape * MIRRORED_SHAPE if is_mirrored else shape))
-    return examples
+        cuts += [] if decoy is None else [Cut(picture(decoy, False), NONE)]
+    return cuts
+
+
+def crop_examples(moment: Moment, side: int, random: Random) -> list[Example]:
+    """Two of each cut, since rendering one costs more than varying it."""
+    return [varied(cut, side, random) for cut in cuts_of(moment, side, random) * 2]

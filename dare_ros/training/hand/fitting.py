@@ -1,8 +1,7 @@
 """Train the sign reader on a stream of moments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +10,17 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
 from dare_ros.signs.tree import NONE
-from dare_ros.simulation.signs import Random
-from dare_ros.training.hand.examples import Example, crop_examples
+from dare_ros.training.hand.examples import Cut, cuts_of, varied
 from dare_ros.training.hand.moments import SHAPE_UNKNOWN, Source
-from dare_ros.training.hand.networks import READER, READER_WIDTH
+from dare_ros.training.hand.networks import READER, READER_WIDTH, FramingHead
 from dare_ros.training.whole_frame.finetune import TreeNetwork
 from onboard_common.training.loop import Schedule, fast_precision, fit
+from onboard_common.training.supply import Supply
 
-BATCH = 32
-STEPS_A_BLOCK = 16
+POOL, USES = 5000, 9  # a cut costs far more to make than to vary
 SMOOTHING = 0.01
-NONE_A_SIGN = 0.6
-SHAPE_WEIGHT = 3.0
+NONE_A_SIGN = 0.8
+SHAPE_WEIGHT, FRAMING_WEIGHT = 4.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -30,51 +28,56 @@ class Course:
     source: Source
     signs: Sequence[str]
     schedule: Schedule
+    batch: int
     seed: int
     device: torch.device
     work: Path
 
 
-def _batches(
-    make: Callable[[Random], list[Example]], seed: Sequence[int]
-) -> Callable[[int], list[Example]]:
-    """A step's batch depends on its number alone, so that a resumed run goes on as it would have.
+class _Batches:
+    """Each has some new cuts, and the rest from the latest POOL."""
 
-    Examples are shuffled within a block of steps, which parts those of one moment.
-    """
+    def __init__(self, course: Course, labels: list[str]) -> None:
+        self._course, self._labels, self._pool = course, labels, list[Cut]()
+        self._drawn = [*course.signs, *[NONE] * max(round(NONE_A_SIGN * len(course.signs)), 1)]
 
-    @lru_cache(maxsize=1)
-    def block(number: int) -> list[Example]:
-        random = np.random.default_rng([*seed, number])
-        examples: list[Example] = []
-        while len(examples) < BATCH * STEPS_A_BLOCK:
-            examples += make(random)
-        return [examples[index] for index in random.permutation(len(examples))]
+    def __call__(self, step: int) -> list[Tensor]:
+        course, side, cuts = self._course, READER.input_size, list[Cut]()
+        random = np.random.default_rng([course.seed, 2, step])
+        while len(cuts) < course.batch / USES:
+            cuts += cuts_of(course.source(self._drawn, random), side, random)
+        self._pool = pool = [*self._pool[-POOL:], *cuts]
+        cuts += [pool[row] for row in random.integers(len(pool), size=course.batch)]
+        examples = (varied(cut, side, random) for cut in cuts[: course.batch])
+        crops, labels, shapes, framings = zip(*examples, strict=True)
+        columns = crops, [*map(self._labels.index, labels)], shapes, framings
+        return [torch.from_numpy(np.array(column)) for column in columns]
 
-    return lambda step: block(step // STEPS_A_BLOCK)[step % STEPS_A_BLOCK * BATCH :][:BATCH]
+
+def _error(guesses: Tensor, wanted: Tensor, beta: float) -> Tensor:
+    """Of those that are known."""
+    errors = smooth_l1_loss(guesses, wanted.nan_to_num(), reduction="none", beta=beta)
+    return (errors * wanted.isfinite()).mean()
 
 
-def train_reader(network: TreeNetwork, course: Course) -> None:
+def train_reader(network: TreeNetwork, course: Course) -> FramingHead:
     """The features also learn each rendered hand's joints, which fits them for signs to come."""
-    labels, device = network.tree.labels, course.device
-    drawn = [*course.signs, *[NONE] * max(round(NONE_A_SIGN * len(course.signs)), 1)]
-    batch_at = _batches(
-        lambda random: crop_examples(course.source(drawn, random), READER.input_size, random),
-        (course.seed, 2),
-    )
-    joints = nn.Linear(READER_WIDTH, len(SHAPE_UNKNOWN))
-    trained = nn.ModuleList([network, joints])
+    device = course.device
+    batch_at = Supply(_Batches(course, network.tree.labels), course.schedule.steps, device)
+    joints, framing = nn.Linear(READER_WIDTH, len(SHAPE_UNKNOWN)), FramingHead()
+    trained = nn.ModuleList([network, joints, framing])
     trained.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def loss_at(step: int) -> Tensor:
-        crops, truth, shapes = zip(*batch_at(step), strict=True)
+        crops, classes, shapes, framings = (each.to(device) for each in batch_at(step))
         with fast_precision(device):
-            features = network.extractor(torch.from_numpy(np.stack(crops)).to(device)).float()
-        classes = torch.tensor([labels.index(each) for each in truth], device=device)
-        wanted = torch.from_numpy(np.stack(shapes)).to(device)
-        errors = smooth_l1_loss(joints(features), wanted.nan_to_num(), reduction="none", beta=0.5)
-        misread = cross_entropy(network.leaves(features), classes, label_smoothing=SMOOTHING)
-        return misread + SHAPE_WEIGHT * (errors * wanted.isfinite()).mean()
+            features = network.extractor(crops).float()
+        return (
+            cross_entropy(network.leaves(features), classes, label_smoothing=SMOOTHING)
+            + SHAPE_WEIGHT * _error(joints(features), shapes, 0.5)
+            + FRAMING_WEIGHT * _error(framing(features), framings, 0.05)
+        )
 
     fit(trained, loss_at, course.schedule, "training the reader", course.work / "reader.pt")
-    network.cpu()
+    trained.cpu()
+    return framing

@@ -9,6 +9,7 @@ from torch import nn
 
 from dare_ros.signs.manifest import (
     FEATURES_FILE,
+    FRAMING_FILE,
     DetectorRecord,
     DiverManifest,
     HandsRecord,
@@ -19,11 +20,18 @@ from dare_ros.training.backbones import IMAGENET
 from dare_ros.training.export import export_model, quantise_model
 from dare_ros.training.hand.examples import crop_examples, window_margin
 from dare_ros.training.hand.moments import Source
-from dare_ros.training.hand.networks import READER, READER_WIDTH, BothViews, reader_extractor
+from dare_ros.training.hand.networks import (
+    READER,
+    READER_WIDTH,
+    BothViews,
+    FramingHead,
+    reader_extractor,
+)
 from dare_ros.training.network import Trained
 from dare_ros.training.whole_frame.finetune import TreeNetwork
 from onboard_common.errors import InputError
 from onboard_common.models.folder import load_manifest
+from onboard_common.training.export import export_onnx
 from onboard_common.training.warm_start import load_exported_weights, stored_tensors
 
 RANGE_MOMENTS = 64
@@ -72,6 +80,7 @@ def both_views_head(head: nn.Module) -> nn.Module:
 
 def export_reader(
     reader: TreeNetwork,
+    framing: FramingHead,
     detector: DetectorRecord,
     paired: Sequence[str],
     source: Source,
@@ -96,8 +105,9 @@ def export_reader(
     examples = (each for moment in moments for each in crop_examples(moment, side, random))
     quantise_model(work / "float32", folder, (each.crop[None] for each in examples))
     shutil.rmtree(work / "float32")
+    export_onnx(framing, (READER_WIDTH,), folder / FRAMING_FILE)
     hands = HandsRecord(
-        margin=round(window_margin(side), 4), paired=tuple(paired), any_hand=any_hand
+        margin=round(window_margin(side), 4), paired=tuple(paired), any_hand=any_hand, reframes=True
     )
     changes = {"detector": detector, "hands": hands, "labels": [*tree.labels, *POSES]}
     manifest = load_manifest(folder, DiverManifest).model_copy(update=changes)

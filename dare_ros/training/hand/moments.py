@@ -21,7 +21,7 @@ from onboard_common.images.frames import Picture
 TOUCHING = 0.15  # of a hand's length
 PHOTO_SIZE = (480, 360)
 # Of the moments that show no sign: real pictures, and hands in no CADDIAN glove.
-REAL_SHARE, OTHER_GLOVES_SHARE = 0.14, 0.5
+REAL_SHARE, OTHER_GLOVES_SHARE = 0.11, 0.58
 GLOVED_SHARE = 0.15  # of the signs, shown before a real diver
 # A hand's shape: 14 numbers for its joints, then three directions (x, y, z) in the camera's frame.
 MIRRORED_SHAPE = np.array([1] * 14 + [-1, 1, 1] * 3, np.float32)

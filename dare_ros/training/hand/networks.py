@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from dare_ros.signs.crops import FRAMING
 from dare_ros.signs.manifest import Architecture
 from dare_ros.training.backbones import Extractor, load_backbone
 
@@ -19,6 +20,18 @@ def reader_extractor(pretrained: bool) -> Extractor:
     # The first layer finds edges, and costs the most to train.
     nn.Sequential(body.conv1, body.bn1).requires_grad_(False)
     return extractor
+
+
+class FramingHead(nn.Module):
+    """Where in its crop the hand lies, from one view's features."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layer = nn.Linear(READER_WIDTH, FRAMING)
+
+    def forward(self, features: Tensor) -> Tensor:
+        framing: Tensor = self.layer(features) / 4  # its numbers are small
+        return framing
 
 
 class BothViews(nn.Module):

@@ -19,7 +19,7 @@ from dare_ros.training.data.dataset import Dataset
 from dare_ros.training.data.samples import Sample
 from dare_ros.training.data.splits import hold_back
 from dare_ros.training.divers.export import copy_detector
-from dare_ros.training.hand.fitting import BATCH, Course, train_reader
+from dare_ros.training.hand.fitting import Course, train_reader
 from dare_ros.training.hand.model import export_reader, hand_tree, new_reader
 from dare_ros.training.hand.moments import filmed, regions
 from dare_ros.training.recipe import Recipe
@@ -28,7 +28,7 @@ from onboard_common.models.folder import load_manifest
 from onboard_common.progress import note
 from onboard_common.training.loop import Schedule, find_device
 
-EPOCHS, FEWEST_STEPS, RATE = 10, 400, 1e-3
+EPOCHS, FEWEST_STEPS, RATE, BATCH = 10, 400, 1e-3, 32
 
 
 def _is_sign(label: str) -> bool:
@@ -69,12 +69,15 @@ class NewHandTrainer:
         reader, source = new_reader(hand_tree(signs)), filmed(samples)
         steps = math.ceil((recipe.epochs or EPOCHS) * len(samples) / BATCH)
         schedule = Schedule(steps if recipe.epochs else max(steps, FEWEST_STEPS), RATE)
-        train_reader(
-            reader, Course(source, signs, schedule, recipe.seed, find_device(recipe.device), work)
+        device = find_device(recipe.device)
+        framing = train_reader(
+            reader, Course(source, signs, schedule, BATCH, recipe.seed, device, work)
         )
         paired = [sign for sign in signs if _held_apart(samples, sign)]
         detector = copy_detector(DEFAULT_MODEL, folder)
-        manifest = export_reader(reader, detector, paired, source, folder, work, any_hand=True)
+        manifest = export_reader(
+            reader, framing, detector, paired, source, folder, work, any_hand=True
+        )
         if not len(held):
             note("too few runs to hold any back honestly: nothing is measured")
             return manifest

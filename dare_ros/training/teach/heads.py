@@ -11,7 +11,7 @@ from torch import Tensor
 from dare_ros.signs.crops import crop_window, normalise_contrast
 from dare_ros.signs.tree import NONE, PAPER_TREE, Tree
 from dare_ros.simulation.signs import FORMS
-from dare_ros.training.hand.examples import MARGIN, crop_examples, varied_crop
+from dare_ros.training.hand.examples import MARGIN, Cut, crop_examples, varied
 from dare_ros.training.hand.model import OWN_NODE
 from dare_ros.training.hand.moments import rendered
 from dare_ros.training.teach.showings import Showing
@@ -63,7 +63,7 @@ def varied_crops(
     counts = Counter(each.label for each in showings)
     wanted = effort * min(CROPS_A_CLASS, MOST_CROPS / len(counts))
     return [
-        (varied_crop(each.picture, side, each.label, random, OWN_MURK)[0], each.label, index)
+        (varied(Cut(each.picture, each.label), side, random, OWN_MURK).crop, each.label, index)
         for index, each in enumerate(showings)
         for _ in range(max(round(wanted / counts[each.label]), 1))
     ]

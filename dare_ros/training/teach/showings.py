@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from dare_ros.divers.in_view import (
     size_of,
 )
 from dare_ros.signs.crops import crop_upright, window_around
-from dare_ros.signs.manifest import DETECTOR_FILE, DetectorRecord
+from dare_ros.signs.hand_features import HandFeatures
 from dare_ros.signs.tree import NONE, POSES
 from dare_ros.training.calibration import evenly_spaced
 from dare_ros.training.data.samples import Sample
@@ -31,6 +30,7 @@ from onboard_common.progress import note, track
 
 MOST_A_CLASS = 120  # samples; more are near-duplicates
 IDLE_BELOW = 0.9  # head sizes
+FAINT_SHARE = 0.7  # of the usual score of a sign's box
 SHEET_COLUMNS, TILE = 12, (120, 120)
 
 
@@ -68,7 +68,9 @@ def _is_apart(first: RaisedHand, second: RaisedHand) -> bool:
     return not box_iou(np.array([first.box]), np.array([second.box])).any()
 
 
-def _showings_of(samples: list[Sample], detector: DiverDetector, side: int) -> list[Showing]:
+def _showings_of(
+    samples: list[Sample], detector: DiverDetector, features: HandFeatures, side: int
+) -> list[Showing]:
     """Of one label. A hand far below where the sign is usually shown is the idle one."""
     seen, label = [], samples[0].label
     for sample in track(samples, f"finding hands for {label}"):
@@ -79,15 +81,20 @@ def _showings_of(samples: list[Sample], detector: DiverDetector, side: int) -> l
         given = [_with_box(box, list(hands)) for box in regions(sample.hands[0])]
         cuts = {}
         for hand in [*given, *hands]:
-            window = window_around(hand.box, MARGIN * window_margin(side))
+            better = hand not in given and features.centred(hand, features.of(picture, hand))
+            window = window_around((better or hand).box, MARGIN * window_margin(side))
             cuts[hand] = crop_upright(picture, window, round(MARGIN * side), hand.roll)
         seen.append((sample, given, hands, cuts))
     heights = [height for _, _, hands, _ in seen for height in list(hands.values())[:1]]
     known = [height for height in heights if np.isfinite(height)]
     lowest = np.quantile(known, 0.6) - IDLE_BELOW if known else -np.inf
+    scores = [hand.score for _, _, hands, _ in seen for hand in list(hands)[:1]]
+    # Where the signing hand is missed, the best box is on the chest or the gear, and is fainter.
+    faintest = FAINT_SHARE * np.median(scores) if scores and label != NONE else 0
     showings = []
     for sample, given, hands, cuts in seen:
-        signing = given or [hand for hand, height in hands.items() if not height < lowest][:1]
+        raised = [hand for hand, height in hands.items() if not height < lowest]
+        signing = given or [hand for hand in raised[:1] if hand.score >= faintest]
         showings += [Showing(sample, label, cuts[hand]) for hand in signing]
         showings += [
             Showing(sample, NONE, cuts[hand])
@@ -98,16 +105,16 @@ def _showings_of(samples: list[Sample], detector: DiverDetector, side: int) -> l
 
 
 def find_showings(
-    samples: list[Sample], folder: Path, record: DetectorRecord, side: int
+    samples: list[Sample], detector: DiverDetector, features: HandFeatures, side: int
 ) -> list[Showing]:
-    """The data's own boxes count if it has them. `folder` holds the detector."""
-    detector, by_label = DiverDetector(folder / DETECTOR_FILE, record.pixels), defaultdict(list)
+    """The data's own boxes count if it has them."""
+    by_label = defaultdict(list)
     for sample in samples:
         by_label[sample.label].append(sample)
     showings, missed = [], 0
     for label in (label for label in by_label if label not in POSES):
         chosen = evenly_spaced(by_label[label], MOST_A_CLASS)
-        showings += (own := _showings_of(chosen, detector, side))
+        showings += (own := _showings_of(chosen, detector, features, side))
         if label != NONE:
             missed += len(chosen) - len({id(each.sample) for each in own if each.label == label})
     if lost := by_label.keys() - {NONE, *POSES, *(each.label for each in showings)}:

@@ -8,9 +8,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from dare_ros.divers.detector import DiverDetector
 from dare_ros.divers.in_view import CLOSE_UP_SIDE
 from dare_ros.signs.classifier import DEFAULT_MODEL
-from dare_ros.signs.manifest import FEATURES_FILE, DiverManifest, HandsRecord, head_file
+from dare_ros.signs.hand_features import HandFeatures
+from dare_ros.signs.manifest import (
+    DETECTOR_FILE,
+    FEATURES_FILE,
+    FRAMING_FILE,
+    DiverManifest,
+    HandsRecord,
+    head_file,
+)
 from dare_ros.signs.tree import NONE, PAPER_TREE, POSES
 from dare_ros.training.calibration import calibrated
 from dare_ros.training.data.dataset import Dataset
@@ -66,7 +75,23 @@ class TeachingTrainer:
         if unfit := [label for label in data.labels if not re.fullmatch(r"[^\s,]{1,64}", label)]:
             warn(f"a language cannot name the sign {unfit[0]!r}: leave out spaces and commas")
         detector = copy_detector(self._detecting, folder)
-        showings = find_showings(data.at(data.trainable), folder, detector, side)
+        network = OnnxNetwork(Path(shutil.copy(self._start / FEATURES_FILE, folder)))
+        earlier = base.hands or base.locator
+        hands = HandsRecord(
+            margin=round(window_margin(side), 4),
+            paired=earlier.paired if earlier else (),
+            any_hand=True,
+            close_ups=data.side < CLOSE_UP_SIDE,
+            reframes=FRAMING_FILE in base.files(),
+        )
+        if hands.reframes:
+            shutil.copy(self._start / FRAMING_FILE, folder)
+        showings = find_showings(
+            data.at(data.trainable),
+            DiverDetector(folder / DETECTOR_FILE, detector.pixels),
+            HandFeatures(network, side, folder, hands),
+            side,
+        )
         if not showings:
             raise InputError("the data holds no hand to learn from")
         save_picture(sheet := _unused_beside(self._output, "crops", ".png"), sheet_of(showings))
@@ -79,7 +104,6 @@ class TeachingTrainer:
         tree = hand_tree([each for each in dict.fromkeys(taught + known) if each != NONE])
         torch.manual_seed(self._recipe.seed)
         start, random = stored_reader(tree, self._start), np.random.default_rng(self._recipe.seed)
-        network = OnnxNetwork(Path(shutil.copy(self._start / FEATURES_FILE, folder)))
         effort = min((self._recipe.epochs or USUAL_EPOCHS) / USUAL_EPOCHS, MOST_EFFORT)
         plain = Lessons.of(network, plain_crops(showings, side))
         varied = Lessons.of(network, varied_crops(showings, side, effort, random))
@@ -89,15 +113,6 @@ class TeachingTrainer:
             network_of_node = torch.nn.Sequential(both_views_head(head), torch.nn.Softmax(1))
             export_onnx(network_of_node, (2 * READER_WIDTH,), folder / head_file(node))
 
-        earlier = base.hands or base.locator
-        hands = HandsRecord(
-            margin=round(window_margin(side), 4),
-            paired=tuple(
-                sign for sign in (earlier.paired if earlier else ()) if sign in tree.labels
-            ),
-            any_hand=True,
-            close_ups=data.side < CLOSE_UP_SIDE,
-        )
         changes = {"tree": tree, "labels": [*tree.labels, *POSES], "figures": {}}
         changes |= {"detector": detector, "hands": hands, "locator": None}
         manifest = DiverManifest(**base.model_dump(exclude={"format_version"}) | changes)
