@@ -82,7 +82,8 @@ class DiverObserver:
         classifier = self._classifier
         least = classifier.diver_threshold if diver_threshold is None else diver_threshold
         least_hand = classifier.hand_threshold if diver_threshold is None else diver_threshold
-        view = classifier.find(left, min(least, least_hand))
+        expected = None if stamp is None else self._tracker.lone_diver(stamp)
+        view = classifier.find(left, min(least, least_hand), expected)
         survey = Survey(left.bgr(), right.bgr() if right else None, left_camera, right_camera)
         if stamp is None:
             divers = survey.placed([each for each in view.divers if each.score >= least])

@@ -25,6 +25,9 @@ BOX_CHANNELS = CHANNELS_PER_CLASS * len(CLASSES)
 UP, HEADING, PRONE, ATTRIBUTES = slice(0, 2), slice(2, 4), 4, 5
 CELL, COARSEST_CELL = 8, 32
 MAX_SIDE = 512
+# A near diver is found as well in a coarser picture: their head's pixels there, and its least share
+# of the usual pixels.
+GLANCE_HEAD, MIN_GLANCE = 29, 0.42
 MAX_IOU = 0.5
 MAX_BOXES = 64
 LOWEST_SCORE = 0.02  # so that a threshold of 0 does not make a box of every cell
@@ -32,7 +35,7 @@ LOWEST_SCORE = 0.02  # so that a threshold of 0 does not make a box of every cel
 AROUND, PEAK = np.ones((5, 5), np.uint8), 0.7
 
 
-def input_size(size: tuple[int, int], pixels: int) -> tuple[int, int]:
+def input_size(size: tuple[int, int], pixels: float) -> tuple[int, int]:
     """The width and height, of about so many `pixels`, that come nearest to the frame's shape."""
     scale = math.sqrt(pixels / (size[0] * size[1]))
     width, height = (
@@ -46,10 +49,18 @@ class DiverDetector:
         self._network, self._pixels = OnnxNetwork(path), pixels
         self._network.expect((None, None, 3), (BOX_CHANNELS + ATTRIBUTES, None, None))
 
-    def detect(self, picture: Array, min_scores: Sequence[float]) -> Detections:
+    def glance_size(self, size: tuple[int, int], head: float) -> tuple[int, int] | None:
+        """An input that will do for a head of so many pixels, if it is smaller than the usual."""
+        pixels = max(math.prod(size) * (GLANCE_HEAD / head) ** 2, MIN_GLANCE * self._pixels)
+        coarse, usual = input_size(size, pixels), input_size(size, self._pixels)
+        return coarse if math.prod(coarse) < math.prod(usual) else None
+
+    def detect(
+        self, picture: Array, min_scores: Sequence[float], size: tuple[int, int] | None = None
+    ) -> Detections:
         """Each class down to its score, best first, with `data["attributes"]` (N, ATTRIBUTES)."""
         height, width = picture.shape[:2]
-        small = resample(picture, input_size((width, height), self._pixels))
+        small = resample(picture, size or input_size((width, height), self._pixels))
         grid = self._network(normalise_contrast(small)[None])[0]
         for logits, score in zip(grid[:BOX_CHANNELS:CHANNELS_PER_CLASS], min_scores, strict=True):
             logits[

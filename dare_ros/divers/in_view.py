@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from dare_ros.divers.detector import DIVER, HAND, HEAD, HEADING, PRONE, RAISED, UP
+from dare_ros.divers.detector import CLASSES, HEADING, PRONE, UP
 from dare_ros.stereo.position import Position
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import centre_of
@@ -15,7 +16,9 @@ from onboard_common.detection.heatmap import sigmoid
 from onboard_common.detection.tracker import match_greedily
 
 # The faintest boxes that are of use.
-MIN_DIVER_SCORE, MIN_HEAD_SCORE, MIN_HAND_SCORE, MIN_RAISED_SCORE = 0.15, 0.3, 0.25, 0.1
+MIN_DIVER_SCORE, MIN_HEAD_SCORE, MIN_HAND_SCORE, MIN_RAISED_SCORE = 0.15, 0.3, 0.25, 0.15
+FAIR_SCORE = 0.3  # a diver's box this sure keeps up its track's score
+SAME_PLACE = 0.6  # the share of each box that lies in the other
 MIN_SHARE_OF_BEST = 0.3  # of a diver's best raised hand, for another to be read
 PLAINLY_RAISED = 0.35  # a box's score
 MAX_RAISED = 3  # a diver, and two more that may be idle
@@ -79,22 +82,45 @@ def share_in(box: Box, other: Box) -> float:
     return max(width, 0) * max(height, 0) / size_of(box) ** 2
 
 
+def shows_only(divers: Sequence[Diver], expected: Diver, least: float) -> bool:
+    """Whether that diver is found about where they were, and nobody else. The best comes first."""
+    fair = [each.box for each in divers if each.score >= min(FAIR_SCORE, least)]
+    return len(fair) == 1 and (
+        min(share_in(fair[0], expected.box), share_in(expected.box, fair[0])) >= SAME_PLACE
+    )
+
+
 def _gap(point: tuple[float, float], box: Box) -> float:
     x, y = point
     return math.hypot(max(box[0] - x, x - box[2], 0), max(box[1] - y, y - box[3], 0))
 
 
-def _of_class(found: Detections, class_id: int, least: float = 0) -> list[tuple[Box, float, Array]]:
-    own = found[(found.class_id == class_id) & (found.score >= least)]
-    boxes = map(tuple, own.xyxy.tolist())
-    return list(zip(boxes, own.score.tolist(), own.data["attributes"], strict=True))
+class _Found(NamedTuple):
+    """In plain Python, which is quicker than NumPy on a handful of boxes."""
+
+    box: Box
+    score: float
+    up: tuple[float, float]
+    heading: tuple[float, float]
+    prone: float
 
 
-def _head_cost(head: Box, diver: Box, up: Array) -> float:
-    """Small for a head of the usual size at the top of the diver."""
-    expected = centre_of(diver) + 0.35 * up * (diver[2] - diver[0], diver[3] - diver[1])
-    misplaced = math.dist(centre_of(head), expected) / size_of(diver)
-    return misplaced + 0.4 * abs(math.log(size_of(head) / size_of(diver) / 0.3))
+def _by_class(found: Detections) -> list[list[_Found]]:
+    classes: list[list[_Found]] = [[] for _ in CLASSES]
+    columns = (found.class_id, found.xyxy, found.score, found.data["attributes"])
+    for class_id, box, score, values in zip(*(each.tolist() for each in columns), strict=True):
+        up, heading = tuple(values[UP]), tuple(values[HEADING])
+        classes[class_id].append(_Found(tuple(box), score, up, heading, sigmoid(values[PRONE])))
+    return classes
+
+
+def _head_cost(head: _Found, body: _Found) -> float:
+    """Small for a sure head of the usual size at the top of a sure diver."""
+    (x0, y0, x1, y1), (x, y), size = body.box, centre_of(body.box), size_of(body.box)
+    expected = x + 0.35 * body.up[0] * (x1 - x0), y + 0.35 * body.up[1] * (y1 - y0)
+    misplaced = math.dist(centre_of(head.box), expected) / size
+    missized = abs(math.log(size_of(head.box) / size / 0.3))
+    return misplaced + 0.4 * missized - body.score - head.score / 2
 
 
 def close_up_of(picture: Array) -> list[RaisedHand]:
@@ -118,36 +144,38 @@ def min_scores(listed: float = 1) -> tuple[float, float, float, float]:
 
 def assemble(found: Detections, any_hand: bool = False) -> InView:
     """From what `DiverDetector` found. With `any_hand`, every hand counts as raised."""
-    bodies, heads = _of_class(found, DIVER), _of_class(found, HEAD)
+    bodies, heads, hands, held_up = _by_class(found)
     bodies = [
         body
         for body in bodies
         if not any(
-            score > 2 * body[1] and share_in(body[0], box) > PART for box, score, _ in bodies
+            other.score > 2 * body.score and share_in(body.box, other.box) > PART
+            for other in bodies
         )
     ]
     pairs = match_greedily(
-        (_head_cost(head, box, attributes[UP]) - score - head_score / 2, body, index)
-        for body, (box, score, attributes) in enumerate(bodies)
-        for index, (head, head_score, _) in enumerate(heads)
-        if _gap(centre_of(head), box) < size_of(head) / 4
+        (_head_cost(head, body), row, index)
+        for row, body in enumerate(bodies)
+        for index, head in enumerate(heads)
+        if _gap(centre_of(head.box), body.box) < size_of(head.box) / 4
     )
-    head_of = {body: heads[index][0] for _, body, index in pairs}
-    divers = []
-    for body, (box, score, attributes) in enumerate(bodies):
-        heading = tuple(attributes[HEADING].tolist())
-        up, prone = tuple(attributes[UP].tolist()), sigmoid(attributes[PRONE])
-        divers.append(Diver(box, score, head_of.get(body), up, heading, prone))
-    raised = [
-        RaisedHand(box, score, tuple(attributes[UP].tolist()))
-        for box, score, attributes in _of_class(found, RAISED)
+    head_of = {row: heads[index].box for _, row, index in pairs}
+    divers = [
+        Diver(body.box, body.score, head_of.get(row), body.up, body.heading, body.prone)
+        for row, body in enumerate(bodies)
     ]
+    raised = [RaisedHand(hand.box, hand.score, hand.up) for hand in held_up]
     raised += [
-        RaisedHand(box, score, tuple(attributes[UP].tolist()), may_be_idle=True)
-        for box, score, attributes in (_of_class(found, HAND, MIN_HAND_SCORE) if any_hand else ())
-        if all(hand.score < score / 2 or _gap(centre_of(box), hand.box) for hand in raised)
+        RaisedHand(hand.box, hand.score, hand.up, may_be_idle=True)
+        for hand in hands
+        if any_hand
+        and hand.score >= MIN_HAND_SCORE
+        and all(
+            other.score < hand.score / 2 or _gap(centre_of(hand.box), other.box)
+            for other in held_up
+        )
     ]
-    return InView(divers, [each[:2] for each in _of_class(found, HAND)], raised)
+    return InView(divers, [(hand.box, hand.score) for hand in hands], raised)
 
 
 def _hand_cost(hand: Box, diver: Diver) -> float:
@@ -192,5 +220,5 @@ def signers(view: InView) -> list[Signer]:
 def _with_axis(hand: RaisedHand, diver: Diver | None) -> RaisedHand:
     """The mean of the hand's and the body's guesses, short where they disagree or the body's is."""
     body = diver.up if diver else hand.up
-    x, y = (np.mean([hand.up, body], 0) * min(math.hypot(*body) / PLAIN_AXIS, 1)).tolist()
-    return replace(hand, up=(x, y))
+    weight = min(math.hypot(*body) / PLAIN_AXIS, 1) / 2
+    return replace(hand, up=(weight * (hand.up[0] + body[0]), weight * (hand.up[1] + body[1])))

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from dare_ros.divers.in_view import Diver, share_in, size_of
+from dare_ros.divers.in_view import FAIR_SCORE, Diver, share_in, size_of
 from dare_ros.divers.poses import Turn
 from dare_ros.divers.specks import MIN_MASS, Specks
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import centre_of
 
-FAIR_SCORE = 0.3  # a box this sure keeps up its track's score
 MAX_UNSEEN_SECONDS, MAX_HIDDEN_SECONDS = 3.0, 12.0  # out of view, and behind another diver
 # Seconds in which each follows what is measured.
 BOX_MEMORY, VELOCITY_MEMORY, RANGE_MEMORY, COLOUR_MEMORY = 0.15, 1.0, 0.5, 3.0
 SHRINKING, DRIFTING = 1.0, 0.5  # of a box that overlaps another, and of one that is not seen
 SCORE_RISE, SCORE_FADE = 0.3, 4.0
+MAX_COLOUR_STEP = 0.5  # seconds for which one look at their colours may count
 TRIAL_SECONDS = 0.5  # unseen, for a track with no id yet
 MIN_GAP = 0.8  # metres between the middles of divers who overlap
 EDGE = 0.15  # box sizes by which a diver may stick out of their box, and more each second unseen
@@ -37,6 +37,7 @@ class Track:
         self.log_range: float | None = None
         self._range_step = 0.0  # metres
         self.colours: Array | None = None
+        self._coloured_at = now
         self._centre, self._sides = np.array(centre_of(diver.box)), _sides_of(diver.box)
         self._velocity = np.zeros(2)  # pixels a second
         self._hidden_at, self._best_score, self._looks, self._turn = -math.inf, 0.0, 0, Turn()
@@ -113,11 +114,12 @@ class Track:
         dragged = math.exp(self.log_range) + other._range_step
         self.log_range = math.log(max(dragged, math.exp(other.log_range) + MIN_GAP))
 
-    def learn_colours(self, specks: Specks, own: Array, others: Sequence[Box], step: float) -> None:
+    def learn_colours(self, specks: Specks, own: Array, others: Sequence[Box], now: float) -> None:
         """Once it has some, only from specks that lie in no other diver's box."""
         clear = own * np.all([specks.gaps(box) > 0 for box in others if self._looks], 0)
         if (mass := clear.sum()) >= MIN_MASS:
             self._looks, shown = self._looks + 1, specks.histogram(clear)
+            step, self._coloured_at = min(now - self._coloured_at, MAX_COLOUR_STEP), now
             gain = max(1 / self._looks, _gain(step, COLOUR_MEMORY)) * mass / own.sum()
             before = shown if self.colours is None else self.colours
             self.colours = before + gain * (shown - before)

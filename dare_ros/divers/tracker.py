@@ -11,10 +11,10 @@ from itertools import permutations
 
 import numpy as np
 
-from dare_ros.divers.in_view import Diver, share_in, size_of
+from dare_ros.divers.in_view import FAIR_SCORE, Diver, share_in, shows_only, size_of
 from dare_ros.divers.placing import Survey
 from dare_ros.divers.specks import GRID, STRANGER, Specks
-from dare_ros.divers.track import FAIR_SCORE, Track
+from dare_ros.divers.track import Track
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import box_iou, centre_of
 from onboard_common.detection.tracker import match_greedily
@@ -25,6 +25,7 @@ GATE, GATE_A_SECOND = 0.7, 0.5
 FAINT_SECONDS = 0.5  # unseen for longer, a track needs a fair box
 MIN_OWN_SHARE, NEWCOMER_SHARE = 0.3, 0.4  # of a box's specks
 TRIAL_SCORE = 0.45  # begins a track with no id yet: a diver who swims in is faint at first
+STUDY_SECONDS = 0.5  # between the frames that get the whole work, while one diver is alone
 APART = 0.3  # the share of either box that lies in the other
 
 
@@ -66,6 +67,12 @@ class DiverTracker:
         self._seen: set[Track] = set()  # in the latest frame
         self._last_id = self._stamp = 0
         self._shape: tuple[int, ...] = ()
+        self._studied_at, self._is_alone = 0, False
+
+    def lone_diver(self, stamp: int) -> Diver | None:
+        """The only one in view until now, unless the frame of this stamp is due the whole work."""
+        is_due = stamp <= self._stamp or (stamp - self._studied_at) / 1e9 >= STUDY_SECONDS
+        return self._tracks[0].last if self._is_alone and not is_due else None
 
     def update(
         self, divers: Sequence[Diver], survey: Survey, stamp: int, least: float
@@ -75,8 +82,9 @@ class DiverTracker:
         `divers` come best first. A tracked diver's score falls only while their box is very faint.
         """
         now, step = stamp / 1e9, (stamp - self._stamp) / 1e9
+        lone, self._is_alone = self.lone_diver(stamp), False
         if step < 0 or survey.picture.shape != self._shape:
-            self._tracks = []
+            self._tracks, lone = [], None
         elif step == 0:  # no track would ever grow old
             self._tracks = [each for each in self._tracks if each in self._seen]
         self._stamp, self._shape = stamp, survey.picture.shape
@@ -86,6 +94,12 @@ class DiverTracker:
         if not divers:
             self._seen = set()
             return []
+        if lone and shows_only(divers, lone, least):
+            (track,), position = self._tracks, survey.position(divers[0], [])
+            track.follow(replace(divers[0], position=position), now, is_alone=True)
+            track.learn_range(None if position.is_estimate else position.range, step)
+            self._is_alone = True
+            return [track.last]
         fair = [each.box for each in divers if each.score >= min(FAIR_SCORE, least)]
         # A map of ranges is slow, and is needed only to part two divers.
         candidates = sum(each.score >= min(TRIAL_SCORE, least) for each in divers)
@@ -100,7 +114,10 @@ class DiverTracker:
             if track.last.track_id is None and divers[row].score >= least:
                 self._last_id += 1
                 track.last = replace(track.last, track_id=self._last_id)
-        return [track.last for track in rows if track.last.track_id]
+        seen = [track.last for track in rows if track.last.track_id]
+        self._studied_at = stamp
+        self._is_alone = len(self._tracks) == len(fair) == len(seen) == 1
+        return seen
 
     def _learn(
         self,
@@ -127,7 +144,7 @@ class DiverTracker:
                 seen = [divers[row].box for each, row in rows.items() if each is not track]
                 position = survey.position(diver, seen, metres)
                 track.follow(replace(diver, position=position), now, is_alone)
-                track.learn_colours(specks, own, others, step)
+                track.learn_colours(specks, own, others, now)
                 if specks.log_ranges is None and not position.is_estimate:
                     metres = position.range
             else:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from dare_ros.divers.detector import DiverDetector
-from dare_ros.divers.in_view import InView, assemble, min_scores
+from dare_ros.divers.in_view import Diver, InView, assemble, min_scores, shows_only, size_of
 from dare_ros.signs.action import Action, Guess, Reading
 from dare_ros.signs.diver_reader import DiverReader
 from dare_ros.signs.frame_reader import FrameReader
@@ -41,12 +41,24 @@ class Classifier:
         kind = DiverReader if record else LocatorReader if manifest.locator else FrameReader
         self._reader: Reader = kind(folder, manifest)
 
-    def find(self, left: Frame, min_score: float = 1) -> InView:
-        """Faint boxes too, and any down to `min_score`. A model with no detector finds nothing."""
-        if not self._detector:
+    def find(self, left: Frame, min_score: float = 1, expected: Diver | None = None) -> InView:
+        """Faint boxes too, and any down to `min_score`. A model with no detector finds nothing.
+
+        A glance at a coarser picture is enough if it shows the `expected` diver alone.
+        """
+        if not (detector := self._detector):
             return InView()
-        found = self._detector.detect(left.bgr(), min_scores(min_score))
-        return assemble(found, bool(self.manifest.hands and self.manifest.hands.any_hand))
+
+        def look(size: tuple[int, int] | None = None) -> InView:
+            found = detector.detect(left.bgr(), min_scores(min_score), size)
+            return assemble(found, bool(self.manifest.hands and self.manifest.hands.any_hand))
+
+        size = (
+            expected and expected.head and detector.glance_size(left.size, size_of(expected.head))
+        )
+        if expected and size and shows_only((view := look(size)).divers, expected, min_score):
+            return view
+        return look()
 
     def classify(
         self,

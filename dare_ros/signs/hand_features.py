@@ -4,8 +4,6 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from dare_ros.divers.in_view import RaisedHand
 from dare_ros.signs.crops import FRAMING, crop_upright, normalise_contrast, reframed, window_around
 from dare_ros.signs.manifest import FRAMING_FILE, HandsRecord
@@ -24,7 +22,8 @@ class HandFeatures:
 
     def of(self, picture: Array, hand: RaisedHand, shift: float = 0) -> Array:
         """(1, width), of the hand upright by its diver's axis and freed of haze."""
-        window = window_around(np.subtract(hand.box, (shift, 0) * 2), self._margin)
+        x0, y0, x1, y1 = hand.box
+        window = window_around((x0 - shift, y0, x1 - shift, y1), self._margin)
         crop = crop_upright(picture, window, self._side, hand.roll)
         return self._network(normalise_contrast(crop)[None])
 

@@ -10,10 +10,7 @@ import numpy as np
 from dare_ros.divers.in_view import PLAINLY_RAISED, RaisedHand, share_in
 from dare_ros.divers.placing import is_at_edge
 from dare_ros.signs.action import Hand, Prediction
-from dare_ros.signs.crops import (
-    union,
-    window_around,
-)
+from dare_ros.signs.crops import union, window_around
 from dare_ros.signs.hand_features import HandFeatures
 from dare_ros.signs.manifest import DiverManifest, HandsRecord
 from dare_ros.signs.tree import NONE
@@ -117,16 +114,19 @@ class HandReader:
         rival = max((other.score for other in others), default=0)
         return prediction.scaled(factor * (1 - rival if rival >= LIKELY else 1)), hand
 
+    def _predict_from_one(self, features: Array) -> Prediction:
+        return self._networks.predict(np.concatenate([features] * self._architecture.views, 1))
+
     def _read_hand(self, hand: RaisedHand, left: Array, right: Array | None) -> _Reading:
         features = self._features.of(left, hand)
-        prediction = self._networks.predict(np.tile(features, self._architecture.views))
+        prediction = self._predict_from_one(features)
         # Without its fingertips a sign can look surely like another, or like none.
         is_gear = (
             prediction.label == NONE and prediction.score >= CERTAIN and hand.score < PLAINLY_RAISED
         )
         if not is_gear and (better := self._features.centred(hand, features)):
             hand, features = better, self._features.of(left, better)
-            prediction = self._networks.predict(np.tile(features, self._architecture.views))
+            prediction = self._predict_from_one(features)
         disparity = None
         if right is not None and prediction.label != NONE:
             disparity = find_disparity(left, right, hand.box)
@@ -142,7 +142,7 @@ class HandReader:
         if right is None or not reading.disparity or is_enough:
             return reading.prediction, reading.hand
         second = self._features.of(right, reading.raised, reading.disparity)
-        if reading.score >= LIKELY and self._networks.predict(np.tile(second, 2)).label == NONE:
+        if reading.score >= LIKELY and self._predict_from_one(second).label == NONE:
             return reading.prediction, Hand(reading.raised.box, None)  # the match is not the hand
         prediction = self._networks.predict(np.hstack([reading.features, second]))
         return prediction.scaled(reading.confidence), reading.hand

@@ -1,21 +1,21 @@
 """Find a hand again in the right view of a rectified pair."""
 
 import cv2
-import numpy as np
 
+from dare_ros.stereo.thumbnails import thumbnail
 from onboard_common.arrays import Array, Box
-from onboard_common.images.scaling import resample
 
 TEMPLATE = 36  # pixels on the longer side
 MAX_DISPARITY = 3.5  # hand lengths, which is a baseline of about 40 cm
 MIN_LIKENESS = 0.48
-SHADOWS_LIFTED = (255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
 
 
 def find_disparity(left: Array, right: Array, box: Box) -> float | None:
     """Pixels by which the box lies further left in the right view; None if it is not there."""
     height, width = left.shape[:2]
-    x0, y0, x1, y1 = np.clip(np.round(box), 0, (width, height) * 2).astype(int).tolist()
+    x0, y0, x1, y1 = (
+        min(max(round(edge), 0), most) for edge, most in zip(box, (width, height) * 2, strict=True)
+    )
     length = max(x1 - x0, y1 - y0)
     step = max(round(length / TEMPLATE), 1)
     columns, rows = (x1 - x0) // step, (y1 - y0) // step
@@ -27,8 +27,7 @@ def find_disparity(left: Array, right: Array, box: Box) -> float | None:
             y0 - above * step : y0 + (rows + below) * step,
             x0 - before * step : x0 + (columns + after) * step,
         ]
-        size = (before + columns + after, above + rows + below)
-        return cv2.LUT(resample(cv2.cvtColor(part, cv2.COLOR_BGR2GRAY), size), SHADOWS_LIFTED)
+        return thumbnail(part, (before + columns + after, above + rows + below))
 
     before = int(min(MAX_DISPARITY * length, x0) // step)
     after = min(2, (width - x0) // step - columns)

@@ -3,11 +3,10 @@
 import cv2
 import numpy as np
 
-from dare_ros.stereo.disparity import SHADOWS_LIFTED
 from dare_ros.stereo.position import MIN_PARALLAX, baseline
+from dare_ros.stereo.thumbnails import thumbnail
 from onboard_common.arrays import Array
 from onboard_common.geometry.camera import Camera
-from onboard_common.images.scaling import resample
 
 NEAREST = 0.7  # metres
 BLOCK = 5
@@ -26,24 +25,20 @@ def range_map(
     # The matcher leaves out as many columns at the left as it searches.
     margin = count + abs(least)
     first, second = (
-        cv2.copyMakeBorder(
-            cv2.LUT(cv2.cvtColor(resample(view, fine), cv2.COLOR_BGR2GRAY), SHADOWS_LIFTED),
-            *(0, 0, margin, 0, cv2.BORDER_REPLICATE),
-        )
+        cv2.copyMakeBorder(thumbnail(view, fine), 0, 0, margin, 0, cv2.BORDER_REPLICATE)
         for view in views
     )
     matcher = cv2.StereoSGBM.create(
-        least,
-        count,
-        BLOCK,
-        8 * BLOCK**2,
-        32 * BLOCK**2,
-        1,
-        0,
-        12,
-        30,
-        1,
-        cv2.STEREO_SGBM_MODE_SGBM_3WAY,
+        minDisparity=least,
+        numDisparities=count,
+        blockSize=BLOCK,
+        P1=8 * BLOCK**2,
+        P2=32 * BLOCK**2,
+        disp12MaxDiff=1,
+        uniquenessRatio=12,
+        speckleWindowSize=30,
+        speckleRange=1,
+        mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
     )
     parallax = matcher.compute(first, second)[::2, margin::2] / 16 - offset  # in sixteenths
     across = (np.arange(0.5, width, 2) * step - cx) / fx

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from dare_ros.stereo.thumbnails import thumbnail
 from onboard_common.arrays import Array
 from onboard_common.images.frames import Frame
 
@@ -15,12 +16,6 @@ VOTES = 3
 PAIRS_BETWEEN_CHECKS = 30
 
 
-def _thumbnail(frame: Frame) -> Array:
-    width, height = THUMBNAIL
-    doubled = cv2.resize(frame.bgr(), (2 * width, 2 * height))
-    return cv2.cvtColor(cv2.pyrDown(doubled), cv2.COLOR_BGR2GRAY)
-
-
 def _matched_share(left: Array, right: Array) -> float:
     matcher = cv2.StereoBM.create(DISPARITIES, 9)
     matcher.setUniquenessRatio(25)
@@ -31,7 +26,7 @@ def _matched_share(left: Array, right: Array) -> float:
 
 def looks_swapped(left: Frame, right: Frame) -> bool | None:
     """Near things lie further right in the left view. None if the pictures do not say."""
-    first, second = _thumbnail(left), _thumbnail(right)
+    first, second = thumbnail(left.bgr(), THUMBNAIL), thumbnail(right.bgr(), THUMBNAIL)
     as_given, exchanged = _matched_share(first, second), _matched_share(second, first)
     if max(as_given, exchanged) < max(MIN_SHARE, MIN_RATIO * min(as_given, exchanged)):
         return None
