@@ -24,6 +24,7 @@ TURN_GAIN, SPEED_GAIN = 2.0, 0.9  # a second
 HEADROOM = 0.2  # metres above the box's centre to aim at, where the hands are
 BRAKING_ROOM = 0.3  # metres
 ESTIMATE_SHARE = 0.75  # a range from the head's size may be a third too long
+PATIENCE = 10.0  # seconds for which a command waits for a diver to clear the safety radius
 TRACK_LIFE, HIDDEN_LIFE = 3.0, 12.0  # seconds for which dare_node keeps a lost or hidden diver's id
 MOVES = {DiverOrder.UP: (0, 1), DiverOrder.DOWN: (0, -1), DiverOrder.BACKWARDS: (-1, 0)}
 
@@ -62,18 +63,18 @@ class Follower:
         if settings.distance < settings.safety_radius + BRAKING_ROOM:
             raise InputError(f"distance must be {BRAKING_ROOM} m more than safety_radius")
         self._settings = settings
-        self.target = self._signer = Diver.UNKNOWN_TRACK
+        self.target = Diver.UNKNOWN_TRACK
         self.is_following = True
         self._divers: list[Diver] = []
         self._last: Diver | None = None  # the target, or whoever hides them, in the latest frame
         self._strangers: deque[int] = deque(maxlen=100)  # seen beside the target, so not it
         self._moves: deque[tuple[Motion, float]] = deque()  # each with its seconds
+        self._blocked_for = 0.0
         self._heard_at = self._seen_at = self._asked_at = -math.inf
 
     def see(self, tracks: DiverArray, now: float) -> None:
         self._divers, self._heard_at = list(tracks.divers), now
         ids = [diver.track_id for diver in self._divers]
-        self._signer = next((each.track_id for each in self._divers if each.signing), self._signer)
         by_id, unseen = dict(zip(ids, self._divers, strict=True)), now - self._seen_at
         before, self._last = self._last, by_id.get(self.target)
         if not self._last and before and unseen < HIDDEN_LIFE:
@@ -90,6 +91,7 @@ class Follower:
     def obey(self, command: DiverCommand) -> None:
         """Moves are made and then held. Any order that is not known here means: hold still."""
         self._moves.clear()
+        self._blocked_for = 0.0
         self.is_following, speed = False, self._settings.max_speed / 2
         *before, last = command.orders or [DiverOrder()]
         resumes = last.action == DiverOrder.HERE or last.name == "follow_me"
@@ -100,8 +102,8 @@ class Follower:
             forward, up = MOVES[order.action]
             self._moves.append((Motion(forward * speed, up * speed), order.numbers[0] / speed))
         self.is_following = resumes
-        if resumes and self._signer:
-            self.target = self._signer
+        if resumes and command.diver_id:
+            self.target, self._last, self._seen_at = command.diver_id, None, self._heard_at
             self._strangers.clear()
 
     def motion(self, now: float) -> Motion:
@@ -111,13 +113,7 @@ class Follower:
             return Motion()
         room = min(map(self._room, self._divers), default=math.inf)
         if self._moves:
-            move, left = self._moves[0]
-            if move.up and room < -BRAKING_ROOM:
-                return Motion()
-            self._moves[0] = move, left - min(seconds, settings.timeout)
-            if self._moves[0][1] <= 0:
-                self._moves.popleft()
-            return move
+            return self._ordered_move(min(seconds, settings.timeout), room)
         diver = self._last
         if not (self.is_following and diver and diver.bearing_known):
             return Motion()
@@ -125,13 +121,26 @@ class Follower:
         is_known = diver.range_known and diver.track_id == self.target
         distance = diver.range if is_known else settings.distance
         forward = min((distance - settings.distance) * math.cos(diver.bearing), room)
+        up = distance * math.sin(diver.elevation) + HEADROOM
+        if any(self._room(each) < 0 < up * each.elevation for each in self._divers):
+            up = 0
         return Motion(
             _limited(SPEED_GAIN * forward, settings.max_speed),
-            _limited(
-                SPEED_GAIN * (distance * math.sin(diver.elevation) + HEADROOM), settings.max_speed
-            ),
+            _limited(SPEED_GAIN * up, settings.max_speed),
             _limited(TURN_GAIN * diver.bearing, settings.max_turn),
         )
+
+    def _ordered_move(self, seconds: float, room: float) -> Motion:
+        move, left = self._moves[0]
+        if move.up and room < -BRAKING_ROOM:
+            self._blocked_for += seconds
+            if self._blocked_for > PATIENCE:  # any later, nobody would expect it
+                self._moves.clear()
+            return Motion()
+        self._moves[0] = move, left - seconds
+        if left <= seconds:
+            self._moves.popleft()
+        return move
 
     def _room(self, diver: Diver) -> float:
         """Metres that it may still close on a diver: none if their range is unknown."""

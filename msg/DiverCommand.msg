@@ -10,3 +10,6 @@ DiverOrder[] orders
 
 # The mean frame score of the least certain sign, from 0 to 1.
 float32 confidence
+
+# The track id in diver/tracks of the diver who gave it. Zero if that is unknown.
+uint32 diver_id

@@ -63,10 +63,34 @@ def test_it_obeys_moves_and_stop_and_follows_whoever_calls_it():
     for last in (order("STOP"), DiverOrder(action=DiverOrder.CUSTOM, name="dance")):
         run.follower.obey(DiverCommand(orders=[order("DOWN", 5), last]))
         assert run.see(diver()) == [Motion()]
-    both = (diver(), diver(2, bearing=-0.4, signing=True))
+    both = (diver(signing=True), diver(2, bearing=-0.4))
     run.see(*both)
-    run.follower.obey(DiverCommand(orders=[order("HERE")]))
+    run.follower.obey(DiverCommand(orders=[order("HERE")], diver_id=2))
     assert run.see(*both)[0].turn < 0
+
+
+def test_it_waits_for_a_caller_who_is_briefly_out_of_view():
+    run = Run()
+    run.see(diver(), diver(2))
+    run.follower.obey(DiverCommand(orders=[order("HERE")], diver_id=2))
+    assert set(run.see(diver(), seconds=2)) == {Motion()}
+    assert run.see(diver(), diver(2, bearing=-0.4))[0].turn < 0
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_it_does_not_rise_or_sink_toward_a_near_diver(side):
+    run, target = Run(), diver(elevation=0.3 * side)
+    assert run.see(target)[0].up * side > 0
+    assert run.see(target, diver(2, 0.6, elevation=0.4 * side))[0].up == 0
+    assert run.see(target, diver(2, 0.6, elevation=-0.4 * side))[0].up * side > 0
+
+
+@pytest.mark.parametrize(("blocked", "goes"), [(3, True), (60, False)])
+def test_a_move_waits_for_room_but_not_for_long(blocked, goes):
+    run = Run()
+    run.follower.obey(DiverCommand(orders=[order("UP", 2)]))
+    assert set(run.see(diver(metres=0.8), seconds=blocked)) == {Motion()}
+    assert (run.see(diver())[0].up > 0) == goes
 
 
 def test_the_node_holds_still_when_its_input_dies_and_on_stop(ros, monkeypatch):

@@ -43,6 +43,7 @@ class Command:
     id: int
     orders: tuple[Order, ...]
     confidence: float
+    diver_id: int = 0
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class _Pending:
     id: int
     decision: Decision
     since: float
+    diver_id: int
     rest_needed: float | None = None  # once the diver has signed the empty message
 
 
@@ -103,10 +104,11 @@ class Session:
         if decision:
             self._on_decision(decision)
         # Anyone may stop. Of the divers who show one sign, the surest counts.
-        everyone = sorted([frame, *company.divers.values()], key=lambda each: each.score)
-        for shown in {each.label: each for each in everyone}.values():
+        everyone = [(company.speaker, frame), *company.divers.items()]
+        everyone.sort(key=lambda each: each[1].score)
+        for diver_id, shown in {each[1].label: each for each in everyone}.values():
             if showing := self._immediate.update(shown, step, self.decoder):
-                self._obey(showing)
+                self._obey(showing, diver_id)
         self._follow_progress()
         self._expire(self._now)
         pending = self._pending
@@ -124,7 +126,7 @@ class Session:
             return None
         self._pending, message = None, pending.decision.message
         confidence = min(hold.confidence for hold in pending.decision.holds)
-        command = self._send(message.orders, confidence)
+        command = self._send(message.orders, confidence, pending.diver_id)
         words = read_back(message.orders)
         self._show(
             Status(State.ACCEPTED, f"sent: {words}", Refusal.NONE, message.signs, words, pending.id)
@@ -175,7 +177,7 @@ class Session:
             self.cancel(Refusal.CAMERA_GAP, "the diver was out of view")
         if is_late:
             self.decoder.restart()
-            self._refuse(Refusal.NOT_READY, "two divers signed at once", ())
+            self._refuse(Refusal.NOT_READY, "another diver began before the first was done", ())
         return own
 
     def _on_decision(self, decision: Decision) -> None:
@@ -203,7 +205,7 @@ class Session:
     def _read_back(self, decision: Decision) -> None:
         # From the stamp, so that a click from before a restart fits no later message.
         self.message_id = max(self.message_id + 1, (self.clock.stamp or 0) // 10**9) % 2**32
-        self._pending = _Pending(self.message_id, decision, self._now)
+        self._pending = _Pending(self.message_id, decision, self._now, self._floor.holder)
         if not self._settings.confirm:
             self.confirm()
             return
@@ -211,13 +213,13 @@ class Session:
         text = f"{words}? Sign {self.language.start} {self.language.end} to confirm"
         self._show(Status(State.CONFIRMING, text, Refusal.NONE, signs, words, self.message_id))
 
-    def _obey(self, showing: Showing) -> None:
+    def _obey(self, showing: Showing, diver_id: int) -> None:
         order = self.language.immediate[showing.sign].order
         if self._is_busy:
             self.refusals[Refusal.CANCELLED] += 1
         self._pending = None
         self.decoder.abandon(within_number=False)
-        self._send((Order(order),), showing.confidence)
+        self._send((Order(order),), showing.confidence, diver_id)
         text = f"sent: {order}; {self._how_to_resume}"
         self._show(Status(State.STOPPED, text, signs=(showing.sign,), read_back=order))
 
@@ -242,9 +244,9 @@ class Session:
         if self._pending and now - self._pending.since > self._settings.confirm_timeout:
             self.cancel(Refusal.TIMEOUT, "not confirmed in time")
 
-    def _send(self, orders: tuple[Order, ...], confidence: float) -> Command:
+    def _send(self, orders: tuple[Order, ...], confidence: float, diver_id: int) -> Command:
         self.commands += 1
-        command = Command(self.commands, orders, confidence)
+        command = Command(self.commands, orders, confidence, diver_id)
         self._reports.append(command)
         return command
 

@@ -47,7 +47,7 @@ def read_report(name: str, message: Any, language: Language) -> Report:
     """`language` gives the orders' units. Raises BadFrameError for what no node publishes."""
     if name == "DiverCommand":
         orders = tuple(_order(each, language) for each in message.orders)
-        return Command(message.id, orders, message.confidence)
+        return Command(message.id, orders, message.confidence, message.diver_id)
     if name == "DiverSign":
         if not 0 <= message.length < math.inf:
             raise BadFrameError(f"a sign of {message.length} seconds")

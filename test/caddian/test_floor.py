@@ -3,7 +3,7 @@
 import pytest
 from caddian.diver import UP_TWO, Diver
 
-from dare_ros.caddian.reports import Refusal, State
+from dare_ros.caddian.reports import Command, Refusal, State
 
 
 def two_divers(**parameters):
@@ -14,6 +14,15 @@ def two_divers(**parameters):
 def test_either_diver_may_send_a_message_and_then_the_other(first):
     pair = two_divers().by(first).sign(UP_TWO).rest()
     assert pair.by(3 - first).sign("start_comm boat end_comm").outcome[0] == ["up 2 m", "boat"]
+
+
+def test_a_command_names_the_diver_who_gave_it():
+    pair = two_divers(confirm=True).by(2).sign("start_comm here end_comm").rest()
+    pair.sign("start_comm end_comm").rest()
+    pair.others = {1: "five"}
+    pair.rest(2)
+    sent = [each for each in pair.reports if isinstance(each, Command)]
+    assert [(each.orders[0].action, each.diver_id) for each in sent] == [("here", 2), ("stop", 1)]
 
 
 def test_a_second_diver_cannot_add_to_a_message_or_finish_it():
