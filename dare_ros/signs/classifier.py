@@ -72,10 +72,10 @@ class Classifier:
         view = view or self.find(left)
         sure = [diver for diver in view.divers if diver.score >= self.diver_threshold]
         readings = self._reader.read(left, right, replace(view, divers=sure))
-        least = self.manifest.threshold if threshold is None else threshold
 
         def guess(reading: Reading) -> Guess:
             label, score = reading.prediction.label, reading.prediction.score
+            least = self.manifest.threshold_of(label) if threshold is None else threshold
             return Guess(label, score, reading.may_accept and label != NONE and score >= least)
 
         first = readings[0]

@@ -114,19 +114,16 @@ class HandReader:
         rival = max((other.score for other in others), default=0)
         return prediction.scaled(factor * (1 - rival if rival >= LIKELY else 1)), hand
 
-    def _predict_from_one(self, features: Array) -> Prediction:
-        return self._networks.predict(np.concatenate([features] * self._architecture.views, 1))
-
     def _read_hand(self, hand: RaisedHand, left: Array, right: Array | None) -> _Reading:
         features = self._features.of(left, hand)
-        prediction = self._predict_from_one(features)
+        prediction = self._networks.predict(features)
         # Without its fingertips a sign can look surely like another, or like none.
         is_gear = (
             prediction.label == NONE and prediction.score >= CERTAIN and hand.score < PLAINLY_RAISED
         )
         if not is_gear and (better := self._features.centred(hand, features)):
             hand, features = better, self._features.of(left, better)
-            prediction = self._predict_from_one(features)
+            prediction = self._networks.predict(features)
         disparity = None
         if right is not None and prediction.label != NONE:
             disparity = find_disparity(left, right, hand.box)
@@ -142,7 +139,7 @@ class HandReader:
         if right is None or not reading.disparity or is_enough:
             return reading.prediction, reading.hand
         second = self._features.of(right, reading.raised, reading.disparity)
-        if reading.score >= LIKELY and self._predict_from_one(second).label == NONE:
+        if reading.score >= LIKELY and self._networks.predict(second).label == NONE:
             return reading.prediction, Hand(reading.raised.box, None)  # the match is not the hand
-        prediction = self._networks.predict(np.hstack([reading.features, second]))
+        prediction = self._networks.predict(reading.features, second)
         return prediction.scaled(reading.confidence), reading.hand

@@ -54,6 +54,7 @@ class HandsRecord(Record):
     any_hand: bool = False  # read every hand, since the detector may not know the signs as raised
     close_ups: bool = False  # read a tiny picture whole, as one hand with no diver
     reframes: bool = False  # the features also tell where in its crop a hand lies
+    thresholds: dict[str, Probability] = Field(default_factory=dict)  # where not the manifest's
 
 
 class DiverManifest(Manifest):
@@ -69,6 +70,9 @@ class DiverManifest(Manifest):
     detector: DetectorRecord | None = None
     hands: HandsRecord | None = None
     locator: LocatorRecord | None = None
+
+    def threshold_of(self, label: str) -> float:
+        return self.hands.thresholds.get(label, self.threshold) if self.hands else self.threshold
 
     def files(self) -> set[str]:
         heads = map(head_file, self.tree.nodes())

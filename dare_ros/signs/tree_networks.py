@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from dare_ros.signs.action import Prediction
 from dare_ros.signs.manifest import FEATURES_FILE, DiverManifest, head_file
 from onboard_common.arrays import Array
@@ -14,13 +16,14 @@ class TreeNetworks:
         self.features = OnnxNetwork(folder / FEATURES_FILE)
         self.features.expect((architecture.input_size, architecture.input_size, 3))
         width = architecture.views * self.features.output_shape[0]
-        self.heads = {}
+        self._width, self.heads = width, {}
         for node in manifest.tree.nodes():
             self.heads[node.name] = OnnxNetwork(folder / head_file(node))
             self.heads[node.name].expect((width,), (len(node.children),))
 
-    def predict(self, features: Array) -> Prediction:
-        """From the joined features of all views, (1, width)."""
+    def predict(self, *views: Array) -> Prediction:
+        """From the views' features, each (1, N). Those of a single view stand for all."""
+        features = np.concatenate(views * (self._width // sum(each.size for each in views)), 1)
         label, probabilities = self._tree.descend(
             lambda node: self.heads[node.name](features)[0].tolist()
         )

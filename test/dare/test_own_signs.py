@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,12 @@ from support import run
 
 from benchmarks.divers.teaching import NEW_FORMS
 from dare_ros.caddian.language import load_language
+from dare_ros.divers.in_view import Diver, InView, RaisedHand
 from dare_ros.signs.classifier import Classifier
 from dare_ros.simulation.dive import Dive
 from dare_ros.simulation.signs import FORMS
 from dare_ros.training.teach.language_draft import draft_language
+from dare_ros.training.teach.showings import signers_hands
 from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
 
@@ -44,7 +47,9 @@ def test_the_page_leads_from_a_bag_to_an_own_order(ros, tmp_path, monkeypatch):
     review, teach, replay = map(shlex.split, re.findall(r"```sh\n(.*)\n```", PAGE.read_text()))
     assert run(*review).stdout.endswith("commands: 0\n")
     name_the_signs(tmp_path / "pool.csv", pool)
-    assert "Checked on the data's showings" in run(*teach).stdout
+    taught = run(*teach)
+    assert "Checked on the data's showings" in taught.stdout
+    assert "only a CADDIAN glove's open palm stops the vehicle" in taught.stderr
     assert read_image(tmp_path / "our_model.crops.png").height == 4 * 120
     # What the launch file would start; upstream's launch is not installed everywhere.
     given = dict(argument.split(":=") for argument in replay[4:])
@@ -75,8 +80,44 @@ def test_close_ups_are_taught_and_signs_that_look_alike_are_named(data, tmp_path
     assert (tmp_path / "model.crops-2.png").exists()
     model, others = Classifier(tmp_path / "model"), sorted((digits / "test/5").iterdir())
     assert [model.classify(read_image(path), None).label for path in others].count("5") > 35
+    # The twins raise the taught signs' threshold, and not the stop's.
+    released = Classifier(format_1_model).manifest.threshold
+    assert model.manifest.threshold_of("five") == released < model.manifest.threshold_of("twin")
     scene = Dive(["carry"]).scene_at(7)
     assert model.classify(*map(Frame, scene.pair(np.random.default_rng(0)))).label == "carry"
+
+
+def test_a_given_split_checks_it_and_a_sign_that_replaces_the_stop_is_named(tmp_path):
+    random = np.random.default_rng(0)
+    for (split, seed), (name, sign) in product(
+        (("train", 1), ("test", 2)), (("hello", "five"), ("snap", "photo"))
+    ):
+        picture = Dive([sign], seed).scene_at(7).pair(random)[0]
+        save_picture(tmp_path / "data" / split / name / "0.png", picture)
+    options = ("--from", "default", "--epochs", 1, "--output", tmp_path / "model")
+    done = run("dare", "train", tmp_path / "data", *options)
+    assert "Checked on the data's own held-out split" in done.stdout
+    assert re.search(r"\| hello +\| 1 +\| 1 ", done.stdout)
+    assert "hello looks like CADDIAN's five" in done.stderr
+    assert "so nothing stops the vehicle" in done.stderr
+
+
+def test_the_signer_is_who_raises_a_hand_and_not_a_nearer_diver_at_rest():
+    near, far = (Diver(box, 0.9, up=(0, -1)) for box in ((0, 0, 300, 480), (400, 100, 600, 400)))
+    idle = RaisedHand((100, 300, 150, 350), 0.9, may_be_idle=True)
+    low, high = RaisedHand((430, 300, 470, 340), 0.8), RaisedHand((430, 120, 470, 160), 0.5)
+    view = InView([near, far], raised=[idle, low, high])
+    assert [*signers_hands(view, lambda _: False)] == [low, high]
+    assert [*signers_hands(view, high.__eq__)] == [high, low]
+
+
+def test_a_sign_taught_as_stop_needs_no_message(tmp_path):
+    (tmp_path / "own.yaml").write_text(draft_language(["Stop", "hello"]), "utf-8")
+    language = load_language(tmp_path / "own.yaml")
+    assert {sign: rule.order for sign, rule in language.immediate.items()} == {
+        "five": "stop",
+        "Stop": "stop",
+    }
 
 
 @pytest.mark.parametrize("name", ["follow_me", "yes", "no", "1.5", "a:b", "größer", "#", "null"])

@@ -88,6 +88,13 @@ def probabilities(reader: TreeNetwork, features: Array) -> Array:
         return reader.leaves(torch.from_numpy(features)).exp().numpy()
 
 
+def _already_read(start: TreeNetwork, own: Lessons) -> Array:
+    """The rows of those showings of CADDIAN signs of which `start` reads most crops rightly."""
+    read = np.array(start.tree.labels)[probabilities(start, own.features).argmax(1)]
+    is_right = (read == own.labels) & np.isin(own.labels, list(FORMS))
+    return np.flatnonzero(np.bincount(own.origins, is_right - 0.5)[own.origins] > 0)
+
+
 def fit_heads(start: TreeNetwork, own: Lessons, renders: Lessons) -> TreeNetwork:
     """The renders are to be read as `start` reads them, so CADDIAN moves only where `own` asks."""
     reader, labels = copy.deepcopy(start, {id(start.extractor): start.extractor}), start.tree.labels
@@ -98,6 +105,9 @@ def fit_heads(start: TreeNetwork, own: Lessons, renders: Lessons) -> TreeNetwork
     wanted = torch.from_numpy(np.vstack([own.labels[:, None] == np.array(labels), as_before]))
     features = torch.from_numpy(np.concatenate([own.features, renders.features]))
     adapted = set(own.labels.tolist()) & set(FORMS)
+
+    is_taught = torch.from_numpy(np.isin(labels, [NONE, *own.labels]))
+    known_rows = torch.from_numpy(_already_read(start, own))
 
     def pull(node: Tree) -> float:
         return OWN_ANCHOR if node.name == OWN_NODE or adapted & set(node.labels) else KNOWN_ANCHOR
@@ -114,7 +124,10 @@ def fit_heads(start: TreeNetwork, own: Lessons, renders: Lessons) -> TreeNetwork
     def loss() -> Tensor:
         optimiser.zero_grad()
         moved = sum(pull * (now - before).square().sum() for now, before, pull in anchors)
-        total = moved - (wanted * reader.leaves(features)).sum(1).mean()
+        logs = reader.leaves(features)
+        # Else the heads would learn that in this water a hand shows one of the taught signs.
+        among_taught = logs[known_rows][:, is_taught].logsumexp(1)
+        total = moved - ((wanted * logs).sum() - among_taught.sum()) / len(logs)
         torch.autograd.backward(total)
         return total
 

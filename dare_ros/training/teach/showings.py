@@ -1,7 +1,9 @@
 """The signing hand of each sample, cut out once."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from dare_ros.divers.detector import DiverDetector
 from dare_ros.divers.in_view import (
     InView,
     RaisedHand,
+    Signer,
     assemble,
     close_up_of,
     min_scores,
@@ -24,7 +27,6 @@ from dare_ros.training.hand.examples import MARGIN, window_margin
 from dare_ros.training.hand.moments import regions
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import box_iou, centre_of
-from onboard_common.errors import InputError
 from onboard_common.images.drawing import contact_sheet
 from onboard_common.progress import note, track
 
@@ -41,23 +43,34 @@ class Showing:
     picture: Array  # upright, with MARGIN to spare
 
 
-def _nearest_divers_hands(view: InView) -> dict[RaisedHand, float]:
-    """Best first, each with its height over the head in head sizes; NaN if no head is found."""
-    nearest = max(
-        signers(view),
-        key=lambda each: each.diver.score * size_of(each.diver.box) if each.diver else 0,
-        default=None,
-    )
-    head = nearest and nearest.diver and nearest.diver.head
+def signers_hands(view: InView, is_known: Callable[[RaisedHand], bool]) -> dict[RaisedHand, float]:
+    """Best first, each with its height over the head in head sizes; NaN if no head is found.
+
+    `is_known` tells a hand that is already read as the sign.
+    """
+
+    def rank(hand: RaisedHand) -> tuple[bool, float]:
+        return is_known(hand), hand.score * (0.5 if hand.may_be_idle else 1)
+
+    def claim(signer: Signer) -> tuple[bool, bool, bool, float]:
+        diver, hands = signer.diver, signer.hands
+        nearness = diver.score * size_of(diver.box) if diver else 0
+        return (
+            bool(diver),
+            any(map(is_known, hands)),
+            any(each.is_plain for each in hands),
+            nearness,
+        )
+
+    signer = max(signers(view), key=claim, default=Signer(None, ()))
+    head = signer.diver and signer.diver.head
 
     def height(hand: RaisedHand) -> float:
         if not head:
             return np.nan
         return float(np.subtract(centre_of(hand.box), centre_of(head)) @ hand.up) / size_of(head)
 
-    hands = nearest.hands if nearest else ()
-    ranked = sorted(hands, key=lambda hand: -hand.score * (0.5 if hand.may_be_idle else 1))
-    return {hand: height(hand) for hand in ranked}
+    return {hand: height(hand) for hand in sorted(signer.hands, key=rank, reverse=True)}
 
 
 def _with_box(box: Box, found: list[RaisedHand]) -> RaisedHand:
@@ -68,23 +81,40 @@ def _is_apart(first: RaisedHand, second: RaisedHand) -> bool:
     return not box_iou(np.array([first.box]), np.array([second.box])).any()
 
 
-def _showings_of(
-    samples: list[Sample], detector: DiverDetector, features: HandFeatures, side: int
-) -> list[Showing]:
-    """Of one label. A hand far below where the sign is usually shown is the idle one."""
-    seen, label = [], samples[0].label
-    for sample in track(samples, f"finding hands for {label}"):
+@dataclass(frozen=True)
+class HandFinder:
+    """The starting model's networks."""
+
+    detector: DiverDetector
+    features: HandFeatures
+    read: Callable[[Array], str]  # the label of a hand's features
+    side: int
+
+    def hands(
+        self, sample: Sample
+    ) -> tuple[list[RaisedHand], dict[RaisedHand, float], dict[RaisedHand, Array]]:
+        """The data's own, those found with their heights, and the cut of each."""
         picture = sample.left.read().bgr()
-        hands = dict.fromkeys(close_up_of(picture), np.nan) or _nearest_divers_hands(
-            assemble(detector.detect(picture, min_scores()), any_hand=True)
+        features_of = cache(partial(self.features.of, picture))
+
+        def is_known(hand: RaisedHand) -> bool:
+            return sample.label != NONE and self.read(features_of(hand)) == sample.label
+
+        found = dict.fromkeys(close_up_of(picture), np.nan) or signers_hands(
+            assemble(self.detector.detect(picture, min_scores()), any_hand=True), is_known
         )
-        given = [_with_box(box, list(hands)) for box in regions(sample.hands[0])]
-        cuts = {}
-        for hand in [*given, *hands]:
-            better = hand not in given and features.centred(hand, features.of(picture, hand))
-            window = window_around((better or hand).box, MARGIN * window_margin(side))
-            cuts[hand] = crop_upright(picture, window, round(MARGIN * side), hand.roll)
-        seen.append((sample, given, hands, cuts))
+        given, cuts = [_with_box(box, list(found)) for box in regions(sample.hands[0])], {}
+        for hand in [*given, *found]:
+            better = hand not in given and self.features.centred(hand, features_of(hand))
+            window = window_around((better or hand).box, MARGIN * window_margin(self.side))
+            cuts[hand] = crop_upright(picture, window, round(MARGIN * self.side), hand.roll)
+        return given, found, cuts
+
+
+def _showings_of(samples: list[Sample], finder: HandFinder) -> list[Showing]:
+    """Of one label. A hand far below where the sign is usually shown is the idle one."""
+    label = samples[0].label
+    seen = [(each, *finder.hands(each)) for each in track(samples, f"finding hands for {label}")]
     heights = [height for _, _, hands, _ in seen for height in list(hands.values())[:1]]
     known = [height for height in heights if np.isfinite(height)]
     lowest = np.quantile(known, 0.6) - IDLE_BELOW if known else -np.inf
@@ -104,9 +134,7 @@ def _showings_of(
     return showings
 
 
-def find_showings(
-    samples: list[Sample], detector: DiverDetector, features: HandFeatures, side: int
-) -> list[Showing]:
+def find_showings(samples: list[Sample], finder: HandFinder) -> list[Showing]:
     """The data's own boxes count if it has them."""
     by_label = defaultdict(list)
     for sample in samples:
@@ -114,11 +142,9 @@ def find_showings(
     showings, missed = [], 0
     for label in (label for label in by_label if label not in POSES):
         chosen = evenly_spaced(by_label[label], MOST_A_CLASS)
-        showings += (own := _showings_of(chosen, detector, features, side))
+        showings += (own := _showings_of(chosen, finder))
         if label != NONE:
             missed += len(chosen) - len({id(each.sample) for each in own if each.label == label})
-    if lost := by_label.keys() - {NONE, *POSES, *(each.label for each in showings)}:
-        raise InputError(f"no hand is found for {', '.join(sorted(lost))}: give hand boxes")
     if missed:
         note(f"left out {missed} samples of signs in which no hand is found")
     return showings
