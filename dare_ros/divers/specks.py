@@ -1,4 +1,4 @@
-"""The coarse pixels of divers, and how well each fits one of them by place, colour and range."""
+"""The coarse pixels of divers, and how well each fits one by place, colour, range and speed."""
 
 import math
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ GRID = (80, 60)  # specks across and down
 LEVELS = 8  # of each colour channel
 MIN_WEIGHT = 0.3
 MIN_MASS = 8.0  # the weight of specks that is worth measuring
-RANGE_SPREAD = 0.15  # in logs, of one diver's specks
-# Likelihoods: of a speck at the wrong range, of one of a colour not seen on the diver, and of any
-# speck for a diver who is not yet known. One that fits in every way has about 1.
-ODD_RANGE, ODD_COLOUR, STRANGER = 0.03, 0.0225, 0.02
+RANGE_SPREAD, SPEED_SPREAD = 0.15, 0.06  # of one diver's specks, in logs and in widths a second
+# Likelihoods: of a speck at the wrong range or speed, of one of a colour not seen on the diver, and
+# of any speck for a diver who is not yet known. One that fits in every way has about 1.
+ODD_RANGE, ODD_SPEED, ODD_COLOUR, STRANGER = 0.03, 0.15, 0.0225, 0.02
 REACH = 2.5  # deviations from their centre to which a diver's specks reach
 _LEVEL_OF = (LEVELS * np.sqrt(np.arange(256) / 256)).astype(np.uint8)  # finer in the dark
 
@@ -25,6 +25,18 @@ _LEVEL_OF = (LEVELS * np.sqrt(np.arange(256) / 256)).astype(np.uint8)  # finer i
 def _histogram(colours: Array, weights: Array | None = None) -> Array:
     counts = np.bincount(colours, weights, LEVELS**3)
     return np.asarray(counts / max(counts.sum(), 1e-6))
+
+
+def _median(values: Array | None, weights: Array) -> float | None:
+    """Of those that are known, if they weigh enough."""
+    if values is None:
+        return None
+    counts = (weights > 0) & np.isfinite(values)
+    values, order = values[counts], values[counts].argsort()
+    totals = weights[counts][order].cumsum()
+    if not len(totals) or totals[-1] < MIN_MASS:
+        return None
+    return float(values[order[np.searchsorted(totals, totals[-1] / 2)]])
 
 
 @dataclass(frozen=True)
@@ -36,10 +48,17 @@ class Specks:
     weights: Array  # how sure it is that each is not water
     colours: Array  # bins of a histogram
     log_ranges: Array | None = None  # NaN where unknown
+    speeds: Array | None = None  # to the right, in widths of the picture a second
 
     @classmethod
-    def of(cls, picture: Array, boxes: Sequence[Box], ranges: Array | None = None) -> "Specks":
-        """Places are in pixels of the BGR `picture`. `ranges` are metres at GRID."""
+    def of(
+        cls,
+        picture: Array,
+        boxes: Sequence[Box],
+        ranges: Array | None = None,
+        speeds: Array | None = None,
+    ) -> "Specks":
+        """Places are in pixels of the BGR `picture`. `ranges` and `speeds` are at GRID."""
         small = cv2.resize(picture, GRID)
         blue, green, red = cv2.split(cv2.LUT(small, _LEVEL_OF))
         colours = (blue.astype(np.intp) * LEVELS + green) * LEVELS + red
@@ -54,7 +73,14 @@ class Specks:
         rows, columns = chosen = np.nonzero(weights > MIN_WEIGHT)
         x, y = (columns + 0.5) * step[0], (rows + 0.5) * step[1]
         log_ranges = None if ranges is None else np.log(ranges[chosen])
-        return cls(x, y, weights[chosen], colours[chosen], log_ranges)
+        return cls(
+            x,
+            y,
+            weights[chosen],
+            colours[chosen],
+            log_ranges,
+            None if speeds is None else speeds[chosen],
+        )
 
     def gaps(self, box: Box) -> Array:
         """Each one's distance from the box, squared."""
@@ -83,23 +109,28 @@ class Specks:
         return x0, y0, x1, y1
 
     def median_range(self, weights: Array) -> float | None:
-        if self.log_ranges is None:
-            return None
-        order = self.log_ranges.argsort()
-        totals = (weights * np.isfinite(self.log_ranges))[order].cumsum()
-        if totals[-1] < MIN_MASS:
-            return None
-        return math.exp(self.log_ranges[order[np.searchsorted(totals, totals[-1] / 2)]])
+        log_range = _median(self.log_ranges, weights)
+        return None if log_range is None else math.exp(log_range)
+
+    def median_speed(self, weights: Array) -> float | None:
+        return _median(self.speeds, weights)
 
     def likelihood(
-        self, box: Box, edge: float, colours: Array | None, log_range: float | None
+        self,
+        box: Box,
+        edge: float,
+        colours: Array | None,
+        metres: float | None,
+        speed: float | None,
     ) -> Array:
-        """Of each, for a diver within `edge` pixels of that box, with that histogram and range."""
+        """Of each, for a diver within `edge` pixels of that box, with those measures."""
         likelihood = 1 / (1 + self.gaps(box) / edge**2) ** 2
         if colours is not None:
             own = colours[self.colours]
             likelihood *= (ODD_COLOUR**0.5 + 2 * own / (own + self._commonness)) ** 2
-        if log_range is not None and self.log_ranges is not None:
-            errors = np.nan_to_num((self.log_ranges - log_range) / RANGE_SPREAD, nan=1.5)
+        if metres and self.log_ranges is not None:
+            errors = np.nan_to_num((self.log_ranges - math.log(metres)) / RANGE_SPREAD, nan=1.5)
             likelihood *= ODD_RANGE + np.exp(-(errors**2) / 2)
+        if speed is not None and self.speeds is not None:
+            likelihood *= ODD_SPEED + np.exp(-(((self.speeds - speed) / SPEED_SPREAD) ** 2) / 2)
         return np.asarray(likelihood)

@@ -14,14 +14,17 @@ from onboard_common.detection.boxes import centre_of
 
 MAX_UNSEEN_SECONDS, MAX_HIDDEN_SECONDS = 3.0, 12.0  # out of view, and behind another diver
 # Seconds in which each follows what is measured.
-BOX_MEMORY, VELOCITY_MEMORY, RANGE_MEMORY, COLOUR_MEMORY = 0.15, 1.0, 0.5, 3.0
+BOX_MEMORY, VELOCITY_MEMORY, SPEED_MEMORY = 0.15, 1.0, 0.3
+RANGE_MEMORY, COLOUR_MEMORY = 0.5, 10.0
 SHRINKING, DRIFTING = 1.0, 0.5  # of a box that overlaps another, and of one that is not seen
 SCORE_RISE, SCORE_FADE = 0.3, 4.0
 MAX_COLOUR_STEP = 0.5  # seconds for which one look at their colours may count
+AWAY_SECONDS = 0.5
 TRIAL_SECONDS = 0.5  # unseen, for a track with no id yet
 MIN_GAP = 0.8  # metres between the middles of divers who overlap
 EDGE = 0.15  # box sizes by which a diver may stick out of their box, and more each second unseen
 COASTING = 2.0  # seconds for which an unseen diver is taken to swim on
+HIDING = 0.375  # of a box's sides: how far from its centre a hidden diver may be
 COVERED = 0.3  # the share of a box that lies in another
 
 
@@ -34,10 +37,11 @@ class Track:
 
     def __init__(self, diver: Diver, now: float) -> None:
         self.last, self.seen_at = diver, now
-        self.log_range: float | None = None
-        self._range_step = 0.0  # metres
+        self.range: float | None = None  # metres
+        self._range_step = 0.0
         self.colours: Array | None = None
         self._coloured_at = now
+        self.speed: float | None = None  # of its specks, while another diver is near
         self._centre, self._sides = np.array(centre_of(diver.box)), _sides_of(diver.box)
         self._velocity = np.zeros(2)  # pixels a second
         self._hidden_at, self._best_score, self._looks, self._turn = -math.inf, 0.0, 0, Turn()
@@ -54,13 +58,17 @@ class Track:
         is_recent = now - max(self.seen_at, self._hidden_at) <= MAX_UNSEEN_SECONDS
         return is_recent and now - self.seen_at <= MAX_HIDDEN_SECONDS
 
+    def was_away(self, now: float) -> bool:
+        """Neither seen nor behind another diver, for so long that someone else may have come."""
+        return now - max(self.seen_at, self._hidden_at) > AWAY_SECONDS
+
     def unseen(self, now: float) -> float:
         return min(now - self.seen_at, MAX_UNSEEN_SECONDS)
 
     def likelihood(self, specks: Specks, now: float) -> Array:
         box = self.box
         edge = EDGE * (1 + self.unseen(now)) * size_of(box)
-        return specks.likelihood(box, edge, self.colours, self.log_range)
+        return specks.likelihood(box, edge, self.colours, self.range, self.speed)
 
     def predict(self, now: float, step: float) -> None:
         self._centre += step * self._velocity * math.exp((self.seen_at - now) / COASTING)
@@ -90,29 +98,30 @@ class Track:
             self._centre += _gain(step, DRIFTING) * (centre - self._centre)
         covers = [each.last.box for each in seen if not each.is_behind(self, 0)]
         for cover in [box for box in covers if share_in(self.box, box) > COVERED][:1]:
-            self._hidden_at, reach = now, 0.375 * _sides_of(cover)
+            self._hidden_at, reach = now, HIDING * _sides_of(cover)
             self._centre = self._centre.clip(centre_of(cover) - reach, centre_of(cover) + reach)
 
     def is_behind(self, other: "Track", share: float = COVERED) -> bool:
         """By their ranges, and with more than that share of its box covered."""
-        own, front = self.log_range, other.log_range
-        is_further = own is not None and front is not None and own > front
+        is_further = self.range is not None and other.range is not None and self.range > other.range
         return is_further and share_in(self.box, other.box) > share
 
     def learn_range(self, metres: float | None, step: float) -> None:
         self._range_step = 0.0
         if metres:
-            log_range = math.log(metres)
-            before = log_range if self.log_range is None else self.log_range
-            self.log_range = before + _gain(step, RANGE_MEMORY) * (log_range - before)
-            self._range_step = math.exp(self.log_range) - math.exp(before)
+            before = self.range or metres
+            self.range = before * (metres / before) ** _gain(step, RANGE_MEMORY)
+            self._range_step = self.range - before
+
+    def learn_speed(self, speed: float | None, step: float) -> None:
+        if speed is not None:
+            before = speed if self.speed is None else self.speed
+            self.speed = before + _gain(step, SPEED_MEMORY) * (speed - before)
 
     def stay_behind(self, other: "Track") -> None:
         """What is seen of a covered diver says little of their range, so it follows the other's."""
-        assert self.log_range is not None
-        assert other.log_range is not None
-        dragged = math.exp(self.log_range) + other._range_step
-        self.log_range = math.log(max(dragged, math.exp(other.log_range) + MIN_GAP))
+        if self.range and other.range and self.is_behind(other):
+            self.range = max(self.range + other._range_step, other.range + MIN_GAP)
 
     def learn_colours(self, specks: Specks, own: Array, others: Sequence[Box], now: float) -> None:
         """Once it has some, only from specks that lie in no other diver's box."""

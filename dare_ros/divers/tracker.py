@@ -7,10 +7,11 @@ first shared out among the tracks, and a box then goes to the track whose specks
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 
+from dare_ros.divers.flow import Flow
 from dare_ros.divers.in_view import FAIR_SCORE, Diver, share_in, shows_only, size_of
 from dare_ros.divers.placing import Survey
 from dare_ros.divers.specks import GRID, STRANGER, Specks
@@ -23,9 +24,11 @@ MAX_TRACKS = 32  # bounds the work at a very low threshold
 # In box sizes: how far from its prediction a diver may be at once, and for each second unseen.
 GATE, GATE_A_SECOND = 0.7, 0.5
 FAINT_SECONDS = 0.5  # unseen for longer, a track needs a fair box
-MIN_OWN_SHARE, NEWCOMER_SHARE = 0.3, 0.4  # of a box's specks
+# Of a box's specks. A stranger in other colours who takes an absent diver's place has about half.
+MIN_OWN_SHARE, RETURN_SHARE, NEWCOMER_SHARE = 0.3, 0.7, 0.4
 TRIAL_SCORE = 0.45  # begins a track with no id yet: a diver who swims in is faint at first
 STUDY_SECONDS = 0.5  # between the frames that get the whole work, while one diver is alone
+NEAR = 0.5  # box sizes between two divers who may be about to meet
 APART = 0.3  # the share of either box that lies in the other
 
 
@@ -59,6 +62,13 @@ def _is_apart(box: Box, others: Sequence[Box]) -> bool:
     return all(max(share_in(box, other), share_in(other, box)) < APART for other in others)
 
 
+def _may_meet(boxes: Sequence[Box]) -> bool:
+    return any(
+        max(a[0] - b[2], b[0] - a[2], a[1] - b[3], b[1] - a[3]) < NEAR * max(size_of(a), size_of(b))
+        for a, b in combinations(boxes, 2)
+    )
+
+
 class DiverTracker:
     """Ids count from 1 and are never reused. Tracks end when the stamps or the size jump."""
 
@@ -67,7 +77,7 @@ class DiverTracker:
         self._seen: set[Track] = set()  # in the latest frame
         self._last_id = self._stamp = 0
         self._shape: tuple[int, ...] = ()
-        self._studied_at, self._is_alone = 0, False
+        self._studied_at, self._is_alone, self._flow = 0, False, Flow(GRID)
 
     def lone_diver(self, stamp: int) -> Diver | None:
         """The only one in view until now, unless the frame of this stamp is due the whole work."""
@@ -101,10 +111,12 @@ class DiverTracker:
             self._is_alone = True
             return [track.last]
         fair = [each.box for each in divers if each.score >= min(FAIR_SCORE, least)]
-        # A map of ranges is slow, and is needed only to part two divers.
-        candidates = sum(each.score >= min(TRIAL_SCORE, least) for each in divers)
-        ranges = survey.ranges(GRID) if max(candidates, len(self._tracks)) > 1 else None
-        specks = Specks.of(survey.picture, fair or [each.box for each in divers], ranges)
+        # Maps of range and speed are slow, and are needed only to part two divers.
+        candidates = [each.box for each in divers if each.score >= min(TRIAL_SCORE, least)]
+        ranges = speeds = None
+        if _may_meet(candidates) or _may_meet([each.box for each in self._tracks]):
+            ranges, speeds = survey.ranges(GRID), self._flow.speeds(survey.picture, now)
+        specks = Specks.of(survey.picture, fair or [each.box for each in divers], ranges, speeds)
         claims = _Claims(specks, self._tracks, divers, now)
         rows = self._match(divers, claims, now)
         rows |= self._begin(divers, claims, list(rows.values()), now, least)
@@ -150,8 +162,11 @@ class DiverTracker:
             else:
                 track.coast([*rows], specks.centre(own), now, step)
             track.learn_range(metres, step)
+            if specks.speeds is None:
+                track.speed = None
+            track.learn_speed(specks.median_speed(own), step)
         for track, other in permutations(self._tracks, 2):
-            if other in rows and other.last.track_id and track.is_behind(other):
+            if other in rows and other.last.track_id:
                 track.stay_behind(other)
 
     def _match(self, divers: Sequence[Diver], claims: _Claims, now: float) -> dict[Track, int]:
@@ -159,12 +174,13 @@ class DiverTracker:
         pairs, boxes = [], np.array([diver.box for diver in divers])
         for slot, track in enumerate(self._tracks):
             box, unseen = track.box, track.unseen(now)
+            least_share = RETURN_SHARE if track.was_away(now) else MIN_OWN_SHARE
             overlaps = box_iou(boxes, np.array([box]))[:, 0]
             for row, diver in enumerate(divers):
                 reach = (GATE + GATE_A_SECOND * unseen) * max(size_of(diver.box), size_of(box))
                 if (
                     math.dist(centre_of(diver.box), centre_of(box)) <= reach
-                    and claims.shares[row, slot] >= MIN_OWN_SHARE
+                    and claims.shares[row, slot] >= least_share
                     and (diver.score >= FAIR_SCORE or unseen <= FAINT_SECONDS)
                 ):
                     fit = math.log(claims.shares[row, slot] * claims.held[row, slot])

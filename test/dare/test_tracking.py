@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+from dare_ros.divers.flow import Flow
 from dare_ros.divers.in_view import Diver, InView, RaisedHand, share_in, signers
 from dare_ros.divers.poses import pose_of
 from dare_ros.divers.tracker import DiverTracker
@@ -43,7 +44,7 @@ class Blocks:
     def ranges(self, size):
         return cv2.resize(self._ranges, size, interpolation=0) if self._is_stereo else None
 
-    def position(self, diver, others, metres):
+    def position(self, diver, others, metres=None):
         return Position(range=metres or diver.position.range) if self._is_stereo else Position()
 
 
@@ -64,6 +65,25 @@ def test_a_track_outlasts_a_second_out_of_view_but_not_five(rate):
     leaving = [[diver_at(500 + 140 * index / rate)] for index in range(rate)]
     assert ids([*leaving, *[[]] * rate, [diver_at(600)]], rate)[-1] == [1]
     assert ids([*leaving, *[[]] * 5 * rate, [diver_at(600)]], rate)[-1] == [2]
+
+
+@pytest.mark.parametrize(("metres", "track_id"), [(2.5, 1), (2.4, 2)], ids=["same", "red"])
+def test_one_in_other_colours_does_not_inherit_an_absent_diver_s_id(metres, track_id):
+    frames = [*[[diver_at(300)]] * 10, *[[]] * 10, [diver_at(330, metres)]]
+    assert [each.track_id for each in follow(frames, colours={2.4: RED})[-1]] == [track_id]
+
+
+def test_flow_gives_a_block_s_speed_and_leaves_the_water_still():
+    random = np.random.default_rng(0)
+    water, suit = (cv2.resize(random.integers(0, 255, (30, 40, 3), "u1"), (640, 480)) for _ in "ab")
+    flow = Flow((80, 60))
+    for index in range(4):
+        picture = water.copy()
+        picture[160:320, 200 + 4 * index :][:, :200] = suit[:160, :200]
+        speeds = flow.speeds(picture, index / 30)
+        assert (speeds is None) == (index < 3)
+    assert np.median(speeds[24:36, 30:46]) == pytest.approx(120 / 640, rel=0.15)
+    assert np.abs(np.median(speeds[:15])) < 0.01
 
 
 def test_a_faint_box_continues_a_track_and_begins_none():
