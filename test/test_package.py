@@ -113,12 +113,13 @@ def test_a_nodes_page_has_its_topics_and_its_described_bounded_parameters(name, 
         )
 
 
-def test_the_soak_benchmark_runs_all_three_nodes(shape_model, tmp_path, monkeypatch):
+def test_the_soak_benchmark_runs_every_node(shape_model, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     dive = write_stereo_bag(tmp_path / "dive", [textured_pair()] * 2)
     options = ("--seconds", 10, "--rate", 5, "--dive", dive, "--dare-model", shape_model)
     table = run("python", "-m", "benchmarks.soak", *options).stdout
-    assert all(re.search(rf"\| {name} +\| [1-9]\d* of .*\| 0 +\|", table) for name in NODES[:3])
+    for name in (*NODES, "examples.follower"):
+        assert re.search(rf"\| {name} +\| [1-9]\d* of .*\| 0 +\|", table)
     assert "5 broken frames" in table
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 
-from benchmarks.divers.boxes import box_rows, pose_rows
+from benchmarks.divers.boxes import box_rows, labelled_pose_rows, pose_rows
 from benchmarks.divers.closed_loop import follow
 from benchmarks.divers.dives import Splicer, rendered_outcomes
 from benchmarks.divers.sample import DIVE_CONDITIONS, read_sample, still_rows
@@ -44,6 +44,7 @@ def main() -> None:
     parser.add_argument("--rendered", type=int, default=42, help="dives; each takes about 6 s")
     parser.add_argument("--swims", type=int, default=20, help="each takes about 15 s")
     parser.add_argument("--mono", action="store_true", help="swim with one camera")
+    parser.add_argument("--poses", type=Path, help="JSON lines of labelled divers")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     cv2.setNumThreads(1)
@@ -55,6 +56,9 @@ def main() -> None:
             box_rows(folder, divers),
         )
         print_table(["real val frames", "frames", *POSES, "sign"], pose_rows(model, divers))
+    if given.poses:
+        rows = labelled_pose_rows(model, given.data, given.poses)
+        print_table(["real divers", "divers", "found", *POSES], rows)
     if "stills" in given.only:
         print_table(
             ["real sample", "pairs", "right", "accepted", "of which wrong"],

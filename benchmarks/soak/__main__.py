@@ -1,22 +1,33 @@
-"""All three nodes at once, on cameras that send broken frames, restart and jump in time."""
+"""Every node and the follower, on cameras that send broken frames, restart and jump in time."""
 
 import argparse
 import sys
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
-from onboard_vision.msg import DiverAction, DiverCommand, DiverStatus, RobotBoxArray
+from geometry_msgs.msg import Twist
+from onboard_vision.msg import (
+    DiverAction,
+    DiverCommand,
+    DiverStatus,
+    RobotBoxArray,
+    RobotTrackArray,
+)
 
 from benchmarks.clips import dive_clip, game_clip
 from benchmarks.soak.camera import FaultyCamera
+from benchmarks.soak.companions import of_auv, of_nao
 from onboard_common.errors import InputError
+from onboard_common.messages import stamp_of
 from onboard_common.tables import markdown_table
 from scripts.harness import QUEUE_DEPTH, Harness, Process, private_ros
 
+FOLLOWER = "examples.follower"
 STEREO_TOPICS = ("left/image_rect_color", "right/image_rect_color")
 COLUMNS = (
     "Node",
@@ -36,12 +47,13 @@ class Watched:
     name: str
     process: Process
     camera: FaultyCamera
+    heard: int = 0
     delays: list[float] = field(default_factory=list)
     megabytes: list[float] = field(default_factory=list)
 
     def note_result(self, message: Any) -> None:
-        if message.header.frame_id.isdecimal():
-            sent_at = self.camera.sent_at[int(message.header.frame_id)]
+        self.heard += 1
+        if hasattr(message, "header") and (sent_at := self.camera.sent_at.get(stamp_of(message))):
             self.delays.append(1e3 * (time.monotonic() - sent_at))
 
     def row(self, answered: int, asked: int, cpu_share: float) -> list[str]:
@@ -61,24 +73,33 @@ class Watched:
 def _watch(
     ros: Harness, name: str, camera: FaultyCamera, kind: Any, topic: str, model: str = ""
 ) -> Watched:
-    process = ros.start(name, model=model) if model else ros.start(name)
+    if name == FOLLOWER:
+        process = ros.run(
+            [sys.executable, "-m", name, "--ros-args", "-r", f"__ns:={ros.namespace}"]
+        )
+    else:
+        process = ros.start(name, model=model) if model else ros.start(name)
     watched = Watched(name, process, camera)
     ros.node.create_subscription(kind, topic, watched.note_result, QUEUE_DEPTH)
-    ros.wait(lambda: "active" in process.output and camera.is_heard)
+    ros.wait(lambda: ("active" in process.output or watched.heard) and camera.is_heard)
     return watched
 
 
 def _start_nodes(ros: Harness, arguments: argparse.Namespace) -> list[Watched]:
     nodes, rate = [], arguments.rate
     if arguments.only != "dare":
-        eye = FaultyCamera(ros.node, ["image_raw"], game_clip(arguments.game), rate)
+        game = game_clip(arguments.game)
+        eye = FaultyCamera(ros.node, ["image_raw"], game, rate, partial(of_nao, game))
         model = arguments.nao_model
         nodes.append(_watch(ros, "nao_detector_node", eye, RobotBoxArray, "robot_boxes", model))
+        nodes.append(_watch(ros, "nao_field_node", eye, RobotTrackArray, "robots"))
     if arguments.only != "nao":
-        pair = FaultyCamera(ros.node, STEREO_TOPICS, dive_clip(arguments.dive, ros.scratch), rate)
+        dive = dive_clip(arguments.dive, ros.scratch)
+        pair = FaultyCamera(ros.node, STEREO_TOPICS, dive, rate, partial(of_auv, dive))
         model = arguments.dare_model
         nodes.append(_watch(ros, "dare_node", pair, DiverAction, "diver/action", model))
         nodes.append(_watch(ros, "caddian_node", pair, DiverStatus, "diver/status"))
+        nodes.append(_watch(ros, FOLLOWER, pair, Twist, "cmd_vel"))
     return nodes
 
 
@@ -108,7 +129,7 @@ def _last_diagnostics(ros: Harness, nodes: list[Watched]) -> dict[str, dict[str,
             for status in report.status
         }
 
-    ros.wait(lambda: len(latest()) == len(nodes))
+    ros.wait(lambda: latest().keys() >= {node.name for node in nodes} - {FOLLOWER})
     return latest()
 
 
@@ -121,10 +142,12 @@ def soak(ros: Harness, arguments: argparse.Namespace) -> None:
     elapsed = time.monotonic() - began
     reports, rows = _last_diagnostics(ros, nodes), []
     for node, before in zip(nodes, spent, strict=True):
-        answered, asked = len(node.delays), len(node.camera.sent_at)
+        answered, asked = len(node.delays), node.camera.sent
         if node.name == "caddian_node":  # it takes every action, but speaks only on a change
             answered = int(reports[node.name][f"received on {ros.namespace}/diver/action"])
             asked = int(reports["dare_node"]["processed"])
+        elif node.name == FOLLOWER:  # it speaks after each frame and on a timer, with no stamp
+            answered, asked = node.heard, int(reports["dare_node"]["processed"])
         rows.append(node.row(answered, asked, (node.process.cpu_seconds - before) / elapsed))
     print(markdown_table(COLUMNS, rows))
     faults = ", ".join(f"{count} {name}" for name, count in nodes[0].camera.faults.items())

@@ -2,14 +2,18 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, Image
+from tf2_msgs.msg import TFMessage
 
 from benchmarks.clips import Clip
+from onboard_common.bags.own_messages import own_types
 
+FRAME = "camera"
 SECONDS_BETWEEN_BROKEN_FRAMES = 2
 SECONDS_BETWEEN_JUMPS = 37
 SECONDS_BETWEEN_RESTARTS = 50
@@ -23,9 +27,18 @@ _BROKEN = (
 
 
 class FaultyCamera:
-    """Each good frame's `frame_id` is its index in `sent_at`, since stamps may repeat."""
+    """`sent_at` has each good frame's time by its stamp. `companions` gives, for a stamp, the bag
+    messages that go out before the images, by topic.
+    """
 
-    def __init__(self, node: Node, topics: Sequence[str], clip: Clip, rate: int) -> None:
+    def __init__(
+        self,
+        node: Node,
+        topics: Sequence[str],
+        clip: Clip,
+        rate: int,
+        companions: Callable[[int], dict[str, Any]],
+    ) -> None:
         self._node, self._topics, self._rate, self._step = node, topics, rate, clip.step
         self._moments = itertools.cycle(clip.moments)
         self._broken = itertools.cycle(Image(**fields) for fields in _BROKEN)
@@ -34,7 +47,12 @@ class FaultyCamera:
             (ReliabilityPolicy.RELIABLE, ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT)
         )
         self._stamp, self._ticks = time.time_ns(), 0
-        self.sent_at: list[float] = []
+        self.sent_at: dict[int, float] = {}
+        self.sent, self._companions = 0, companions
+        self._others = {
+            topic: node.create_publisher(TFMessage if topic == "/tf" else CameraInfo, topic, 100)
+            for topic in companions(self._stamp)
+        }
         self.faults = {"broken frames": 0, "time jumps": 0, "restarts": 0}
         self._switch_on()
 
@@ -62,17 +80,19 @@ class FaultyCamera:
             self.faults["restarts"] += 1
         elif self._is_due(SECONDS_BETWEEN_RESTARTS, later=RESTART_SECONDS):
             self._switch_on()
+        for topic, message in self._companions(self._stamp).items():
+            self._others[topic].publish(
+                bytes(own_types().serialize_cdr(message, message.__msgtype__))
+            )
         if not self._publishers:
             return
         images = list(next(self._moments))
         if self._is_due(SECONDS_BETWEEN_BROKEN_FRAMES):
             images[self.faults["broken frames"] % len(images)] = next(self._broken)
             self.faults["broken frames"] += 1
-            name = "broken"
         else:
-            name = str(len(self.sent_at))
-            self.sent_at.append(time.monotonic())
+            self.sent, self.sent_at[self._stamp] = self.sent + 1, time.monotonic()
         for publisher, image in zip(self._publishers, images, strict=True):
-            image.header.frame_id = name
+            image.header.frame_id = FRAME
             image.header.stamp.sec, image.header.stamp.nanosec = divmod(self._stamp, 10**9)
             publisher.publish(image)

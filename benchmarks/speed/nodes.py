@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from statistics import mean
+from statistics import mean, median
 from typing import Any
 
 import cv2
@@ -27,7 +27,18 @@ from onboard_common.images.image_messages import decode_message
 from onboard_common.messages import stamp_of
 from scripts.harness import private_ros, scripted_actions
 
-HEADER = ("Node", "Input", "First result s", "MB", "Floor MB", "CPU ms", "Floor", "Work", "Rest")
+HEADER = (
+    "Node",
+    "Input",
+    "First result s",
+    "MB",
+    "Floor MB",
+    "CPU ms",
+    "Floor",
+    "Work",
+    "Rest",
+    "Delay ms",
+)
 STEREO = ("left/image_rect_color", "right/image_rect_color")
 
 
@@ -96,12 +107,24 @@ def cases(game: Clip, dive: Clip) -> Iterator[Case]:
     )
 
 
+def _stamp(moment: Sequence[Any]) -> None:
+    now = divmod(time.time_ns(), 10**9)
+    for message in moment:
+        message.header.stamp.sec, message.header.stamp.nanosec = now
+
+
 def node_row(case: Case, seconds: float) -> list[object]:
     """CPU times are means for a frame. The work is timed here, at the node's pace."""
     with private_ros() as ros:
         kind, topic = case.output
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        results = ros.listen(kind, topic, latched if kind is DiverStatus else 100)
+        delays: list[int] = []
+        ros.node.create_subscription(
+            kind,
+            topic,
+            lambda result: delays.append(time.time_ns() - stamp_of(result)),
+            latched if kind is DiverStatus else 100,
+        )
         echoes = ros.listen(TimeReference, "floor")
         first = case.moments[0][0]
         publishers = [ros.node.create_publisher(type(first), each, 5) for each in case.inputs]
@@ -109,19 +132,18 @@ def node_row(case: Case, seconds: float) -> list[object]:
 
         def play() -> float:
             began, moment = time.monotonic(), next(moments)
-            stamp = ros.node.get_clock().now().to_msg()
-            for message in moment:
-                message.header.stamp = stamp
+            _stamp(moment)
             spent = time.thread_time()
             case.work(*moment)
             spent = time.thread_time() - spent
+            _stamp(moment)  # again, so that a result's stamp says when its frame was sent
             for publisher, message in zip(publishers, moment, strict=True):
                 publisher.publish(message)
             ros.spin(max(began + 1 / case.rate - time.monotonic(), 0.005))
             return spent
 
         started, node = time.monotonic(), ros.start(case.node, **case.parameters)  # type: ignore[arg-type]
-        ros.wait(lambda: (play(), results)[1])
+        ros.wait(lambda: (play(), delays)[1])
         first_result = time.monotonic() - started
         floor = ros.run(
             [
@@ -136,6 +158,7 @@ def node_row(case: Case, seconds: float) -> list[object]:
         )
         ros.wait(lambda: (play(), echoes)[1])
         count, before = round(seconds * case.rate), (node.cpu_seconds, floor.cpu_seconds)
+        delays.clear()
         work = 1e3 * mean(play() for _ in range(count))
         own, least = (
             1e3 * (each.cpu_seconds - spent) / count
@@ -151,4 +174,5 @@ def node_row(case: Case, seconds: float) -> list[object]:
             f"{first_result:.1f}",
             *(f"{each.megabytes(peak=True):.0f}" for each in (node, floor)),
             *(f"{ms:.2f}" for ms in (own, least, work, own - least - work)),
+            f"{median(delays) / 1e6:.1f}" if delays else "",
         ]
