@@ -18,7 +18,7 @@ class Flow:
         self._size = (2 * size[0], 2 * size[1])
         self._earlier: deque[tuple[float, Array]] = deque(maxlen=16)
         self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._search.setFinestScale(0)
+        self._search.setFinestScale(1)
 
     def speeds(self, picture: Array, now: float) -> Array | None:
         """At `size`, to the right, in widths a second. None without a recent picture."""
