@@ -34,7 +34,7 @@ from scripts.demo_follow import steer
 from scripts.harness import Harness, private_ros
 
 SENTENCE = "start_comm up two num_delimiter start_comm photo end_comm start_comm end_comm"
-DIVE_SEED, SWIM_SEED = 0, 3
+DIVE_SEED, SWIM_SEED = 0, 1
 RATE, MATCH_SECONDS, SWIM_SECONDS = 10, 5, 20
 
 

@@ -126,6 +126,14 @@ class Track:
         if self.range and other.range and self.is_behind(other):
             self.range = max(self.range + other._range_step, other.range + MIN_GAP)
 
+    def exchange_ids(self, other: "Track") -> None:
+        own, others = self.last.track_id, other.last.track_id
+        self.last, other.last = (
+            replace(self.last, track_id=others),
+            replace(other.last, track_id=own),
+        )
+        self.colours, other.colours = other.colours, self.colours
+
     def learn_colours(self, specks: Specks, own: Array, others: Sequence[Box], now: float) -> None:
         """Once it has some, only from specks that lie in no other diver's box."""
         clear = own * np.all([specks.gaps(box) > 0 for box in others if self._looks], 0)

@@ -13,6 +13,7 @@ import numpy as np
 
 from dare_ros.divers.flow import Flow
 from dare_ros.divers.in_view import FAIR_SCORE, Diver, share_in, shows_only, size_of
+from dare_ros.divers.meetings import Meetings
 from dare_ros.divers.placing import Survey
 from dare_ros.divers.specks import GRID, STRANGER, Specks
 from dare_ros.divers.track import Track
@@ -77,7 +78,8 @@ class DiverTracker:
         self._seen: set[Track] = set()  # in the latest frame
         self._last_id = self._stamp = 0
         self._shape: tuple[int, ...] = ()
-        self._studied_at, self._is_alone, self._flow = 0, False, Flow(GRID)
+        self._studied_at, self._is_alone = 0, False
+        self._flow, self._meetings = Flow(GRID), Meetings()
 
     def lone_diver(self, stamp: int) -> Diver | None:
         """The only one in view until now, unless the frame of this stamp is due the whole work."""
@@ -126,6 +128,8 @@ class DiverTracker:
             if track.last.track_id is None and divers[row].score >= least:
                 self._last_id += 1
                 track.last = replace(track.last, track_id=self._last_id)
+        boxes = {track: divers[row].box for track, row in rows.items()}
+        self._meetings.review(self._tracks, boxes, specks, now)
         seen = [track.last for track in rows if track.last.track_id]
         self._studied_at = stamp
         self._is_alone = len(self._tracks) == len(fair) == len(seen) == 1

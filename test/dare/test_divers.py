@@ -47,6 +47,15 @@ def dive(tmp_path_factory):
     return path, np.linalg.norm(scene.divers[0].head.capsules[0, :3])
 
 
+def test_a_glance_that_misses_the_expected_diver_is_followed_by_a_full_look(default):
+    frame = Frame(Dive(["two"], distance=1.2).scene_at(HOLDING).pair(RANDOM)[0])
+    full = default.find(frame)
+    glance = default.find(frame, expected=(diver := full.divers[0]))
+    assert glance != full
+    assert default.classify(frame, None, view=glance).label == "two"
+    assert default.find(frame, expected=replace(diver, box=(0, 0, 90, 90))) == full
+
+
 def test_real_divers_and_hands_are_found_and_empty_water_shows_nothing(data, default):
     precision = {row[0]: float(row[3]) for row in box_rows(DEFAULT_MODEL, data / "divers")}
     assert precision["diver"] > 0.89

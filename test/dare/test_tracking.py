@@ -9,7 +9,10 @@ import pytest
 
 from dare_ros.divers.flow import Flow
 from dare_ros.divers.in_view import Diver, InView, RaisedHand, share_in, signers
+from dare_ros.divers.meetings import Meetings
 from dare_ros.divers.poses import pose_of
+from dare_ros.divers.specks import Specks
+from dare_ros.divers.track import Track
 from dare_ros.divers.tracker import DiverTracker
 from dare_ros.signs.crops import union
 from dare_ros.stereo.position import Position
@@ -84,6 +87,23 @@ def test_flow_gives_a_block_s_speed_and_leaves_the_water_still():
         assert (speeds is None) == (index < 3)
     assert np.median(speeds[24:36, 30:46]) == pytest.approx(120 / 640, rel=0.15)
     assert np.abs(np.median(speeds[:15])) < 0.01
+
+
+@pytest.mark.parametrize(("red_at", "left_id"), [(100, 1), (540, 2)], ids=["kept", "swapped"])
+def test_two_who_have_parted_get_their_ids_back_by_their_colours(red_at, left_id):
+    def specks(*divers):
+        return Specks.of(Blocks(divers, {2.4: RED}).picture, [each.box for each in divers])
+
+    red = diver_at(300, 2.4, track_id=1)
+    left, right = tracks = [Track(red, 0), Track(diver_at(340, track_id=2), 0)]
+    left.learn_colours(before := specks(red), before.weights, [], 0)
+    meetings, after = Meetings(), specks(diver_at(red_at, 2.4), diver_at(640 - red_at))
+    meetings.review(tracks, {}, before, 0)
+    left.follow(diver_at(100), 1, True)
+    right.follow(diver_at(540), 1, True)
+    for now in (1.0, 1.1, 1.2):
+        meetings.review(tracks, {each: each.box for each in tracks}, after, now)
+    assert (left.last.track_id, right.last.track_id) == (left_id, 3 - left_id)
 
 
 def test_a_faint_box_continues_a_track_and_begins_none():
