@@ -19,7 +19,6 @@ RANGE_MEMORY, COLOUR_MEMORY = 0.5, 10.0
 SHRINKING, DRIFTING = 1.0, 0.5  # of a box that overlaps another, and of one that is not seen
 SCORE_RISE, SCORE_FADE = 0.3, 4.0
 MAX_COLOUR_STEP = 0.5  # seconds for which one look at their colours may count
-FADING = 0.3  # of an unseen diver's claim to specks, with the square of the seconds
 AWAY_SECONDS = 0.5
 TRIAL_SECONDS = 0.5  # unseen, for a track with no id yet
 MIN_GAP = 0.8  # metres between the middles of divers who overlap
@@ -69,9 +68,7 @@ class Track:
     def likelihood(self, specks: Specks, now: float) -> Array:
         box = self.box
         edge = EDGE * (1 + self.unseen(now)) * size_of(box)
-        # Else a diver who went behind another, and then away, would live on in the other's specks.
-        presence = 1 / (1 + FADING * self.unseen(now) ** 2)
-        return presence * specks.likelihood(box, edge, self.colours, self.range, self.speed)
+        return specks.likelihood(box, edge, self.colours, self.range, self.speed)
 
     def predict(self, now: float, step: float) -> None:
         self._centre += step * self._velocity * math.exp((self.seen_at - now) / COASTING)

@@ -29,6 +29,7 @@ FAINT_SECONDS = 0.5  # unseen for longer, a track needs a fair box
 MIN_OWN_SHARE, RETURN_SHARE, NEWCOMER_SHARE = 0.3, 0.7, 0.4
 TRIAL_SCORE = 0.45  # begins a track with no id yet: a diver who swims in is faint at first
 STUDY_SECONDS = 0.5  # between the frames that get the whole work, while one diver is alone
+FADING = 0.3  # of an unseen diver's claim, with the square of the seconds
 NEAR = 0.5  # box sizes between two divers who may be about to meet
 APART = 0.3  # the share of either box that lies in the other
 
@@ -41,6 +42,12 @@ class _Claims:
     ) -> None:
         self.specks, count = specks, len(specks.weights)
         fits = [each.likelihood(specks, now) for each in tracks]
+        # Else a diver who went behind another, and then away, would live on in the other's specks.
+        present = [each.box for each in tracks if each.unseen(now) <= FAINT_SECONDS]
+        for track, fit in zip(tracks, fits, strict=True):
+            if present and track.unseen(now) > FAINT_SECONDS:
+                is_covered = np.any([specks.gaps(box) == 0 for box in present], 0)
+                fit[is_covered] /= 1 + FADING * track.unseen(now) ** 2
         owned = np.array([*fits, np.full(count, STRANGER)])
         owned *= specks.weights / owned.sum(0)
         self._inside = np.reshape(
