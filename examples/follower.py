@@ -24,6 +24,7 @@ TURN_GAIN, SPEED_GAIN = 2.0, 0.9  # a second
 HEADROOM = 0.2  # metres above the box's centre to aim at, where the hands are
 BRAKING_ROOM = 0.3  # metres
 ESTIMATE_SHARE = 0.75  # a range from the head's size may be a third too long
+NEIGHBOUR_LIFE = 4.0  # seconds for which a diver who left the view is taken to be as near
 PATIENCE = 10.0  # seconds for which a command waits for a diver to clear the safety radius
 TRACK_LIFE, HIDDEN_LIFE = 3.0, 12.0  # seconds for which dare_node keeps a lost or hidden diver's id
 MOVES = {DiverOrder.UP: (0, 1), DiverOrder.DOWN: (0, -1), DiverOrder.BACKWARDS: (-1, 0)}
@@ -69,12 +70,16 @@ class Follower:
         self._last: Diver | None = None  # the target, or whoever hides them, in the latest frame
         self._strangers: deque[int] = deque(maxlen=100)  # seen beside the target, so not it
         self._moves: deque[tuple[Motion, float]] = deque()  # each with its seconds
-        self._blocked_for = 0.0
+        self._rooms: dict[int, tuple[float, float]] = {}  # each diver's, and when they were seen
+        self._blocked_for = self._forward = 0.0
         self._heard_at = self._seen_at = self._asked_at = -math.inf
 
     def see(self, tracks: DiverArray, now: float) -> None:
         self._divers, self._heard_at = list(tracks.divers), now
         ids = [diver.track_id for diver in self._divers]
+        self._rooms |= {
+            each.track_id: (self._room(each), now) for each in self._divers if each.range_known
+        }
         by_id, unseen = dict(zip(ids, self._divers, strict=True)), now - self._seen_at
         before, self._last = self._last, by_id.get(self.target)
         if not self._last and before and unseen < HIDDEN_LIFE:
@@ -107,13 +112,24 @@ class Follower:
             self._strangers.clear()
 
     def motion(self, now: float) -> Motion:
-        settings, seconds, self._asked_at = self._settings, now - self._asked_at, now
+        seconds, self._asked_at = min(now - self._asked_at, self._settings.timeout), now
+        self._rooms = {
+            track_id: (room - self._forward * seconds, seen_at)
+            for track_id, (room, seen_at) in self._rooms.items()
+            if now - seen_at < NEIGHBOUR_LIFE
+        }
+        motion = self._steer(now, seconds)
+        self._forward = motion.forward
+        return motion
+
+    def _steer(self, now: float, seconds: float) -> Motion:
+        settings = self._settings
         if now - self._heard_at > settings.timeout:
             self._moves.clear()  # blind, it must not go on with them later
             return Motion()
         room = min(map(self._room, self._divers), default=math.inf)
         if self._moves:
-            return self._ordered_move(min(seconds, settings.timeout), room)
+            return self._ordered_move(seconds, room)
         diver = self._last
         if not (self.is_following and diver and diver.bearing_known):
             return Motion()
@@ -121,6 +137,9 @@ class Follower:
         is_known = diver.range_known and diver.track_id == self.target
         distance = diver.range if is_known else settings.distance
         forward = min((distance - settings.distance) * math.cos(diver.bearing), room)
+        for remembered, seen_at in self._rooms.values():
+            if seen_at < self._heard_at:  # out of view, and perhaps only just
+                forward = min(forward, max(remembered, 0))
         up = distance * math.sin(diver.elevation) + HEADROOM
         if any(self._room(each) < 0 < up * each.elevation for each in self._divers):
             up = 0

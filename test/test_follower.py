@@ -69,6 +69,14 @@ def test_it_obeys_moves_and_stop_and_follows_whoever_calls_it():
     assert run.see(*both)[0].turn < 0
 
 
+def test_it_does_not_pass_a_near_diver_who_has_just_left_the_view():
+    run = Run()
+    run.see(diver())
+    run.see(diver(), diver(2, 1.6, bearing=0.5))
+    assert sum(each.forward for each in run.see(diver(), seconds=3.5)) / 10 < 0.3
+    assert run.see(diver(), seconds=1)[-1].forward > 0.5
+
+
 def test_it_waits_for_a_caller_who_is_briefly_out_of_view():
     run = Run()
     run.see(diver(), diver(2))
