@@ -16,7 +16,7 @@ def simulate(
     distance: Annotated[
         float, typer.Option(min=0.9, max=2.7, help="Metres from the camera to the hands.")
     ] = 1.3,
-    seed: Seed = 1,
+    seed: Seed = 0,
 ) -> None:
     """Render a diver who signs a sentence, as a stereo bag with CameraInfo."""
     from dare_ros.simulation.dive import Dive

@@ -8,6 +8,7 @@ from dare_ros.signs.action import Prediction
 from dare_ros.signs.tree import NONE
 
 PLAIN = 0.4  # the length of `Diver.heading`
+PLAIN_DIVER = 0.85  # a score
 WHOLE_TURN, LONGEST_TURN = math.radians(320), 16.0  # the ends of a turn look alike; seconds
 GOING_ON, PAUSE = math.radians(45), 3.0  # a turn ends unless it goes so much further in that time
 FLICKER = math.radians(150)  # a step from front to back shows no direction
@@ -43,6 +44,7 @@ def pose_of(diver: Diver) -> Prediction:
     if diver.is_turning:
         label = "turning_horizontally" if diver.prone > 0.5 else "turning_vertically"
         share = max(diver.prone, 1 - diver.prone)
+    share *= min(diver.score / PLAIN_DIVER, 1)  # far off, a fish swims much as a diver does
     probabilities = {label: share, NONE: 1 - share}
     best = label if share > 0.5 else NONE
     return Prediction(best, probabilities[best], probabilities)

@@ -1,4 +1,4 @@
-"""Real divers lifted out of plain water, to be shown small and before reefs and wrecks."""
+"""Real divers lifted out of plain water, to be shown before reefs, wrecks and other divers."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,14 @@ from onboard_common.training.detection.pasting import as_cutout, paste
 from onboard_common.training.detection.scenes import Scene
 
 MIN_CONTRAST = 4.5  # of the diver against the water, in units of the water's own unevenness
-SIZES = (14, 120)  # pixels of a pasted diver's longer side
+FAR_SIZES = (14, 120)  # pixels of a pasted diver's longer side
+PASSING_SIZES = (0.7, 1.5)  # of the diver whom they pass
+MAX_ENLARGEMENT = 2.5
+
+
+def _patch(scene: Scene, centre: Array, size: Array) -> Array:
+    x0, y0, x1, y1 = np.concatenate([centre - size / 2 - 4, centre + size / 2 + 4]).clip(0)
+    return scene.pixels[int(y0) : int(y1), int(x0) : int(x1)]
 
 
 @dataclass(frozen=True)
@@ -45,20 +52,32 @@ class DiverCutout:
         return found
 
     def paste_into(self, scene: Scene, random: Random) -> None:
-        size = np.array(self.pixels.shape[1::-1])
-        size = size / size.max() * np.exp(random.uniform(*np.log(SIZES)))
-
-        def patch(centre: Array) -> Array:
-            x0, y0, x1, y1 = np.concatenate([centre - size / 2 - 4, centre + size / 2 + 4]).clip(0)
-            return scene.pixels[int(y0) : int(y1), int(x0) : int(x1)]
-
+        length = np.exp(random.uniform(*np.log(FAR_SIZES)))
+        size = self._size_at(length)
         # Amid coral nobody could tell a small diver, so the plainest of a few places is taken.
         places = random.uniform(0.05, 0.95, (3, 2)) * scene.pixels.shape[1::-1]
-        centre = min(places, key=lambda place: float(cv2.meanStdDev(patch(place))[1].sum()))
+        centre = min(places, key=lambda at: float(cv2.meanStdDev(_patch(scene, at, size))[1].sum()))
+        self._paste(scene, centre, size, np.array(cv2.mean(_patch(scene, centre, size))), random)
+
+    def paste_before(self, scene: Scene, diver: Array, random: Random) -> None:
+        """As if they swam past that box, and covered a part of it."""
+        sides, last = diver[2:] - diver[:2], np.subtract(scene.pixels.shape[1::-1], 1)
+        length = sides.max() * random.uniform(*PASSING_SIZES)
+        size = self._size_at(min(length, MAX_ENLARGEMENT * max(self.pixels.shape)))
+        offset = random.uniform((0.15, 0), (0.55, 0.3)) * random.choice([-1, 1], 2) * (sides + size)
+        centre = np.clip((diver[:2] + diver[2:]) / 2 + offset, 0, last)
+        self._paste(scene, centre, size, np.array(cv2.mean(scene.pixels)), random)
+
+    def _size_at(self, length: float) -> Array:
+        return np.multiply(self.pixels.shape[1::-1], length / max(self.pixels.shape[:2]))
+
+    def _paste(
+        self, scene: Scene, centre: Array, size: Array, water: Array, random: Random
+    ) -> None:
         matrix: Array = cv2.getRotationMatrix2D((0, 0), random.normal(0, 25), 1)
         matrix[:, :2] *= size * (random.choice([-1, 1]), 1)
         matrix[:, 2] = centre - matrix[:, :2].sum(1) / 2
-        around = np.array(cv2.mean(patch(centre))[:3]) + 10
+        around = water[:3] + 10
         box = paste(scene, self.pixels, matrix, around / self.water * random.uniform(0.6, 1.1))
         sides = box[2:] - box[:2]
         if sides.min() > 0:

@@ -31,7 +31,7 @@ from onboard_common.simulation.shapes import RADIUS, join, turn, unit
 from onboard_common.training.detection.labels import as_objects, share_inside, true_boxes
 
 LABELS = [*FORMS, *POSES, *[NONE] * 6]
-OTHERS_SHARE, CROWD_SHARE = 0.33, 0.3
+OTHERS_SHARE, CROWD_SHARE = 0.33, 0.42
 RENDERED_WIDTH = 336
 MASK_STEP = 4
 MIN_LIMB_RADIUS = 0.0085  # thinner things are hoses, which a diver's box leaves out

@@ -32,6 +32,7 @@ from onboard_common.training.detection.scenes import (
 RENDERED_SHARE = 0.56
 PALE_SHARE = 0.06
 PASTED_SHARE = 0.25  # of the views of photos
+PASSED_SHARE = 0.15  # of the other real views
 GLOVED_SHARE = 0.3  # of the renders
 POOL, USES = 1500, 3.5  # a render costs more to make than to learn from
 # A frame is drawn this often: a photo of divers, each at another place; a frame of a recording;
@@ -157,4 +158,9 @@ class DiverScenes:
         if is_photo and self._cutouts and random.random() < PASTED_SHARE:
             for row in random.integers(len(self._cutouts), size=random.integers(1, 3)):
                 self._cutouts[row].paste_into(scene, random)
+        elif is_real and self._cutouts and random.random() < PASSED_SHARE:
+            for diver in true_boxes(scene.objects, DIVER)[:1]:
+                self._cutouts[random.integers(len(self._cutouts))].paste_before(
+                    scene, diver, random
+                )
         return scene

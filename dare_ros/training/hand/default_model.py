@@ -3,7 +3,7 @@
 import multiprocessing
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -37,7 +37,7 @@ from onboard_common.training.loop import Schedule, find_device
 
 DETECTOR_STEPS, DETECTOR_RATE = 8000, 1e-3
 READER_STEPS, READER_RATE, READER_BATCH = 10000, 1e-3, 256
-SCENES_A_CLASS = 30
+SCENES_A_CLASS = 180  # the threshold hangs on the surest 0.5% that are wrong
 MAX_PHOTOS = 500
 
 
@@ -126,7 +126,9 @@ def rebuild(job: Rebuild, folder: Path, work: Path) -> DiverManifest:
 
     classifier, random = Classifier(folder), np.random.default_rng([job.seed, 3])
     truth = reader.tree.labels * max(round(SCENES_A_CLASS * min(job.effort, 1)), 1)
-    pairs = (random_scene(label, random).pair(random) for label in track(truth, "calibrating"))
+    scenes = (random_scene(label, random) for label in track(truth, "calibrating"))
+    # A bystander's sign or pose, rightly read, would count as an error.
+    pairs = (replace(scene, divers=scene.divers[:1]).pair(random) for scene in scenes)
     actions = [classifier.classify(Frame(left), Frame(right)) for left, right in pairs]
     found: dict[str, Predictions] = {manifest.precision: Predictions(actions, truth)}
     return calibrated(manifest, found, "rendered scenes that did not train")

@@ -20,6 +20,7 @@ from onboard_common.training.supply import Supply
 POOL, USES = 5000, 9  # a cut costs far more to make than to vary
 SMOOTHING = 0.01
 NONE_A_SIGN = 0.8
+DRAWN_TWICE = ("start_comm", "end_comm")  # every message has them, and the mask hides them easily
 SHAPE_WEIGHT, FRAMING_WEIGHT = 4.0, 4.0
 
 
@@ -39,7 +40,8 @@ class _Batches:
 
     def __init__(self, course: Course, labels: list[str]) -> None:
         self._course, self._labels, self._pool = course, labels, list[Cut]()
-        self._drawn = [*course.signs, *[NONE] * max(round(NONE_A_SIGN * len(course.signs)), 1)]
+        signs = [*course.signs, *(each for each in course.signs if each in DRAWN_TWICE)]
+        self._drawn = [*signs, *[NONE] * max(round(NONE_A_SIGN * len(course.signs)), 1)]
 
     def __call__(self, step: int) -> list[Tensor]:
         course, side, cuts = self._course, READER.input_size, list[Cut]()
