@@ -28,7 +28,7 @@ NEW_FORMS = {
     "ok": replace(FORMS["three"], fingers=">|||", thumbs=("over",), spread=(8, 16)),
     "corner": replace(FORMS["one"], thumbs=("out",)),
 }
-TEACHERS, SHOWINGS, OTHER_DIVERS, PICTURES_A_CLASS = 3, 10, 50, 20
+TEACHERS, SHOWINGS, OTHER_DIVERS, PICTURES_A_CLASS = 3, 10, 250, 20
 RATE = 2
 PERIOD = 2 * MOVE + HOLD + REST
 Case = tuple[str, Frame, Frame | None]

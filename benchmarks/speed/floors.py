@@ -35,6 +35,9 @@ def node(namespace: str, kind: str, *topics: str) -> None:
     from onboard_vision.msg import DiverAction
     from sensor_msgs.msg import CompressedImage, Image, TimeReference
 
+    from onboard_common.memory import reuse_freed_memory
+
+    reuse_freed_memory()
     rclpy.init()
     bare = rclpy.create_node("bare", namespace=namespace)
     answers = bare.create_publisher(TimeReference, "floor", 100)

@@ -165,7 +165,7 @@ def node_row(case: Case, seconds: float) -> list[object]:
             for each, spent in zip((node, floor), before, strict=True)
         )
         return [
-            " ".join([case.node, *map(str, case.parameters.values())]),
+            " ".join([case.node, *(f"{name}:={value}" for name, value in case.parameters.items())]),
             f"{first.width}x{first.height}"
             if isinstance(first, Image)
             else "1080p JPEG"

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from onboard_common.bags.result_bag import ResultBag
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.images.recording import Recorder
+from onboard_common.memory import reuse_freed_memory
 from onboard_common.progress import note
 from onboard_common.review.page import Page
 from onboard_common.sources import DropCounter, Shot
@@ -38,6 +39,7 @@ class Run:
         results: Path | None = None,
         report: Path | None = None,
     ) -> None:
+        reuse_freed_memory()
         self._source, self.unit, self._fps = source, unit, fps
         self.recorder = Recorder(output, fps) if output else None
         self.bag = ResultBag(results, fps) if results else None

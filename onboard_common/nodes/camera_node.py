@@ -22,6 +22,7 @@ from onboard_common.geometry.camera import info_topic_beside
 from onboard_common.images.bit_depth import BitDepth
 from onboard_common.images.frames import Frame
 from onboard_common.images.image_messages import KNOWN_ENCODINGS, decode_message
+from onboard_common.memory import reuse_freed_memory
 from onboard_common.nodes.camera_inputs import LOSS_REMEDY, ImageInput, InfoInput
 from onboard_common.nodes.diagnostics import Health, Meter
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings
@@ -66,6 +67,7 @@ class CameraNode(ManagedNode[SettingsT]):
         self._standard_outputs: list[tuple[Any, Callable[[Any, Any], Any]]] = []
         self._debug = self.create_publisher(Image, debug_topic, 1)
         cv2.setNumThreads(1)
+        reuse_freed_memory()
         self._processed = Meter()
         self._dropped: Counter[str] = Counter()
         self._warnings: dict[str, str] = {}
