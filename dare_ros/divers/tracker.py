@@ -103,7 +103,7 @@ class DiverTracker:
         now, step = stamp / 1e9, (stamp - self._stamp) / 1e9
         lone, self._is_alone = self.lone_diver(stamp), False
         if step < 0 or survey.picture.shape != self._shape:
-            self._tracks, lone = [], None
+            self._tracks, lone, step = [], None, 0
         elif step == 0:  # no track would ever grow old
             self._tracks = [each for each in self._tracks if each in self._seen]
         self._stamp, self._shape = stamp, survey.picture.shape

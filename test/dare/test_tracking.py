@@ -151,12 +151,23 @@ def test_a_diver_is_followed_under_stamps_that_stand_still():
     assert {each.track_id for (each,) in found} == {1}
 
 
-def test_tracks_end_when_the_stamps_jump_back():
-    tracker = DiverTracker()
-    found = [
-        tracker.update([diver_at(300)], Blocks([diver_at(300)]), stamp, 0.5) for stamp in (10**9, 0)
-    ]
+@pytest.mark.parametrize("seconds", [1, 3600])
+def test_tracks_end_when_the_stamps_jump_back(seconds):
+    tracker, divers = DiverTracker(), [diver_at(300)]
+    found = [tracker.update(divers, Blocks(divers), stamp, 0.5) for stamp in (seconds * 10**9, 0)]
     assert [each.track_id for (each,) in found] == [1, 2]
+
+
+def test_any_stamps_and_boxes_give_each_diver_one_id_and_a_finite_place():
+    random, tracker, stamp = np.random.default_rng(0), DiverTracker(), 10**18
+    for _ in range(150):
+        places = random.uniform((-20, 0.8), (660, 9), (random.integers(4), 2))
+        for _ in range(random.integers(1, 6)):
+            stamp += int(random.choice([10**8] * 12 + [0, 1, -1, 10**9, 10**13, -(10**13)]))
+            divers = [diver_at(x + random.normal(0, 9), metres) for x, metres in places]
+            seen = tracker.update(divers, Blocks(divers), stamp, 0.5)
+            assert len({each.track_id for each in seen}) == len(seen) <= len(divers)
+            assert np.isfinite([(*each.box, each.position.range) for each in seen]).all()
 
 
 @pytest.mark.parametrize(
