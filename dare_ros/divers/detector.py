@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from dare_ros.signs.crops import normalise_contrast
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import nms_rows
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.heatmap import CHANNELS_PER_CLASS, decode_heatmap, logit_of
+from onboard_common.images.contrast import normalise_contrast
 from onboard_common.images.scaling import resample
 from onboard_common.models.onnx_network import OnnxNetwork
 

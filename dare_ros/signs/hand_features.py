@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from dare_ros.divers.in_view import RaisedHand
-from dare_ros.signs.crops import FRAMING, crop_upright, normalise_contrast, reframed, window_around
+from dare_ros.signs.crops import FRAMING, crop_upright, reframed, window_around
 from dare_ros.signs.manifest import FRAMING_FILE, HandsRecord
 from onboard_common.arrays import Array
+from onboard_common.images.contrast import normalise_contrast
 from onboard_common.models.onnx_network import OnnxNetwork
 
 WELL_OFF = 0.08  # of a crop's side

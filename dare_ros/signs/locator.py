@@ -6,11 +6,12 @@ import numpy as np
 
 from dare_ros.divers.in_view import InView, RaisedHand
 from dare_ros.signs.action import Prediction, Reading
-from dare_ros.signs.crops import letterbox, normalise_contrast
+from dare_ros.signs.crops import letterbox
 from dare_ros.signs.hand_reader import HandReader
 from dare_ros.signs.manifest import LOCATOR_FILE, DiverManifest, HandsRecord
 from onboard_common.arrays import Array
 from onboard_common.errors import BadFrameError
+from onboard_common.images.contrast import normalise_contrast
 from onboard_common.images.frames import Frame
 from onboard_common.models.onnx_network import OnnxNetwork
 

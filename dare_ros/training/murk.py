@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from dare_ros.signs.crops import normalise_contrast
 from dare_ros.simulation.signs import Random
 from onboard_common.arrays import Array
+from onboard_common.images.contrast import normalise_contrast
 
 _LEVELS = np.arange(256)[:, None] / 255
 _NOISE = np.random.default_rng(0).normal(128, 32, (640, 640, 3)).clip(0, 255).astype(np.uint8)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dare_ros.signs.crops import crop_window, normalise_contrast
+from dare_ros.signs.crops import crop_window
 from dare_ros.signs.tree import NONE, PAPER_TREE, Tree
 from dare_ros.simulation.signs import FORMS
 from dare_ros.training.hand.examples import MARGIN, Cut, crop_examples, varied
@@ -17,6 +17,7 @@ from dare_ros.training.hand.moments import rendered
 from dare_ros.training.teach.showings import Showing
 from dare_ros.training.whole_frame.finetune import TreeNetwork
 from onboard_common.arrays import Array
+from onboard_common.images.contrast import normalise_contrast
 from onboard_common.models.onnx_network import OnnxNetwork
 from onboard_common.progress import track
 
