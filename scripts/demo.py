@@ -38,8 +38,8 @@ DIVE_SEED, SWIM_SEED = 0, 1
 RATE, MATCH_SECONDS, SWIM_SECONDS = 10, 5, 20
 
 
-def show(ros: Harness, kind: Any, topic: str, words: Callable[[Any], str], qos: Any = 100) -> None:
-    """Print what a topic says, whenever that changes."""
+def show(ros: Harness, kind: Any, topic: str, words: Callable[[Any], str], qos: Any = 100) -> Any:
+    """Print what a topic says, whenever that changes. Returns the subscription."""
     said = ""
 
     def on_message(message: Any) -> None:
@@ -48,7 +48,7 @@ def show(ros: Harness, kind: Any, topic: str, words: Callable[[Any], str], qos: 
         if said and said != before:
             print(f"  {topic:14} {said}", flush=True)
 
-    ros.node.create_subscription(kind, topic, on_message, qos)
+    return ros.node.create_subscription(kind, topic, on_message, qos)
 
 
 @contextmanager
@@ -69,11 +69,14 @@ def filming(ros: Harness, topic: str, video: Path, caption: Callable[[], str]) -
 def play(ros: Harness, bag: Path, feed: str, example: str, topics: list[str]) -> None:
     """Once the nodes, and the example behaviour that follows them, publish on `topics`."""
     module = f"examples.{example}"
-    ros.run([sys.executable, "-m", module, "--ros-args", "-r", f"__ns:={ros.namespace}"])
+    behaviour = ros.run(
+        [sys.executable, "-m", module, "--ros-args", "-r", f"__ns:={ros.namespace}"]
+    )
     ros.wait(lambda: all(ros.node.count_publishers(f"{ros.namespace}/{each}") for each in topics))
     player = ros.start("bag_player", bag=bag, feed=feed, wait=120)
     ros.wait(lambda: player.has_ended)
     ros.spin(1)
+    behaviour.stop()  # the avoider would go on holding cmd_vel at zero
 
 
 def _robots(tracks: Any) -> str:
@@ -94,7 +97,7 @@ def find_robots(ros: Harness, output: Path) -> None:
     with BagWriter(path) as bag:
         record(match, bag, MATCH_SECONDS, RATE, ros.namespace)
     show(ros, RobotTrackArray, "robots", _robots)
-    show(
+    speeds = show(
         ros, Twist, "cmd_vel", lambda go: f"{go.linear.x:.1f} m/s, turning {go.angular.z:.1f} rad/s"
     )
     for camera in CAMERAS:
@@ -105,6 +108,7 @@ def find_robots(ros: Harness, output: Path) -> None:
     tracks = ros.listen(RobotTrackArray, "robots")
     images = ros.listen(Image, "camera/top/debug_image", RATE)
     play(ros, path, "all", "avoider", [*topics, "robots", "cmd_vel"])
+    ros.node.destroy_subscription(speeds)
     with Recorder(video, RATE) as recorder:
         for picture in beside_the_field(match, images, boxes, tracks):
             recorder.add(picture, "")

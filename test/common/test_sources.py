@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import zipfile
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
@@ -187,7 +188,10 @@ def test_ctrl_c_leaves_nothing(pictures, tmp_path):
         (pictures / f"more_{number}.png").symlink_to(pictures / "frame_0.png")
     outputs = ("--output", tmp_path / "out/x.mkv", "--results", tmp_path / "out/bag")
     command = ["dare", "classify", pictures, "--jsonl", *outputs]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    # A shell's background job ignores SIGINT, and would hand that on.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, preexec_fn=as_in_a_terminal, **pipes) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
         assert b"Traceback" not in process.communicate()[1]
