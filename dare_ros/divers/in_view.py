@@ -82,9 +82,19 @@ def share_in(box: Box, other: Box) -> float:
     return max(width, 0) * max(height, 0) / size_of(box) ** 2
 
 
+def overlap_of(first: Box, second: Box) -> float:
+    """The share of the smaller box that lies inside the larger."""
+    return max(share_in(first, second), share_in(second, first))
+
+
+def fair_boxes(divers: Sequence[Diver], least: float) -> list[Box]:
+    """Of those who are fairly sure, or whom a threshold of `least` would list."""
+    return [each.box for each in divers if each.score >= min(FAIR_SCORE, least)]
+
+
 def shows_only(divers: Sequence[Diver], expected: Diver, least: float) -> bool:
     """Whether that diver is found about where they were, and nobody else. The best comes first."""
-    fair = [each.box for each in divers if each.score >= min(FAIR_SCORE, least)]
+    fair = fair_boxes(divers, least)
     return len(fair) == 1 and (
         min(share_in(fair[0], expected.box), share_in(expected.box, fair[0])) >= SAME_PLACE
     )

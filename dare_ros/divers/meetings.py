@@ -7,7 +7,7 @@ from statistics import mean
 
 import numpy as np
 
-from dare_ros.divers.in_view import share_in
+from dare_ros.divers.in_view import overlap_of
 from dare_ros.divers.specks import Specks
 from dare_ros.divers.track import Track
 from onboard_common.arrays import Array, Box
@@ -32,7 +32,7 @@ def _likeness(first: Array, second: Array) -> float:
 
 
 def _doubt(portrait: Array, specks: Specks, elder: Box, younger: Box) -> float | None:
-    in_elder, in_younger = specks.gaps(elder) == 0, specks.gaps(younger) == 0
+    in_elder, in_younger = specks.inside(elder), specks.inside(younger)
     unshared = [
         specks.weights * (each & (in_elder != in_younger)) for each in (in_elder, in_younger)
     ]
@@ -56,7 +56,7 @@ class Meetings:
         before, self._open = self._open, {}
         for pair in combinations(named, 2):
             (elder, younger), meeting = pair, before.get(pair)
-            if max(share_in(elder.box, younger.box), share_in(younger.box, elder.box)) > OVERLAP:
+            if overlap_of(elder.box, younger.box) > OVERLAP:
                 if (portrait := meeting.portrait if meeting else elder.colours) is not None:
                     self._open[pair] = _Meeting(portrait, now)
             elif meeting and now - meeting.overlapped_at <= LAST_VERDICT:

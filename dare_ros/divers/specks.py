@@ -87,6 +87,9 @@ class Specks:
         across, down = self.x.clip(box[0], box[2]) - self.x, self.y.clip(box[1], box[3]) - self.y
         return np.asarray(across**2 + down**2)
 
+    def inside(self, box: Box) -> Array:
+        return np.asarray(self.gaps(box) == 0)
+
     def histogram(self, weights: Array) -> Array:
         return _histogram(self.colours, weights)
 

@@ -133,7 +133,7 @@ class Track:
 
     def learn_colours(self, specks: Specks, own: Array, others: Sequence[Box], now: float) -> None:
         """Once it has some, only from specks that lie in no other diver's box."""
-        clear = own * np.all([specks.gaps(box) > 0 for box in others if self._looks], 0)
+        clear = own * np.all([~specks.inside(box) for box in others if self._looks], 0)
         if (mass := clear.sum()) >= MIN_MASS:
             self._looks, shown = self._looks + 1, specks.histogram(clear)
             step, self._coloured_at = min(now - self._coloured_at, MAX_COLOUR_STEP), now

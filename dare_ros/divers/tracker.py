@@ -12,7 +12,15 @@ from itertools import combinations, permutations
 import numpy as np
 
 from dare_ros.divers.flow import Flow
-from dare_ros.divers.in_view import FAIR_SCORE, Diver, share_in, shows_only, size_of
+from dare_ros.divers.in_view import (
+    FAIR_SCORE,
+    Diver,
+    fair_boxes,
+    overlap_of,
+    share_in,
+    shows_only,
+    size_of,
+)
 from dare_ros.divers.meetings import Meetings
 from dare_ros.divers.placing import Survey
 from dare_ros.divers.specks import GRID, STRANGER, Specks
@@ -46,12 +54,12 @@ class _Claims:
         present = [each.box for each in tracks if each.unseen(now) <= FAINT_SECONDS]
         for track, fit in zip(tracks, fits, strict=True):
             if present and track.unseen(now) > FAINT_SECONDS:
-                is_covered = np.any([specks.gaps(box) == 0 for box in present], 0)
+                is_covered = np.any([specks.inside(box) for box in present], 0)
                 fit[is_covered] /= 1 + FADING * track.unseen(now) ** 2
         owned = np.array([*fits, np.full(count, STRANGER)])
         owned *= specks.weights / owned.sum(0)
         self._inside = np.reshape(
-            [specks.gaps(each.box) == 0 for each in divers], (len(divers), count)
+            [specks.inside(each.box) for each in divers], (len(divers), count)
         )
         masses = self._inside @ owned.T + 1e-3
         # For each box and owner: how much of the box is theirs, and how much of them is in it.
@@ -67,7 +75,7 @@ class _Claims:
 
 
 def _is_apart(box: Box, others: Sequence[Box]) -> bool:
-    return all(max(share_in(box, other), share_in(other, box)) < APART for other in others)
+    return all(overlap_of(box, other) < APART for other in others)
 
 
 def _may_meet(boxes: Sequence[Box]) -> bool:
@@ -119,7 +127,7 @@ class DiverTracker:
             track.learn_range(None if position.is_estimate else position.range, step)
             self._is_alone = True
             return [track.last]
-        fair = [each.box for each in divers if each.score >= min(FAIR_SCORE, least)]
+        fair = fair_boxes(divers, least)
         # Maps of range and speed are slow, and are needed only to part two divers.
         candidates = [each.box for each in divers if each.score >= min(TRIAL_SCORE, least)]
         ranges = speeds = None
