@@ -1,7 +1,6 @@
 """`make demo`: a rendered match, dive and swim, through the real nodes and shipped models."""
 
 import argparse
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -68,10 +67,7 @@ def filming(ros: Harness, topic: str, video: Path, caption: Callable[[], str]) -
 
 def play(ros: Harness, bag: Path, feed: str, example: str, topics: list[str]) -> None:
     """Once the nodes, and the example behaviour that follows them, publish on `topics`."""
-    module = f"examples.{example}"
-    behaviour = ros.run(
-        [sys.executable, "-m", module, "--ros-args", "-r", f"__ns:={ros.namespace}"]
-    )
+    behaviour = ros.start_example(example)
     ros.wait(lambda: all(ros.node.count_publishers(f"{ros.namespace}/{each}") for each in topics))
     player = ros.start("bag_player", bag=bag, feed=feed, wait=120)
     ros.wait(lambda: player.has_ended)

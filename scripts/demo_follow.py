@@ -1,6 +1,5 @@
 """The demo's closed loop: the example follower steers a simulated vehicle after a diver."""
 
-import sys
 from collections.abc import Iterator
 from itertools import product
 
@@ -25,8 +24,7 @@ def steer(ros: Harness, swim: Swim, seconds: float, rate: int) -> Iterator[str]:
     A dare_node must be running.
     """
     tracks, speeds = ros.listen(DiverArray, "diver/tracks"), ros.listen(Twist, "cmd_vel")
-    namespace = ["--ros-args", "-r", f"__ns:={ros.namespace}", "-p", "timeout:=10"]
-    ros.run([sys.executable, "-m", "examples.follower", *namespace])
+    ros.start_example("follower", "-p", "timeout:=10")
     inputs = product(("left", "right"), ((CameraInfo, "camera_info"), (Image, "image_rect_color")))
     cameras = [
         ros.node.create_publisher(kind, f"{side}/{name}", 5) for side, (kind, name) in inputs

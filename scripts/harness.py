@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -88,6 +89,11 @@ class Harness:
             for word in (flag, f"{name}:={value}")
         ]
         return self.run([executable, "--ros-args", *arguments])
+
+    def start_example(self, name: str, *arguments: str) -> Process:
+        """From the repository's root. `arguments` follow --ros-args."""
+        module, namespace = f"examples.{name}", f"__ns:={self.namespace}"
+        return self.run([sys.executable, "-m", module, "--ros-args", "-r", namespace, *arguments])
 
     def listen(self, kind: Any, topic: str, qos: Any = QUEUE_DEPTH) -> list[Any]:
         """A list that fills while `wait` and `spin` run."""

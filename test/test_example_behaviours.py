@@ -1,5 +1,4 @@
 import math
-import sys
 from pathlib import Path
 
 import pytest
@@ -52,11 +51,6 @@ def tracked(x, y, velocity_y=0.0):
     return RobotTrackArray(robots=[robot])
 
 
-def start_example(ros, name, *arguments):
-    namespace = ["--ros-args", "-r", f"__ns:={ros.namespace}"]
-    return ros.run([sys.executable, "-m", f"examples.{name}", *namespace, *arguments])
-
-
 def test_moves_are_relative_with_z_up():
     assert places(order("UP", 2), order("BACKWARDS", 3), order("DOWN", 4)) == [
         (10, 20, -3),
@@ -102,7 +96,7 @@ def test_one_bad_order_drops_the_mission(bad):
 def test_the_planner_publishes_a_path_from_the_vehicles_pose(ros, monkeypatch):
     monkeypatch.chdir(ROOT)
     paths, goals = ros.listen(nav_msgs.Path, "goal_path"), ros.listen(PoseStamped, "goal_pose")
-    planner = start_example(ros, "goal_planner", "-p", "max_depth:=6")
+    planner = ros.start_example("goal_planner", "-p", "max_depth:=6")
     vehicle, diver = (
         ros.advertise(nav_msgs.Odometry, "odom"),
         ros.advertise(DiverCommand, "diver/command"),
@@ -144,7 +138,7 @@ def test_the_lights_follow_the_status_and_go_out_with_it(ros, monkeypatch):
     lights = ros.listen(ColorRGBA, "diver/light")
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     statuses = ros.node.create_publisher(DiverStatus, "diver/status", latched)
-    start_example(ros, "status_lights")
+    ros.start_example("status_lights")
 
     def shows(*colour):
         ros.wait(lambda: lights and (lights[-1].r, lights[-1].g, lights[-1].b) == colour)
@@ -199,7 +193,7 @@ def test_the_avoider_heeds_robots_in_its_lane_and_those_about_to_enter_it():
 def test_the_avoider_stops_before_its_first_input_when_it_goes_stale_and_on_exit(ros, monkeypatch):
     monkeypatch.chdir(ROOT)
     velocities = ros.listen(Twist, "cmd_vel")
-    avoider = start_example(ros, "avoider")
+    avoider = ros.start_example("avoider")
     detector = ros.advertise(RobotBoxArray, "robot_boxes")
 
     def moves():

@@ -5,7 +5,7 @@ from geometry_msgs.msg import Twist
 from hypothesis import given
 from hypothesis import strategies as st
 from onboard_vision.msg import Diver, DiverArray, DiverCommand, DiverOrder
-from test_example_behaviours import ROOT, order, start_example
+from test_example_behaviours import ROOT, order
 
 from examples.follower import Follower, FollowerSettings, Motion
 
@@ -103,7 +103,7 @@ def test_a_move_waits_for_room_but_not_for_long(blocked, goes):
 
 def test_the_node_holds_still_when_its_input_dies_and_on_stop(ros, monkeypatch):
     monkeypatch.chdir(ROOT)
-    speeds, follower = ros.listen(Twist, "cmd_vel"), start_example(ros, "follower")
+    speeds, follower = ros.listen(Twist, "cmd_vel"), ros.start_example("follower")
     camera = ros.advertise(DiverArray, "diver/tracks")
     commands = ros.advertise(DiverCommand, "diver/command")
 

@@ -74,9 +74,7 @@ def _watch(
     ros: Harness, name: str, camera: FaultyCamera, kind: Any, topic: str, model: str = ""
 ) -> Watched:
     if name == FOLLOWER:
-        process = ros.run(
-            [sys.executable, "-m", name, "--ros-args", "-r", f"__ns:={ros.namespace}"]
-        )
+        process = ros.start_example("follower")
     else:
         process = ros.start(name, model=model) if model else ros.start(name)
     watched = Watched(name, process, camera)
