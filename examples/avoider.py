@@ -14,9 +14,9 @@ from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from onboard_common.models.folder import Record
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import run_with_ros, spin
+from onboard_common.settings import Record
 
 WATCH_SECONDS = 0.1
 FORESIGHT_SECONDS = (0.0, 1.0, 2.0)

@@ -21,9 +21,9 @@ from std_msgs.msg import Header
 from examples.motion_guard import BRAKING_ROOM, Motion, MotionGuard, has_direction, has_position
 from onboard_common.errors import InputError
 from onboard_common.messages import stamp_of
-from onboard_common.models.folder import Record
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import StopRequest, run_with_ros, spin
+from onboard_common.settings import Record
 
 RATE = 10  # velocities a second, at the least
 TURN_GAIN = 2.0  # radians a second for each radian off the axis

@@ -19,9 +19,9 @@ from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Header
 
 from onboard_common.errors import InputError
-from onboard_common.models.folder import Record
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import run_with_ros, spin
+from onboard_common.settings import Record
 
 MAX_LANES = 1000
 MAX_HEIGHT = 1.0  # metres above the surface, for waves; any higher, and z must point down

@@ -17,9 +17,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image as ImageMessage
 
 from onboard_common.errors import InputError
-from onboard_common.models.folder import Record
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import run_with_ros, spin
+from onboard_common.settings import Record
 
 PERIOD = 0.5  # seconds between images while the status stays the same
 HEADING_SHARE = 0.22  # of the height

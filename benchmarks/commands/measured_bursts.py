@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from onboard_common.models.folder import Record
+from onboard_common.settings import Record
 
 BURSTS_FILE = Path(__file__).with_name("bursts.json")
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pydantic import Field
 
 from dare_ros.caddian.language import HERE, MAX_NUMBER, Language
-from onboard_common.models.folder import Record
+from onboard_common.settings import Record
 
 MAX_ORDERS = 32
 MAX_DIGITS = len(str(MAX_NUMBER))

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints, ValidationError
 
 from dare_ros.signs.tree import NONE
-from onboard_common.models.folder import Record
+from onboard_common.settings import Record
 from onboard_common.yaml_file import YamlFile
 
 CADDIAN_FILE = Path(__file__).with_name("caddian.yaml")

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue, model_validator
 
 from dare_ros.signs.tree import NONE, POSES, Tree
-from onboard_common.models.folder import Manifest, Probability, Record
+from onboard_common.models.folder import Manifest
+from onboard_common.settings import Probability, Record
 
 FEATURES_FILE = "features.onnx"
 LOCATOR_FILE = "locator.onnx"

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from onboard_common.models.folder import FileName, Record
+from onboard_common.models.folder import FileName
+from onboard_common.settings import Record
 
 NONE = "none"
 POSES = ("turning_horizontally", "turning_vertically", "free_swim")

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from nao_detector_ros.detection.classes import CLASS_NAMES
 from nao_detector_ros.detection.sampling import Sampling
-from onboard_common.models.folder import FileName, Manifest, Probability, Record
+from onboard_common.models.folder import FileName, Manifest
+from onboard_common.settings import Probability, Record
 
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
 MAX_PROPOSALS = 256

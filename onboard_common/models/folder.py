@@ -8,20 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue, ValidationError
 
 from onboard_common.errors import InputError, first_problem
+from onboard_common.settings import Probability, Record
 
 MANIFEST_NAME = "manifest.json"
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
-Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class Record(BaseModel):
-    """A misspelt key is an error, not a silently kept default."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Manifest(Record):

@@ -9,7 +9,7 @@ from onboard_common.bags.reader import Bag
 from onboard_common.bags.transforms import transform_topics
 from onboard_common.geometry.calibration import needs_rectifying
 from onboard_common.geometry.camera_topics import ImageKind, kind_of
-from onboard_common.models.folder import Record
+from onboard_common.settings import Record
 
 _NAO_CAMERAS = {
     "top": "top|upper|front",

@@ -10,10 +10,10 @@ from pydantic import Field
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from onboard_common.errors import InputError
-from onboard_common.models.folder import Record
 from onboard_common.nodes.diagnostics import Health, Meter, publish_diagnostics
 from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import StopRequest, spin
+from onboard_common.settings import Record
 
 
 class ManagedSettings(Record):

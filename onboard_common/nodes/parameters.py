@@ -15,8 +15,8 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from onboard_common.errors import InputError, first_problem
-from onboard_common.models.folder import Record
 from onboard_common.nodes.overrides import launch_arguments, refuse_unknown
+from onboard_common.settings import Record
 
 SettingsT = TypeVar("SettingsT", bound=Record)
 

@@ -11,7 +11,7 @@ from dare_ros.caddian.decoder.evidence import REST, Evidence, FrameLabels, Total
 from dare_ros.caddian.decoder.paths import IDLE, Hold, Path, Steps
 from dare_ros.caddian.grammar import Grammar
 from dare_ros.caddian.reports import Refusal
-from onboard_common.models.folder import Record
+from onboard_common.settings import Record
 
 MAX_PATHS = 32
 LOOK_BACK = 0.95  # seconds of misread frames with which a sign may begin

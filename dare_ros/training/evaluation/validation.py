@@ -18,8 +18,9 @@ from dare_ros.training.recipe import Recipe
 from dare_ros.training.whole_frame.fitter import TreeFitter, fixed_tree
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
-from onboard_common.models.folder import Record, load_manifest
+from onboard_common.models.folder import load_manifest
 from onboard_common.progress import note
+from onboard_common.settings import Record
 
 TIMED_PAIRS = 20
 

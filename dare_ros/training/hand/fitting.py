@@ -14,8 +14,8 @@ from dare_ros.training.hand.examples import Cut, cuts_of, varied
 from dare_ros.training.hand.moments import SHAPE_UNKNOWN, Source
 from dare_ros.training.hand.networks import READER, READER_WIDTH, FramingHead
 from dare_ros.training.whole_frame.finetune import TreeNetwork
+from onboard_common.training.batch_loader import BatchLoader
 from onboard_common.training.loop import Schedule, fast_precision, fit
-from onboard_common.training.supply import Supply
 
 POOL, USES = 5000, 9  # a cut costs far more to make than to vary
 SMOOTHING = 0.01
@@ -65,7 +65,7 @@ def _error(guesses: Tensor, wanted: Tensor, beta: float) -> Tensor:
 def train_reader(network: TreeNetwork, course: Course) -> FramingHead:
     """The features also learn each rendered hand's joints, which fits them for signs to come."""
     device = course.device
-    batch_at = Supply(_Batches(course, network.tree.labels), course.schedule.steps, device)
+    batch_at = BatchLoader(_Batches(course, network.tree.labels), course.schedule.steps, device)
     joints, framing = nn.Linear(READER_WIDTH, len(SHAPE_UNKNOWN)), FramingHead()
     trained = nn.ModuleList([network, joints, framing])
     trained.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

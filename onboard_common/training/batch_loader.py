@@ -18,7 +18,7 @@ class _Steps(Dataset[Any]):
         return self._make(step)
 
 
-class Supply(Generic[BatchT]):
+class BatchLoader(Generic[BatchT]):
     """`make(step)` for each step in turn, from the first that is asked for up to `steps`.
 
     A batch holds tensors, which pass between processes without a copy.
