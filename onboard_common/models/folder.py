@@ -25,8 +25,8 @@ class Manifest(Record):
     pipeline: str
     threshold: Probability
     training_command: str = ""
-    credits: list[str] = []
-    figures: dict[str, JsonValue] = {}
+    credits: list[str] = Field(default_factory=list)
+    figures: dict[str, JsonValue] = Field(default_factory=dict)
 
     def files(self) -> set[str]:
         """The names of the model's files, besides the manifest."""
