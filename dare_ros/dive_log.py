@@ -1,6 +1,6 @@
-"""What caddian_node would have made of a recording."""
+"""Run caddian_node's session over a recording, and keep a log of its messages and commands."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,21 +11,22 @@ from dare_ros.caddian.reports import Cause, Command, Report, State, Status
 from dare_ros.caddian.session import Session, SessionSettings
 from dare_ros.caddian.signers import VisibleDivers
 from dare_ros.signs.action import Action
-from onboard_common.progress import printable
 from onboard_common.times import clock_time
 
 
-@dataclass(frozen=True)
+@dataclass
 class LogEntry:
+    """A message that was read back, a command or a refusal."""
+
     seconds: float  # since the recording's start
     text: str
 
-    def __str__(self) -> str:
-        return f"{self.seconds:8.1f} s  {printable(self.text)}"
-
 
 def as_published(action: Action) -> tuple[FrameLabels, VisibleDivers]:
-    """With DiverAction's 32-bit numbers, so that a replay agrees with the node to the last bit."""
+    """Convert an action to the session's input, as it would arrive in a DiverAction message.
+
+    The scores are rounded to the message's 32 bits, so that a replay and the node agree exactly.
+    """
     score, *values = np.array([action.score, *action.probabilities.values()], np.float32).tolist()
     probabilities = dict(zip(action.probabilities, values, strict=True))
     divers = {
@@ -37,43 +38,54 @@ def as_published(action: Action) -> tuple[FrameLabels, VisibleDivers]:
 
 
 class DiveLog:
-    """Runs a session, and lists read-backs, commands and refusals: its own, or recorded ones."""
+    """The messages, commands and refusals of one dive.
+
+    `hear` runs a session on the actions and returns its reports. `add` logs a report, which may
+    come from that session or from a bag that recorded caddian_node.
+    """
 
     def __init__(self, settings: SessionSettings, language: Language) -> None:
         self.session = Session(settings, language)
         self.entries: list[LogEntry] = []
         self.commands = 0
-        self.status = self.session.status  # the latest that was added
-        self._read_back_at = 0  # the entry of the latest read-back
+        self.refusals = 0
+        self.status = self.session.status  # the latest that was logged
+        self._last_read_back: LogEntry | None = None
 
     def hear(self, stamp: int | None, action: Action) -> list[Report]:
-        """What the node would publish on this pair. Still pictures cannot be timed."""
+        """Return what caddian_node would publish in answer to one action.
+
+        `stamp` is in nanoseconds. It is None for a still picture, whose signs cannot be timed.
+        """
         if stamp is None:
             return []
         self.session.update(stamp, *as_published(action))
         return self.session.take_reports()
 
     def add(self, seconds: float, report: Report) -> None:
+        """Log a report that was made `seconds` after the recording's start."""
         if isinstance(report, Command):
             self.commands += 1
             words = f"{read_back(report.orders)} (confidence {report.confidence:.2f})"
             self.entries.append(LogEntry(seconds, f"command {report.id}: {words}"))
         elif isinstance(report, Status):
-            self._on_status(report, seconds)
+            self._add_status(seconds, report)
 
     def display(self, seconds: float) -> list[str]:
-        """The clock, the signs so far and the status, as lines to draw on a picture."""
+        """Return the time, the signs so far and the status, as lines to draw on a frame."""
         status = self.status
         state = "listening" if status.state == State.LISTENING else status.text
         return [clock_time(seconds), f"signs: {' '.join(status.signs) or '-'}", state]
 
-    def _on_status(self, status: Status, seconds: float) -> None:
-        before, self.status = self.status, status
+    def _add_status(self, seconds: float, status: Status) -> None:
+        was_confirming = self.status.state == State.CONFIRMING
+        self.status = status
         if status.drops_message:
+            self.refusals += 1
             self.entries.append(LogEntry(seconds, status.text))
         elif status.cause == Cause.MESSAGE:
-            self._read_back_at = len(self.entries)
-            self.entries.append(LogEntry(seconds, f"read back: {status.read_back} (not confirmed)"))
-        elif status.state == State.ACCEPTED and before.state == State.CONFIRMING:
-            text = f"read back: {status.read_back} (confirmed)"
-            self.entries[self._read_back_at] = replace(self.entries[self._read_back_at], text=text)
+            entry = LogEntry(seconds, f"read back: {status.read_back} (not confirmed)")
+            self.entries.append(entry)
+            self._last_read_back = entry
+        elif status.state == State.ACCEPTED and was_confirming and self._last_read_back:
+            self._last_read_back.text = f"read back: {status.read_back} (confirmed)"

@@ -13,7 +13,7 @@ from onboard_common.images.bit_depth import BitDepth
 from onboard_common.images.file_tree import FileTree
 from onboard_common.images.frames import IMAGE_SUFFIXES, Frame, pictures_in, read_image
 from onboard_common.images.image_messages import decode_message
-from onboard_common.images.video import VIDEO_SUFFIXES, read_video
+from onboard_common.images.video import VIDEO_SUFFIXES, read_video, video_length
 from onboard_common.messages import stamp_of
 from onboard_common.problems import Problem
 from onboard_common.progress import note
@@ -33,6 +33,7 @@ class Shot:
     recorded_at: int | None = None  # nanoseconds, by the recorder's clock
     elapsed: float | None = None  # seconds since the bag's first message or the video's start
     topic: str = ""
+    recording_length: float | None = None  # seconds, if the bag or the video states it
 
     def calibrated(self, calibrator: Calibrator) -> "Shot":
         camera = calibrator.camera_for(self.frame.size, self.frame_id, self.topic)
@@ -95,8 +96,10 @@ def _file_shots(path: Path, drops: DropCounter, fps: float | None) -> Iterator[S
             except BadFrameError as error:
                 drops.add(error)
     elif is_video(path):
+        length = video_length(path)
         for index, (stamp, frame) in enumerate(read_video(path, fps)):
-            yield Shot(f"{path}#{index}", frame, stamp, recorded_at=stamp, elapsed=stamp / 1e9)
+            shot = Shot(f"{path}#{index}", frame, stamp, recorded_at=stamp, elapsed=stamp / 1e9)
+            yield replace(shot, recording_length=length)
     elif path.suffix.lower() in IMAGE_SUFFIXES:
         yield Shot(str(path), read_image(path))
     else:
@@ -132,5 +135,5 @@ def bag_shots(
             drops.add(f"{topic} at {elapsed:.3f} s: {error}")
             continue
         name, frame_id = f"{bag.path}#{topic}@{stamp}", message.header.frame_id
-        shot = Shot(name, frame, stamp, None, frame_id, recorded.time, elapsed, topic)
+        shot = Shot(name, frame, stamp, None, frame_id, recorded.time, elapsed, topic, bag.length)
         yield topics.index(topic), shot

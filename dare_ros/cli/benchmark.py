@@ -1,6 +1,6 @@
-"""`dare benchmark`."""
+"""The `dare benchmark` command, which times the networks."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,10 +10,14 @@ from dare_ros.training.recipe import Recipe, each_model
 from onboard_common.progress import note
 from onboard_common.tables import markdown_table
 
+if TYPE_CHECKING:  # the module needs PyTorch, which the other commands do without
+    from dare_ros.training.evaluation.benchmark import Timing
+
 
 def benchmark(
     model: Annotated[
-        str | None, typer.Option(help="Time `default` or a model folder, not the paper's nine.")
+        str | None,
+        typer.Option(help="Time this shipped model or model folder, in place of the paper's nine."),
     ] = None,
     preset: options.PresetName = "paper",
     backbones: options.Backbones = None,
@@ -21,31 +25,37 @@ def benchmark(
     size: options.Size = None,
     head_width: options.HeadWidth = None,
 ) -> None:
-    """Time a 640x480 pair on one thread, down the tree's longest path, beside eager PyTorch."""
+    """Time the paper's models, or one of yours, against plain PyTorch.
+
+    Each reads a 640x480 stereo pair on one thread, along the longest path through its tree.
+    """
     from dare_ros.training.evaluation.benchmark import time_model, time_recipe
 
-    folder = model_folder(model or "")
-    timings = {folder.resolve().name: time_model(folder)} if model else {}
-    base = Recipe(preset, size=size, head_width=head_width)
-    for recipe in [] if model else each_model(base, backbones, variants):
-        note(f"timing {recipe.title}, with random weights")
-        timings[recipe.title] = time_recipe(recipe)
-    precisions = list(next(iter(timings.values())).exported_ms)
-    header = [
-        "Model",
-        "Heads",
-        "Eager model",
-        "Eager ms",
-        *(f"{name} ms (speed-up)" for name in precisions),
-    ]
+    timings = {}
+    if model:
+        folder = model_folder(model)
+        timings[folder.resolve().name] = time_model(folder)
+    else:
+        base = Recipe(preset, size=size, head_width=head_width)
+        for recipe in each_model(base, backbones, variants):
+            note(f"timing {recipe.title}, with random weights")
+            timings[recipe.title] = time_recipe(recipe)
+    print(_timing_table(timings))
+
+
+def _timing_table(timings: dict[str, "Timing"]) -> str:
+    """Give each model a row, with a column for each precision in which it was exported."""
+    precisions = next(iter(timings.values())).exported_ms
+    header = ["Model", "Heads", "Eager model", "Eager ms"]
+    header += [f"{precision} ms (speed-up)" for precision in precisions]
     rows = [
         [
             title,
-            each.heads,
-            each.eager_model,
-            f"{each.eager_ms:.1f}",
-            *(f"{ms:.1f} ({each.eager_ms / ms:.1f}x)" for ms in each.exported_ms.values()),
+            timing.heads,
+            timing.eager_model,
+            f"{timing.eager_ms:.1f}",
+            *(f"{ms:.1f} ({timing.eager_ms / ms:.1f}x)" for ms in timing.exported_ms.values()),
         ]
-        for title, each in timings.items()
+        for title, timing in timings.items()
     ]
-    print(markdown_table(header, rows))
+    return markdown_table(header, rows)

@@ -14,8 +14,8 @@ from dare_ros.stereo.position import baseline
 from dare_ros.stereo.rig import MAX_SAMPLES, MIN_SAMPLES
 from dare_ros.stereo.sources import BagOptions, image_topics, read_pairs
 from onboard_common.bags.reader import Bag
-from onboard_common.cli.command_line import Encoding, FieldOfView, KindOfImage
-from onboard_common.cli.rig_report import BagPath, QuietDrops, RigReport, Seconds, Stream
+from onboard_common.cli.options import BagPath, Encoding, FieldOfView, KindOfImage, Seconds
+from onboard_common.cli.rig_report import QuietDrops, RigReport, Stream
 from onboard_common.errors import BadFrameError
 from onboard_common.geometry.calibration import CameraHints
 from onboard_common.geometry.camera import Camera

@@ -1,4 +1,4 @@
-"""The entry point."""
+"""The entry point of the `dare` program."""
 
 from dare_ros.cli.benchmark import benchmark
 from dare_ros.cli.check_rig import check_rig
@@ -9,27 +9,16 @@ from dare_ros.cli.signs import signs
 from dare_ros.cli.simulate import render, simulate
 from dare_ros.cli.train import rebuild, train
 from dare_ros.cli.train_detector import rebuild_detectors, train_detector
-from onboard_common.cli.command_line import new_app, run_app
+from onboard_common.cli.command_line import Panels, new_app, run_app
 from onboard_common.cli.upgrade_bag import upgrade_bag
+
+COMMANDS: Panels = {
+    "Everyday commands": [classify, simulate, check_rig, signs, parse, upgrade_bag],
+    "Train on your own data": [train, train_detector, evaluate, render],
+    "Repeat the paper's experiments": [compare, benchmark],
+    "Rebuild the shipped models": [rebuild, rebuild_detectors],
+}
 
 
 def main() -> None:
-    app = new_app("Read a diver's signs and commands.")
-    for command in (
-        classify,
-        check_rig,
-        parse,
-        signs,
-        simulate,
-        render,
-        train,
-        train_detector,
-        rebuild,
-        rebuild_detectors,
-        evaluate,
-        compare,
-        benchmark,
-        upgrade_bag,
-    ):
-        app.command()(command)
-    run_app(app)
+    run_app(new_app("Find divers, read their hand signs, and turn them into commands.", COMMANDS))

@@ -1,4 +1,4 @@
-"""`dare parse`."""
+"""The `dare parse` command, which checks typed sentences against the grammar."""
 
 import io
 import json
@@ -11,24 +11,23 @@ from dare_ros.caddian.grammar import Grammar, GrammarError, Limits, Order
 from dare_ros.caddian.language import load_language
 from dare_ros.cli.options import LanguageFile
 
-_DEFAULTS = Limits()
-
-
-def _as_json(order: Order) -> dict[str, object]:
-    fields: dict[str, object] = {"action": order.action, "numbers": order.numbers}
-    return fields | {"here": True} if order.here else fields
+_DEFAULT_LIMITS = Limits()
 
 
 def parse(
     max_move: Annotated[
-        int, typer.Option(min=1, max=100000, help="Longest move, in metres.")
-    ] = _DEFAULTS.max_move,
+        int, typer.Option(min=1, max=100000, help="Refuse a move longer than this, in metres.")
+    ] = _DEFAULT_LIMITS.max_move,
     max_mosaic_side: Annotated[
-        int, typer.Option(min=1, max=100000, help="Longest mosaic side, in metres.")
-    ] = _DEFAULTS.max_mosaic_side,
+        int,
+        typer.Option(min=1, max=100000, help="Refuse a mosaic with a longer side, in metres."),
+    ] = _DEFAULT_LIMITS.max_mosaic_side,
     language: LanguageFile = None,
 ) -> None:
-    """Check a sentence on each line of standard input; print a JSON line for each."""
+    """Check typed sentences of signs against the grammar.
+
+    It reads one sentence from each line of standard input, and answers with one line of JSON.
+    """
     limits = Limits(max_move=max_move, max_mosaic_side=max_mosaic_side)
     grammar = Grammar(load_language(language or ""), limits)
     spellings = {sign.casefold(): sign for sign in grammar.language.signs}
@@ -40,7 +39,12 @@ def parse(
             orders, reason = (), str(error)
         verdict = {
             "valid": not reason,
-            "orders": [_as_json(order) for order in orders],
+            "orders": [_order_fields(order) for order in orders],
             "reason": reason,
         }
         print(json.dumps(verdict), flush=True)
+
+
+def _order_fields(order: Order) -> dict[str, object]:
+    fields: dict[str, object] = {"action": order.action, "numbers": order.numbers}
+    return fields | {"here": True} if order.here else fields

@@ -1,4 +1,4 @@
-"""`dare signs`."""
+"""The `dare signs` command, which draws a reference card for divers."""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +14,7 @@ def signs(
     output: Annotated[Path, typer.Option(help="The picture to write: NAME.png or NAME.jpg.")],
     language: LanguageFile = None,
 ) -> None:
-    """Render a card of the signs and their meanings, as the camera sees them."""
+    """Draw a card that shows each sign, as the camera sees it, with its meaning."""
     from dare_ros.simulation.card import draw_card
     from dare_ros.simulation.signs import FORMS
     from onboard_common.images.recording import Recorder

@@ -20,7 +20,8 @@ from onboard_common.errors import BadFrameError
 # How many fields each message had in each release, newest first, for bags that hold no
 # definitions. A release that appends fields adds its line.
 RELEASES = {
-    "0.1.0+tracks": {"DiverArray": 3, "DiverStatus": 7},
+    "0.1.0+rigs": {"ObjectBox": 6, "RobotBoxArray": 8},
+    "0.1.0+tracks": {"DiverArray": 3, "DiverStatus": 7, "ObjectBox": 6, "RobotBoxArray": 8},
     "0.1.0": {
         "DiverAction": 14,
         "DiverCommand": 4,

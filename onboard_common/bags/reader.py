@@ -104,6 +104,12 @@ class Bag:
         times = (each.start_time for each in self.files)
         return min((time for time in times if time is not None), default=0)
 
+    @cached_property
+    def length(self) -> float | None:
+        """The seconds from the first message to the last, or None if the files do not say."""
+        end_time = max(each.storage.end_time for each in self.files)
+        return (end_time - self.start_time) / 1e9 if end_time > self.start_time else None
+
     def close(self) -> None:
         self._stack.close()
 

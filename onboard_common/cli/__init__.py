@@ -1,1 +1,1 @@
-"""What the two commands share."""
+"""The parts that the `dare` and `nao-detector` commands share."""

@@ -4,11 +4,11 @@ import math
 import statistics
 from collections.abc import Iterable
 from itertools import pairwise
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
+from onboard_common.cli.options import BagPath as BagPath
+from onboard_common.cli.options import Seconds as Seconds
 from onboard_common.geometry.calibration import NO_CAMERA_INFO
 from onboard_common.geometry.camera import Camera
 from onboard_common.problems import Problem
@@ -18,9 +18,6 @@ from onboard_common.tables import markdown_table
 MIN_RATE = 4.5  # frames a second; the pipelines are measured down to 5
 MAX_GAP = 1.0  # seconds between two frames
 MAX_CLOCK_RATIO = 100  # between stamps and the recorder; a simulator is slow, a wrong unit is 1000
-
-BagPath = Annotated[Path, typer.Argument(metavar="BAG", help="A short recording of the rig.")]
-Seconds = Annotated[float, typer.Option(min=0.1, help="How much of each camera's start to read.")]
 
 
 class QuietDrops(DropCounter):

@@ -38,25 +38,40 @@ _ANY_TAGS: dict[str, Any] = (
 )
 
 
+# The size may change in mid-stream, so the decoder gets a limit too, with room for its padding.
+_DECODER_LIMIT = {"max_pixels": str(2 * MAX_PIXELS)}
+
+
+def _open(path: Path) -> tuple[Any, list[tuple[int, str, str]]]:
+    """Open a video. Return its container, and the errors that FFmpeg logged while opening it."""
+    # A playlist that is named like a video must not open the network.
+    options = {"protocol_whitelist": "file"} | _DECODER_LIMIT
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as log:  # opening reads ahead, in a short video to its end
+            return av.open(str(path.absolute()), options=options, **_ANY_TAGS), log
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path}: not a readable video, or cut short before its index ({error.strerror})"
+        ) from None
+
+
+def video_length(path: Path) -> float | None:
+    """Return the length in seconds that a video's container states, or None if it states none."""
+    container, _ = _open(path)
+    with container:
+        is_stated = container.duration and not _is_bare(container.format)
+        return container.duration / av.time_base if is_stated else None
+
+
 def read_video(path: Path, fps: float | None = None) -> Iterator[tuple[int, Frame]]:
     """Upright frames, each with the container's stamp in nanoseconds from the first.
 
     `fps` is the rate of a bare stream that states none. What lies before a cut is read, and the
     cut is reported.
     """
-    try:
-        # A playlist under a video's name must not open the network. The size may change on the
-        # way, so the decoder gets a limit too, with room for its padding.
-        limit = {"max_pixels": str(2 * MAX_PIXELS)}
-        options = {"protocol_whitelist": "file"} | limit
-        av.logging.set_level(av.logging.ERROR)
-        av.logging.set_skip_repeated(False)
-        with av.logging.Capture() as log:  # opening reads ahead, in a short video to its end
-            container = av.open(str(path.absolute()), options=options, **_ANY_TAGS)
-    except av.FFmpegError as error:
-        raise InputError(
-            f"{path}: not a readable video, or cut short before its index ({error.strerror})"
-        ) from None
+    container, log = _open(path)
     with container:
         stream: Any = container.streams.best("video")
         if stream is None or stream.codec_context is None:
@@ -66,7 +81,7 @@ def read_video(path: Path, fps: float | None = None) -> Iterator[tuple[int, Fram
         except BadFrameError as error:
             raise InputError(f"{path}: {error}") from None
         stream.codec_context.thread_count = 1
-        stream.codec_context.options = limit
+        stream.codec_context.options = dict(_DECODER_LIMIT)
         is_untimed = _is_bare(container.format) and not stream.codec_context.framerate
         if is_untimed and not fps:
             raise InputError(

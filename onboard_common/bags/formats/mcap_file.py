@@ -81,6 +81,7 @@ class McapFile:
         self.schemas: dict[int, Schema] = {}
         self.channels: dict[int, Channel] = {}
         self.is_compressed = False
+        self.end_time = 0
         self._cut: str | None = None
         with path.open("rb") as file:
             if file.read(len(MAGIC)) != MAGIC:
@@ -120,12 +121,14 @@ class McapFile:
             kind, size = take_numbers(file, "<BQ")
             end = start + 9 + size
             if kind == Opcode.CHUNK:
-                time, *_, name_length = take_numbers(file, _CHUNK_HEAD)
+                time, last, *_, name_length = take_numbers(file, _CHUNK_HEAD)
+                self.end_time = max(self.end_time, last)
                 self._blocks.append([time, start, end])
                 self.is_compressed |= name_length > 0
                 is_summarised, loose = False, None
             elif kind == Opcode.MESSAGE:
                 time = take_numbers(file, _MESSAGE_HEAD.format)[2]
+                self.end_time = max(self.end_time, time)
                 if loose is None or start - loose[1] > BLOCK_BYTES:
                     self._blocks.append(loose := [time, start, end])
                 loose[0], loose[2] = min(loose[0], time), end

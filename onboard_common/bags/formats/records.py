@@ -44,6 +44,7 @@ class Storage(Protocol):
     """One file of a bag."""
 
     topics: dict[str, Topic]
+    end_time: int  # nanoseconds, when the last message was recorded; 0 if that is unknown
 
     def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         """In time order. After the last whole message of a damaged file, raises DamageError."""

@@ -40,6 +40,7 @@ class Ros1File:
         self._chunks: list[list[int]] = []  # the earliest time, and where it starts
         self._connections: dict[int, str] = {}
         self.topics: dict[str, Topic] = {}
+        self.end_time = 0
         self._cut = False
         with path.open("rb") as file:
             if file.read(len(MAGIC)) != MAGIC:
@@ -67,6 +68,7 @@ class Ros1File:
                 entries = struct.iter_unpack("<III", take(file, size))
                 times = [seconds * 10**9 + rest for seconds, rest, _ in entries]
                 self._chunks[-1][0] = min([*times, self._chunks[-1][0] or 2**63])
+                self.end_time = max([*times, self.end_time])
             else:
                 self._note(kind, fields, take(file, size))
         is_described = len(self._connections) >= header.get_uint32("conn_count")

@@ -34,6 +34,10 @@ class SqliteFile:
             with suppress(sqlite3.OperationalError):  # Humble stores none
                 query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
                 definitions = dict(database.execute(f"{query} WHERE encoding = 'ros2msg'"))
+            self.end_time = 0
+            with suppress(sqlite3.DatabaseError):  # a cut file may have lost its index
+                query = "SELECT max(timestamp) FROM messages"
+                self.end_time = database.execute(query).fetchone()[0] or 0
             database.row_factory = sqlite3.Row
             topics = [dict(row) for row in database.execute("SELECT * FROM topics")]
         self.by_number = {
