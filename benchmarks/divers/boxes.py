@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from dare_ros.divers.detector import CLASSES, DIVER, HAND, RAISED, DiverDetector
-from dare_ros.divers.in_view import InView
+from dare_ros.divers.findings import InView
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.models import load_model
 from dare_ros.signs.tree import POSES
@@ -85,7 +85,7 @@ def labelled_pose_rows(model: Classifier, data: Path, labels: Path) -> Iterator[
         for diver in model.find(frame).divers:
             iou = box_iou(np.array([diver.box]), np.array([line["box"]])).item()
             if iou >= 0.5 and diver.score >= model.diver_threshold:
-                action = model.classify(frame, None, view=InView([diver]))
+                action = model.read(frame, None, InView([diver]))
                 own.update(["found", *[action.label] * action.accepted])
                 break
     for pose, own in sorted(counts.items()):

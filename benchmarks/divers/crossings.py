@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from benchmarks.divers.identity import Tracked, identity_counts, idf1
-from dare_ros.divers.in_view import Diver
+from dare_ros.divers.findings import Diver
 from dare_ros.divers.track import TrackerSettings
 from dare_ros.divers.tracker import DiverTracker
 from dare_ros.signs.classifier import Classifier

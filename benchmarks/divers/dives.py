@@ -21,7 +21,7 @@ from dare_ros.caddian.grammar import Grammar
 from dare_ros.caddian.reports import Command
 from dare_ros.caddian.session import Session
 from dare_ros.dive_log import as_published
-from dare_ros.divers.in_view import InView
+from dare_ros.divers.findings import InView
 from dare_ros.observer import DiverObserver
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.tree import NONE

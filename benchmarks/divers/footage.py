@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from dare_ros.divers.detector import DIVER
-from dare_ros.divers.in_view import Diver
+from dare_ros.divers.findings import Diver
 from dare_ros.observer import DiverObserver
 from dare_ros.signs.classifier import Classifier
 from dare_ros.training.divers.real_frames import has_parts, read_frames

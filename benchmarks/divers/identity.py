@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from dare_ros.divers.in_view import Diver
+from dare_ros.divers.findings import Diver
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_area, box_iou
 

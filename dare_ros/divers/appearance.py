@@ -12,6 +12,7 @@ _LEVEL_OF = (LEVELS * np.sqrt(np.arange(256) / 256)).astype(np.uint8)
 
 
 def _histogram(picture: Array) -> Array:
+    """Return the counts, shape (LEVELS ** 3,), of the colours in a BGR picture."""
     levels = cv2.LUT(cv2.resize(picture, SAMPLES), _LEVEL_OF)
     return cv2.calcHist([levels], [0, 1, 2], None, [LEVELS] * 3, [0, LEVELS] * 3).ravel()
 

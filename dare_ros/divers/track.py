@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dare_ros.divers.appearance import colour_distance, colours_of
-from dare_ros.divers.in_view import Diver, cut_edges
-from dare_ros.divers.poses import Turn
+from dare_ros.divers.boxes import cut_edges
+from dare_ros.divers.findings import Diver
+from dare_ros.divers.turns import TurnDetector
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import centre_of
 
@@ -122,7 +123,7 @@ class Track:
         self.seen_at = self.sure_at = self.hidden_at = now
         self._appearance = first.appearance
         self._velocity = np.zeros(2)  # pixels a second
-        self._turn = Turn()
+        self._turn = TurnDetector()
 
     def has_ended(self, now: float) -> bool:
         is_away = now - max(self.sure_at, self.hidden_at) > self._settings.max_unseen

@@ -10,7 +10,8 @@ and if they still cannot be told apart once they have parted, both get new ids.
 
 from collections.abc import Sequence
 
-from dare_ros.divers.in_view import Diver, overlap_of
+from dare_ros.divers.boxes import overlap_of
+from dare_ros.divers.findings import Diver
 from dare_ros.divers.track import Appearance, Sighting, Track, TrackerSettings
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.tracker import match_greedily

@@ -1,4 +1,4 @@
-"""What a reader makes of one stereo pair."""
+"""The results of reading one stereo pair, from a classifier's answer to the published action."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,35 +10,43 @@ from onboard_common.arrays import Box
 class Hand:
     """The signing hand, or both hands of a two-handed sign."""
 
-    box: Box  # x0, y0, x1, y1 in pixels of the left image
-    disparity: float | None  # left x minus right x; None if the right view gave no match
+    box: Box
+    """(x0, y0, x1, y1) in pixels of the left image."""
+    disparity: float | None
+    """The hand's x in the left view minus its x in the right one, or None if it was not matched."""
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The best label, its score, and the probability of each label, which may sum to under 1."""
+    """The best label with its score, and the probability of each label.
+
+    The probabilities sum to less than 1 when there is doubt about the hand itself.
+    """
 
     label: str
     score: float
     probabilities: dict[str, float] = field(default_factory=dict)
 
     def scaled(self, factor: float) -> "Prediction":
-        """Less sure of every label alike."""
+        """Return this prediction with the score and every probability multiplied by `factor`."""
         probabilities = {label: factor * each for label, each in self.probabilities.items()}
         return Prediction(self.label, factor * self.score, probabilities)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What one diver shows, or the whole pair if the model knows no divers."""
+    """What one diver shows, or what the whole pair shows if the model knows no divers."""
 
     prediction: Prediction
     hand: Hand | None = None
     may_accept: bool = True
+    """False for a hand with no diver, whose sign is never accepted at any threshold."""
     diver_id: int | None = None
 
 
 class Guess(NamedTuple):
+    """A label, its score, and whether that is sure enough to act on."""
+
     label: str
     score: float
     accepted: bool
@@ -46,14 +54,19 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True)
 class Action:
+    """The result for one stereo pair, as `diver/action` publishes it."""
+
     label: str
-    score: float  # the product of the probabilities down the tree
+    score: float
+    """The product of the probabilities down the tree, lowered by any doubt about the hand."""
     accepted: bool
     hand: Hand | None = None
-    probabilities: dict[str, float] = field(default_factory=dict)  # of all the model's labels
-    diver_id: int | None = None  # whose label it is
-    # Of every tracked diver in view, and under 0 that of another hand whose diver is not known.
+    probabilities: dict[str, float] = field(default_factory=dict)
+    """The probability of each of the model's labels."""
+    diver_id: int | None = None
+    """The track id of the diver who shows `label`."""
     by_diver: dict[int, Guess] = field(default_factory=dict)
+    """What each tracked diver shows. The key 0 holds another hand, whose diver is not known."""
 
     def __str__(self) -> str:
         return f"{self.label} {self.score:.2f}{'' if self.accepted else ' (not accepted)'}"

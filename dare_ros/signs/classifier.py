@@ -1,11 +1,13 @@
-"""A diver model of any kind: a stereo pair in, an action out."""
+"""Load a diver model of any kind, and run its detector and its sign reader."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from dare_ros.divers.assembly import assemble, min_scores
 from dare_ros.divers.detector import DiverDetector
-from dare_ros.divers.in_view import InView, assemble, min_scores
+from dare_ros.divers.findings import InView
 from dare_ros.divers.upright import with_upright_signer
 from dare_ros.signs.action import Action, Guess, Reading
 from dare_ros.signs.diver_reader import DiverReader
@@ -16,62 +18,82 @@ from dare_ros.signs.views import check_pair
 from onboard_common.arrays import Array
 from onboard_common.images.frames import Frame
 
+UNKNOWN_DIVER = 0  # the key in `Action.by_diver` of a hand whose diver is not known
+
 
 class Reader(Protocol):
+    """Reads signs and poses from a stereo pair."""
+
     def read(self, left: Frame, right: Frame | None, view: InView) -> list[Reading]:
-        """What the pair shows: at least one reading, with the one that matters most first."""
+        """Return at least one reading. The one that the vehicle should heed comes first."""
 
 
 class Classifier:
-    """Runs a model folder on the calling thread. The detector may use more `threads`."""
+    """A loaded model folder. It runs on the calling thread, and its detector on `threads`.
+
+    `classify` handles a still picture in one call. For a camera, `DiverObserver` calls `find`,
+    tracks the divers, and then calls `read`.
+    """
 
     def __init__(self, folder: Path = DEFAULT_MODEL, threads: int = 1) -> None:
         model = load_model(folder)
-        self.manifest = manifest = model.manifest
-        record = manifest.detector
+        self.manifest = model.manifest
+        record = model.manifest.detector
         self._detector = record and DiverDetector(model.detector_file, record, threads)
         self.diver_threshold = record.threshold if record else 1.0
         self.hand_threshold = record.hand_threshold if record else 1.0
-        self._reader: Reader = (DiverReader if record else FrameReader)(folder, manifest)
+        self._reader: Reader = (DiverReader if record else FrameReader)(folder, model.manifest)
+
+    def classify(self, left: Frame, right: Frame | None, threshold: float | None = None) -> Action:
+        """Find the divers in a still picture or pair, and return what they show.
+
+        Raises BadFrameError if the two frames cannot be a stereo pair.
+        """
+        check_pair(left, right)
+        return self.read(left, right, self.find(left), threshold)
 
     def find(self, left: Frame, min_score: float = 1) -> InView:
-        """Find divers and hands: faint ones too, and any that score `min_score`.
+        """Return the divers and hands in a frame. A model with no detector finds nothing.
 
-        A model with no detector finds nothing.
+        Faint boxes are included, since the tracker uses them. So is every box that scores
+        `min_score`, however low that is.
         """
         if not (detector := self._detector):
             return InView()
         any_hand = bool(self.manifest.hands and self.manifest.hands.any_hand)
 
-        def look(picture: Array) -> InView:
+        def detect(picture: Array) -> InView:
             return assemble(detector.detect(picture, min_scores(min_score)), any_hand)
 
-        return with_upright_signer(left.bgr(), look(left.bgr()), look)
+        return with_upright_signer(left.bgr(), detect(left.bgr()), detect)
 
-    def classify(
-        self,
-        left: Frame,
-        right: Frame | None,
-        threshold: float | None = None,
-        view: InView | None = None,
+    def read(
+        self, left: Frame, right: Frame | None, view: InView, threshold: float | None = None
     ) -> Action:
-        """`view` is what `find` gave, once tracked. Without it, the pair is a still picture."""
-        check_pair(left, right)
-        view = view or self.find(left)
-        sure = [diver for diver in view.divers if diver.score >= self.diver_threshold]
-        readings = self._reader.read(left, right, replace(view, divers=sure))
+        """Return what the divers in `view` show. A `threshold` of None uses the model's own."""
+        confident = [diver for diver in view.divers if diver.score >= self.diver_threshold]
+        readings = self._reader.read(left, right, replace(view, divers=confident))
+        main = readings[0]
+        return Action(
+            *self._guess(main, threshold),
+            hand=main.hand,
+            probabilities=dict.fromkeys(self.manifest.labels, 0.0) | main.prediction.probabilities,
+            diver_id=main.diver_id,
+            by_diver=self._guesses_by_diver(readings, threshold),
+        )
 
-        def guess(reading: Reading) -> Guess:
-            label, score = reading.prediction.label, reading.prediction.score
-            least = self.manifest.threshold_of(label) if threshold is None else threshold
-            return Guess(label, score, reading.may_accept and label != NONE and score >= least)
+    def _guess(self, reading: Reading, threshold: float | None) -> Guess:
+        label, score = reading.prediction.label, reading.prediction.score
+        min_score = self.manifest.threshold_of(label) if threshold is None else threshold
+        return Guess(label, score, reading.may_accept and label != NONE and score >= min_score)
 
-        first = readings[0]
-        probabilities = dict.fromkeys(self.manifest.labels, 0.0) | first.prediction.probabilities
-        by_diver = {each.diver_id: guess(each) for each in readings if each.diver_id}
+    def _guesses_by_diver(
+        self, readings: Sequence[Reading], threshold: float | None
+    ) -> dict[int, Guess]:
+        guesses = {e.diver_id: self._guess(e, threshold) for e in readings if e.diver_id}
         # A hand that has no known diver must still be able to stop the vehicle.
-        strays = [each for each in readings[1:] if each.hand and not each.diver_id]
-        if strays and first.diver_id:
-            surest = max(strays, key=lambda each: each.prediction.score)
-            by_diver[0] = guess(replace(surest, may_accept=False))
-        return Action(*guess(first), first.hand, probabilities, first.diver_id, by_diver)
+        ownerless = [each for each in readings[1:] if each.hand and not each.diver_id]
+        if ownerless and readings[0].diver_id:
+            best = max(ownerless, key=lambda each: each.prediction.score)
+            guesses[UNKNOWN_DIVER] = self._guess(replace(best, may_accept=False), threshold)
+        return guesses

@@ -1,4 +1,15 @@
-"""Read one diver's raised hands: the CNN and its tree see a crop of each."""
+"""Read the raised hands of one diver, and decide on one sign or none.
+
+`HandReader.read` has four steps:
+
+1. Classify a crop of each hand in the left view.
+2. Choose the best of the hands that show a sign.
+3. Classify that hand again with the right view, unless the left one was certain.
+4. Lower its score for each reason to doubt it.
+
+A score decides whether a sign is accepted. A lowered score is too low for a message, but still high
+enough for an open palm to stop the vehicle.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,34 +18,55 @@ from pathlib import Path
 
 import numpy as np
 
-from dare_ros.divers.in_view import PLAINLY_RAISED, RaisedHand, cut_edges, overlap_of
-from dare_ros.divers.upright import MAX_LEAN
-from dare_ros.signs.action import Hand, Prediction
+from dare_ros.divers import upright
+from dare_ros.divers.boxes import cut_edges, overlap_of
+from dare_ros.divers.findings import CONFIDENT_HAND_SCORE, RaisedHand
+from dare_ros.signs.action import Hand, Prediction, Reading
 from dare_ros.signs.crops import union, window_around
 from dare_ros.signs.hand_features import HandFeatures
 from dare_ros.signs.manifest import DiverManifest, HandsRecord
 from dare_ros.signs.tree import NONE
 from dare_ros.signs.tree_networks import TreeNetworks
 from dare_ros.stereo.disparity import find_disparity
-from onboard_common.arrays import Array
+from onboard_common.arrays import Array, Box
 
-LIKELY, SURE = 0.5, 0.9
-CERTAIN = 0.97  # another crop, or the right view, would add nothing but time
-SAME_DIVER = 0.72  # of the nearest signer's disparity
-# Lengths of a hand's `up`. Read at the wrong roll, `up` is `down`, so doubt of the axis counts.
-DOUBTFUL_AXIS, SURE_AXIS = 0.45, 0.75
-OTHER_HAND = 0.1  # the most by which the boxes of two hands that are held apart overlap
 NO_SIGN = Prediction(NONE, 1.0, {NONE: 1.0})
 
 
 @dataclass(frozen=True)
-class _Reading:
-    """What one hand shows in the left view."""
+class HandReaderSettings:
+    """The scores at which the reader stops looking, and how it weighs doubt."""
+
+    likely_score: float = 0.5
+    """From this score, a hand is taken to show its sign, though it may not be accepted."""
+    sure_score: float = 0.9
+    """Once a sign scores this, the diver's faint boxes are not read."""
+    certain_score: float = 0.97
+    """From this score, another crop or the right view would add nothing but time."""
+    doubt_factor: float = 0.5
+    """Multiplies a doubtful sign's score. It must bar a message, and still let a palm stop."""
+    unsure_axis: float = 0.45
+    """A hand whose `up` is this short is doubtful. At the wrong roll, `up` reads as `down`."""
+    sure_axis: float = 0.75
+    """A hand whose `up` is this long is not doubted at all."""
+    min_relative_nearness: float = 0.72
+    """A hand that is less near than this share of the nearest one is someone else's."""
+    max_partner_overlap: float = 0.1
+    """Two boxes that overlap more than this are one hand, and not a two-handed sign."""
+
+
+SETTINGS = HandReaderSettings()
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """One hand, as it was read in the left view."""
 
     prediction: Prediction
     raised: RaisedHand
     disparity: float | None
-    confidence: float  # in the box and the axis; the prediction is already scaled by it
+    confidence: float
+    """The confidence in the hand's box and axis. `prediction` is already multiplied by it."""
     features: Array
 
     @property
@@ -51,29 +83,19 @@ class _Reading:
 
 
 def nearness(hands: Sequence[Hand]) -> list[float]:
-    """Each hand's, in units that are only good for comparing these."""
+    """Return a number for each hand that is larger for nearer ones. Compare only these numbers."""
     if all(hand.disparity for hand in hands):
         return [hand.disparity or 0 for hand in hands]
     # A hand near the camera may be out of the right view, but it is large.
     return [window[2] - window[0] for window in (window_around(hand.box) for hand in hands)]
 
 
-def _axis_confidence(hand: RaisedHand) -> float:
-    """Return how sure it is which way is up, from LIKELY to 1."""
-    return float(np.interp(math.hypot(*hand.up), (DOUBTFUL_AXIS, SURE_AXIS), (LIKELY, 1)))
-
-
-def _without_sign(scene: Prediction, readings: list[_Reading]) -> Prediction:
-    """The scene's label, with what faint probability of a sign the best-located hand leaves."""
-    signs = dict(readings[0].prediction.probabilities) if readings else {}
-    signs.pop(NONE, None)
-    rest = scene.scaled(1 - sum(signs.values())).probabilities
-    return Prediction(scene.label, scene.score, rest | signs)
-
-
 class HandReader:
+    """Runs a hand model's feature network and tree."""
+
     def __init__(self, folder: Path, manifest: DiverManifest, record: HandsRecord) -> None:
-        self._architecture, self._record = manifest.architecture, record
+        self._uses_both_views = manifest.architecture.views == 2
+        self._two_handed_signs = record.paired
         self._networks = TreeNetworks(folder, manifest)
         side = manifest.architecture.input_size
         self._features = HandFeatures(self._networks.features, side, folder, record)
@@ -83,77 +105,147 @@ class HandReader:
         left: Array,
         right: Array | None,
         hands: Sequence[RaisedHand],
-        scene: Prediction,
+        pose: Prediction,
         has_diver: bool = True,
-    ) -> tuple[Prediction, Hand | None]:
-        """Return the sign and its hand, or else `scene`. The views are BGR, `hands` best first."""
-        paired, readings = self._record.paired, list[_Reading]()
-        for raised in hands:
-            is_settled = any(
-                each.label not in (NONE, *paired) and each.score > SURE for each in readings
-            )
-            if not is_settled or raised.score >= PLAINLY_RAISED:
-                readings.append(self._read_hand(raised, left, right))
-        signs = [reading for reading in readings if reading.label != NONE]
-        if likely := [reading for reading in signs if reading.score >= LIKELY]:
-            near = nearness([reading.hand for reading in likely])
-            signs = [each for row, each in enumerate(likely) if near[row] >= SAME_DIVER * max(near)]
-        elif not signs or scene.label != NONE:
-            return _without_sign(scene, readings), None
-        best = max(signs, key=lambda reading: reading.score)
-        prediction, hand = self._with_right_view(best, right)
-        label = prediction.label
-        if label == NONE:
-            return _without_sign(scene, [best]), None
+    ) -> Reading:
+        """Return the sign that the hands show, or else the diver's `pose`.
+
+        The views are BGR pictures. `hands` has the highest detector score first.
+        """
+        candidates = self._read_each(hands, left, right)
+        signing = _signing_hands(candidates, pose)
+        if not signing:
+            return _no_sign(pose, candidates)
+
+        best = max(signing, key=lambda each: each.score)
+        prediction, hand = self._read_with_right_view(best, right)
+        if prediction.label == NONE:
+            return _no_sign(pose, [best])
+
         is_doubtful = not has_diver
-        if label in paired:
-            # Two boxes may be of one hand, the more so once both are centred on it.
-            boxes = (other.hand.box for other in readings if other.label == label)
-            partners = [box for box in boxes if overlap_of(box, hand.box) < OTHER_HAND]
+        if prediction.label in self._two_handed_signs:
+            partners = _partners(hand, prediction.label, candidates)
             hand = Hand(union([hand.box, *partners]), hand.disparity)
             is_doubtful |= not partners
         # With its thumb out of the picture, `five` looks like a sure `four`.
-        is_doubtful |= any(cut_edges(hand.box, (left.shape[1], len(left))))
-        # Doubts do not multiply: one already bars the sign from a message, and a near open palm,
-        # which often has them all, must still score enough to stop the vehicle.
-        factor = LIKELY / _axis_confidence(best.raised) if is_doubtful else 1.0
-        # Two hands of one diver that say different things say nothing sure.
-        others = (other for other in signs if other is not best and other.label != label)
-        rival = max((other.score for other in others), default=0)
-        return prediction.scaled(factor * (1 - rival if rival >= LIKELY else 1)), hand
+        is_doubtful |= any(cut_edges(hand.box, (left.shape[1], left.shape[0])))
+        factor = _doubt(best, is_doubtful) * _agreement(best, prediction.label, signing)
+        return Reading(prediction.scaled(factor), hand)
 
-    def _read_hand(self, hand: RaisedHand, left: Array, right: Array | None) -> _Reading:
-        features = self._features.of(left, hand)
-        prediction = self._networks.predict(features)
-        # Without its fingertips a sign can look surely like another, or like none.
-        is_gear = (
-            prediction.label == NONE and prediction.score >= CERTAIN and hand.score < PLAINLY_RAISED
-        )
-        if not is_gear and (better := self._features.centred(hand, features)):
-            hand, features = better, self._features.of(left, better)
-            prediction = self._networks.predict(features)
+    def _read_each(
+        self, hands: Sequence[RaisedHand], left: Array, right: Array | None
+    ) -> list[_Candidate]:
+        """Read the hands in turn. After a sure one-handed sign, faint boxes are skipped."""
+        candidates, is_settled = [], False
+        for hand in hands:
+            if is_settled and hand.score < CONFIDENT_HAND_SCORE:
+                continue
+            candidates.append(candidate := self._read_hand(hand, left, right))
+            is_one_handed_sign = candidate.label not in (NONE, *self._two_handed_signs)
+            is_settled |= is_one_handed_sign and candidate.score > SETTINGS.sure_score
+        return candidates
+
+    def _read_hand(self, hand: RaisedHand, left: Array, right: Array | None) -> _Candidate:
+        hand, features, prediction = self._classify_centred(hand, left)
         if self._depends_on_axis(prediction.label, hand, left):
             hand = hand.with_unsure_axis()
         disparity = None
         if right is not None and prediction.label != NONE:
             disparity = find_disparity(left, right, hand.box)
-        # A faint box is often gear, and a buckle can look like a glove's mark.
-        confidence = min(hand.score / PLAINLY_RAISED, 1) ** 0.5 * _axis_confidence(hand)
-        return _Reading(prediction.scaled(confidence), hand, disparity, confidence, features)
+        confidence = _box_confidence(hand) * _axis_confidence(hand)
+        return _Candidate(prediction.scaled(confidence), hand, disparity, confidence, features)
+
+    def _classify_centred(
+        self, hand: RaisedHand, picture: Array
+    ) -> tuple[RaisedHand, Array, Prediction]:
+        """Classify a hand, and do so again from a better box if its crop was off centre.
+
+        Without its fingertips, a sign can look surely like another, or like none.
+        """
+        features = self._features.of(picture, hand)
+        prediction = self._networks.predict(features)
+        is_surely_none = prediction.label == NONE and prediction.score >= SETTINGS.certain_score
+        is_gear = is_surely_none and hand.score < CONFIDENT_HAND_SCORE
+        if is_gear or not (centred := self._features.centred(hand, features)):
+            return hand, features, prediction
+        features = self._features.of(picture, centred)
+        return centred, features, self._networks.predict(features)
 
     def _depends_on_axis(self, label: str, hand: RaisedHand, picture: Array) -> bool:
         """Return whether a leaning diver's sign would be another if their axis were a bit off."""
-        if label == NONE or abs(hand.roll) <= MAX_LEAN:
+        error = upright.SETTINGS.max_lean
+        if label == NONE or abs(hand.roll) <= error:
             return False
-        others = (self._features.of(picture, hand.rolled(each)) for each in (-MAX_LEAN, MAX_LEAN))
+        others = (self._features.of(picture, hand.rolled(each)) for each in (-error, error))
         return any(self._networks.predict(each).label not in (label, NONE) for each in others)
 
-    def _with_right_view(self, reading: _Reading, right: Array | None) -> tuple[Prediction, Hand]:
-        is_enough = reading.score >= CERTAIN or self._architecture.views != 2
-        if right is None or not reading.disparity or is_enough:
-            return reading.prediction, reading.hand
-        second = self._features.of(right, reading.raised, reading.disparity)
-        if reading.score >= LIKELY and self._networks.predict(second).label == NONE:
-            return reading.prediction, Hand(reading.raised.box, None)  # the match is not the hand
-        prediction = self._networks.predict(reading.features, second)
-        return prediction.scaled(reading.confidence), reading.hand
+    def _read_with_right_view(
+        self, candidate: _Candidate, right: Array | None
+    ) -> tuple[Prediction, Hand]:
+        """Pass the features of both views down the tree, where the right view can add something."""
+        is_useful = self._uses_both_views and candidate.score < SETTINGS.certain_score
+        if right is None or not candidate.disparity or not is_useful:
+            return candidate.prediction, candidate.hand
+        right_features = self._features.of(right, candidate.raised, candidate.disparity)
+        is_likely = candidate.score >= SETTINGS.likely_score
+        if is_likely and self._networks.predict(right_features).label == NONE:
+            # What was matched in the right view is not the hand, so its disparity is wrong.
+            return candidate.prediction, Hand(candidate.raised.box, None)
+        prediction = self._networks.predict(candidate.features, right_features)
+        return prediction.scaled(candidate.confidence), candidate.hand
+
+
+def _box_confidence(hand: RaisedHand) -> float:
+    """Return 1 for a confident box. A faint one is often gear, which can look like a glove."""
+    return math.sqrt(min(hand.score / CONFIDENT_HAND_SCORE, 1))
+
+
+def _axis_confidence(hand: RaisedHand) -> float:
+    """Return how sure it is which way is up, from `doubt_factor` to 1."""
+    lengths = (SETTINGS.unsure_axis, SETTINGS.sure_axis)
+    return float(np.interp(math.hypot(*hand.up), lengths, (SETTINGS.doubt_factor, 1)))
+
+
+def _signing_hands(candidates: Sequence[_Candidate], pose: Prediction) -> list[_Candidate]:
+    """Return the hands that compete to be the diver's sign.
+
+    These are the nearest hands with a likely sign. An unlikely sign counts only if there is no
+    likely one and the diver is in no pose.
+    """
+    signs = [each for each in candidates if each.label != NONE]
+    likely = [each for each in signs if each.score >= SETTINGS.likely_score]
+    if not likely:
+        return signs if pose.label == NONE else []
+    near = nearness([each.hand for each in likely])
+    min_nearness = SETTINGS.min_relative_nearness * max(near)
+    return [each for each, own in zip(likely, near, strict=True) if own >= min_nearness]
+
+
+def _no_sign(pose: Prediction, candidates: Sequence[_Candidate]) -> Reading:
+    """Return the pose. The first hand's faint probabilities of signs are kept for the decoder."""
+    signs = dict(candidates[0].prediction.probabilities) if candidates else {}
+    signs.pop(NONE, None)
+    others = pose.scaled(1 - sum(signs.values())).probabilities
+    return Reading(Prediction(pose.label, pose.score, others | signs))
+
+
+def _partners(hand: Hand, label: str, candidates: Sequence[_Candidate]) -> list[Box]:
+    """Return the boxes of the diver's other hands that show the same two-handed sign."""
+    boxes = (each.hand.box for each in candidates if each.label == label)
+    return [box for box in boxes if overlap_of(box, hand.box) < SETTINGS.max_partner_overlap]
+
+
+def _doubt(best: _Candidate, is_doubtful: bool) -> float:
+    """Return the factor that brings a doubtful sign's score down to `doubt_factor` of itself.
+
+    Doubts do not multiply, so that of the axis is taken out again. A near open palm often has every
+    doubt at once, and must still score enough to stop the vehicle.
+    """
+    return SETTINGS.doubt_factor / _axis_confidence(best.raised) if is_doubtful else 1.0
+
+
+def _agreement(best: _Candidate, label: str, signing: Sequence[_Candidate]) -> float:
+    """Return a factor under 1 if another hand of the diver likely shows a different sign."""
+    scores = (each.score for each in signing if each is not best and each.label != label)
+    rival = max(scores, default=0)
+    return 1 - rival if rival >= SETTINGS.likely_score else 1.0

@@ -1,9 +1,14 @@
-"""What a diver model's folder says about itself."""
+"""The manifest of a diver model, and the names of the files beside it.
+
+A whole-frame model has a feature network and one classifier for each node of its tree. A hand model
+also has a detector, and its feature network sees a crop of one hand.
+"""
 
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, model_validator
 
+from dare_ros.divers.detector import DetectorRecord
 from dare_ros.signs.tree import NONE, POSES, Tree
 from onboard_common.models.folder import Manifest
 from onboard_common.settings import Probability, Record
@@ -15,19 +20,26 @@ FRAMING_FILE = "framing.onnx"
 
 
 def head_file(node: Tree) -> str:
+    """Return the name of the file that holds the classifier of one node of the tree."""
     return f"head_{node.name}.onnx"
 
 
 class Architecture(Record):
+    """The shape of the feature network and of the tree's classifiers."""
+
     backbone: str
     views: Literal[1, 2]
-    input_size: Annotated[int, Field(ge=32, le=1024)]  # each view is squeezed to this square
-    pooled: bool  # averaged feature maps, or flattened ones as in the paper
-    hidden: tuple[int, ...] = ()  # the widths of each head's hidden layers
+    """The number of camera views whose features the classifiers take."""
+    input_size: Annotated[int, Field(ge=32, le=1024)]
+    """Each view is resized to a square with this many pixels on a side."""
+    pooled: bool
+    """Whether feature maps are averaged. The paper flattens them."""
+    hidden: tuple[int, ...] = ()
+    """The widths of each classifier's hidden layers."""
 
 
 class Normalisation(Record):
-    """For the record: the features file takes BGR bytes and does this itself."""
+    """The input statistics, for information. The feature network applies them itself."""
 
     rgb_mean: tuple[float, float, float]
     rgb_std: tuple[float, float, float]
@@ -38,30 +50,33 @@ class LocatorRecord(Record):
 
     width: Annotated[int, Field(ge=32, le=1024, multiple_of=32)]
     height: Annotated[int, Field(ge=32, le=1024, multiple_of=32)]
-    labels: Annotated[tuple[str, ...], Field(min_length=1)]  # what a frame with no sign may show
-    paired: tuple[str, ...] = ()  # as in HandsRecord
-
-
-class DetectorRecord(Record):
-    pixels: Annotated[int, Field(ge=32**2, le=768**2)]  # to which a frame is shrunk
-    multiple: Annotated[int, Field(ge=1, le=64)] = 32  # the input's sides are multiples of this
-    threshold: Probability  # for a diver
-    hand_threshold: Probability  # for the hands that are listed
-    figures: dict[str, JsonValue] = Field(default_factory=dict)
+    labels: Annotated[tuple[str, ...], Field(min_length=1)]
+    """The labels of a frame that shows no sign."""
+    paired: tuple[str, ...] = ()
+    """The same as `HandsRecord.paired`."""
 
 
 class HandsRecord(Record):
-    margin: Annotated[float, Field(gt=0, le=4)]  # a crop's side, in double lengths of its hand
-    paired: tuple[str, ...] = ()  # signs of two hands held apart, accepted only if both are seen
-    any_hand: bool = False  # read every hand, since the detector may not know the signs as raised
-    close_ups: bool = False  # read a tiny picture whole, as one hand with no diver
-    needs_colour: bool = False  # the features never saw a grey picture
-    reframes: bool = False  # the features also tell where in its crop a hand lies
-    thresholds: dict[str, Probability] = Field(default_factory=dict)  # where not the manifest's
+    """How a hand model cuts out hands and reads them."""
+
+    margin: Annotated[float, Field(gt=0, le=4)]
+    """Scales the crop. At 1, its side is about twice the hand's size."""
+    paired: tuple[str, ...] = ()
+    """The signs of two hands held apart, which are accepted only if both hands are seen."""
+    any_hand: bool = False
+    """Read every hand, because the detector may not recognise these signs as raised hands."""
+    close_ups: bool = False
+    """Read a tiny picture as one hand with no diver."""
+    needs_colour: bool = False
+    """Refuse grey pictures, because the features were trained on none."""
+    reframes: bool = False
+    """The features also tell where in its crop a hand lies."""
+    thresholds: dict[str, Probability] = Field(default_factory=dict)
+    """The thresholds of the signs that do not use the manifest's own."""
 
 
 class DiverManifest(Manifest):
-    """With a detector or a locator, the features and the tree see a hand's crop, not the frame."""
+    """The contents of a diver model's `manifest.json`."""
 
     format_version: int = 3
     pipeline: Literal["dare"] = "dare"
@@ -75,6 +90,7 @@ class DiverManifest(Manifest):
     locator: LocatorRecord | None = None
 
     def threshold_of(self, label: str) -> float:
+        """Return the lowest score at which a label is accepted."""
         return self.hands.thresholds.get(label, self.threshold) if self.hands else self.threshold
 
     def with_detector(self, detector: DetectorRecord) -> "DiverManifest":
@@ -82,21 +98,27 @@ class DiverManifest(Manifest):
         return DiverManifest(**self.model_dump(exclude={"format_version"}) | {"detector": detector})
 
     def files(self) -> set[str]:
-        heads = map(head_file, self.tree.nodes())
+        """Return the names of the model's networks."""
+        classifiers = map(head_file, self.tree.nodes())
         optional = {
             DETECTOR_FILE: self.detector,
             LOCATOR_FILE: self.locator,
             FRAMING_FILE: self.hands and self.hands.reframes,
         }
-        return {FEATURES_FILE, *heads, *(name for name, is_there in optional.items() if is_there)}
+        return {FEATURES_FILE, *classifiers, *(name for name, used in optional.items() if used)}
 
     @model_validator(mode="after")
-    def _tree_fits(self) -> "DiverManifest":
-        names = [node.name for node in self.tree.nodes()]
+    def _check_parts_and_labels(self) -> "DiverManifest":
         if (self.detector is None) != (self.hands is None) or (self.detector and self.locator):
             raise ValueError("detector and hands go together, and never with a locator")
-        poses = set(self.locator.labels if self.locator else POSES * bool(self.detector)) - {NONE}
-        labels = sorted([*self.tree.labels, *poses])
+        names = [node.name for node in self.tree.nodes()]
+        labels = sorted([*self.tree.labels, *self._labels_outside_tree()])
         if labels != sorted(set(self.labels)) or len(set(names)) < len(names):
             raise ValueError("the tree must hold each label once, under nodes of different names")
         return self
+
+    def _labels_outside_tree(self) -> set[str]:
+        """Return the poses of a hand model, which come from the body and not from the hand."""
+        if self.locator:
+            return set(self.locator.labels) - {NONE}
+        return set(POSES) if self.detector else set()

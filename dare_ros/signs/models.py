@@ -21,6 +21,8 @@ def model_folder(name: str) -> Path:
 
 @dataclass(frozen=True)
 class Model:
+    """A model folder with its manifest. A migrated model's detector lies in another folder."""
+
     folder: Path
     manifest: DiverManifest
     detector_file: Path  # it exists if the manifest has a detector

@@ -1,4 +1,7 @@
-"""The tree of classifiers: each node picks one of its children, down to a label."""
+"""The tree of classifiers. Each node's classifier picks one of its children, down to a label.
+
+The probability of a label is the product of the probabilities along its path from the root.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Annotated
@@ -10,25 +13,29 @@ from onboard_common.settings import Record
 
 NONE = "none"
 POSES = ("turning_horizontally", "turning_vertically", "free_swim")
-NEGLIGIBLE = 0.02
+NEGLIGIBLE = 0.02  # a branch that is less likely than this is not worth running its classifier
 
 
 class Tree(Record):
+    """One node. Each of its children is another node or a label."""
+
     name: FileName
     children: Annotated[tuple["Tree | str", ...], Field(min_length=2)]
 
     @property
     def labels(self) -> list[str]:
+        """All the labels below this node, from left to right."""
         return [label for child in self.children for label in labels_under(child)]
 
     def nodes(self) -> Iterator["Tree"]:
+        """Yield this node and all those below it, each before its children."""
         yield self
         for child in self.children:
             if isinstance(child, Tree):
                 yield from child.nodes()
 
     def branch_of(self, label: str) -> int | None:
-        """The index of the child that leads to a label."""
+        """Return the index of the child that leads to a label, or None if none does."""
         return next(
             (index for index, child in enumerate(self.children) if label in labels_under(child)),
             None,
@@ -37,10 +44,10 @@ class Tree(Record):
     def descend(
         self, branches: Callable[["Tree"], Sequence[float]]
     ) -> tuple[str, dict[str, float]]:
-        """The label that the likeliest branch of each node leads to, and each label's probability.
+        """Follow the likeliest branch of each node. Return its label, and each label's probability.
 
-        `branches` gives a node's probabilities. Off that path, it is not asked about an unlikely
-        node, whose labels share its probability evenly.
+        `branches` runs a node's classifier and returns the probabilities of its children. It is not
+        called for an unlikely node off the chosen path, whose labels share its probability evenly.
         """
         probabilities: dict[str, float] = {}
 
@@ -51,19 +58,21 @@ class Tree(Record):
                 return labels[0]
             shares = branches(place)
             best = shares.index(max(shares))
-            return [
+            labels = [
                 visit(child, probability * shares[index], is_chosen and index == best)
                 for index, child in enumerate(place.children)
-            ][best]
+            ]
+            return labels[best]
 
         return visit(self, 1.0, True), probabilities
 
     def longest_path(self) -> list["Tree"]:
+        """Return the nodes on the longest way from this one to a label."""
         below = (child.longest_path() for child in self.children if isinstance(child, Tree))
         return [self, *max(below, key=len, default=[])]
 
     def pruned(self, labels: Collection[str]) -> "Tree | str | None":
-        """Only these labels. A node left with one child gives way to it."""
+        """Return the tree with only these labels. A node left with one child is replaced by it."""
         kept = [
             child.pruned(labels) if isinstance(child, Tree) else child if child in labels else None
             for child in self.children
@@ -76,10 +85,12 @@ class Tree(Record):
 
 
 def labels_under(child: Tree | str) -> list[str]:
+    """Return the labels below a node, or the label itself."""
     return child.labels if isinstance(child, Tree) else [child]
 
 
 def node(name: str, *children: Tree | str) -> Tree:
+    """Return a node, written briefly so that a whole tree fits on a page."""
     return Tree(name=name, children=children)
 
 

@@ -16,7 +16,7 @@ from benchmarks.divers.boxes import box_rows, pose_rows, validation_sets
 from benchmarks.divers.closed_loop import CALL_FRAMES, follow
 from benchmarks.divers.crossings import crossing_rows
 from benchmarks.divers.footage import ghost_rows
-from dare_ros.divers.in_view import RaisedHand
+from dare_ros.divers.findings import RaisedHand
 from dare_ros.observer import DiverObserver
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.models import DEFAULT_MODEL, FAST_MODEL
@@ -167,7 +167,7 @@ def test_a_box_that_leaves_out_the_fingertips_is_mended(default):
     left, true = Frame(scene.photograph(RANDOM)), scene.boxes(scene.held_up)
     low = true[0] + np.array([0, 0.3, 0, 0.15]) * (true[0, 3] - true[0, 1])
     view = replace(default.find(left), raised=[RaisedHand(tuple(low.tolist()), 0.8)])
-    action = default.classify(left, None, view=view)
+    action = default.read(left, None, view)
     assert (action.label, action.accepted) == ("start_comm", True)
     assert abs(action.hand.box[1] - true[0, 1]) < abs(low[1] - true[0, 1]) / 2
 
@@ -177,7 +177,7 @@ def test_one_hand_boxed_twice_makes_no_mosaic(default):
     left, (first, second) = Frame(scene.photograph(RANDOM)), scene.boxes(scene.held_up)
     for other, is_accepted in ((second, True), (first + 15, False)):
         raised = [RaisedHand(tuple(box.tolist()), 0.8) for box in (first, other)]
-        action = default.classify(left, None, view=replace(default.find(left), raised=raised))
+        action = default.read(left, None, replace(default.find(left), raised=raised))
         assert (action.label, action.accepted) == ("mosaic", is_accepted)
 
 
@@ -205,7 +205,7 @@ def test_a_model_of_format_1_reads_signs_through_the_shipped_detector(dive, form
     classify = ("dare", "classify", dive[0] / "stereo.mcap", "--model", format_1_model)
     for line in json_lines(*classify, "--jsonl"):
         assert (line["label"], line["accepted"], line["diver_id"]) == ("two", True, 1)
-    assert "two" in run(*classify, "--mono").stdout
+    assert "two" in run(*classify, "--mono", "--each-frame").stdout
 
 
 def test_a_model_of_format_2_runs_with_its_own_detector(dive, tmp_path):

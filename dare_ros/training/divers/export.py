@@ -9,7 +9,8 @@ import onnx
 import torch
 from onnx import compose, helper, utils
 
-from dare_ros.signs.manifest import DETECTOR_FILE, DetectorRecord
+from dare_ros.divers.detector import DetectorRecord
+from dare_ros.signs.manifest import DETECTOR_FILE
 from dare_ros.signs.models import load_model
 from dare_ros.training.divers import backbone
 from dare_ros.training.divers.network import DefaultHead, FastNetwork, Network

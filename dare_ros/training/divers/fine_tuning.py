@@ -11,8 +11,8 @@ import torch
 from natsort import natsorted
 from torch import Tensor
 
-from dare_ros.divers.detector import CLASSES, DIVER, DiverDetector, input_size
-from dare_ros.signs.manifest import DETECTOR_FILE, DetectorRecord, DiverManifest
+from dare_ros.divers.detector import CLASSES, DIVER, DetectorRecord, DiverDetector, input_size
+from dare_ros.signs.manifest import DETECTOR_FILE, DiverManifest
 from dare_ros.signs.models import Model
 from dare_ros.training.calibration import evenly_spaced
 from dare_ros.training.divers.bank import SceneBank

@@ -13,8 +13,8 @@ import torch
 from sklearn.decomposition import PCA
 from torch import Tensor, nn
 
-from dare_ros.divers.detector import DiverDetector
-from dare_ros.signs.manifest import DETECTOR_FILE, DetectorRecord
+from dare_ros.divers.detector import DetectorRecord, DiverDetector
+from dare_ros.signs.manifest import DETECTOR_FILE
 from dare_ros.simulation.signs import Random
 from dare_ros.training.divers import backbone
 from dare_ros.training.divers.bank import Example, SceneBank

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dare_ros.divers.detector import CLASSES, DIVER, HAND, HEAD, DiverDetector
-from dare_ros.signs.manifest import DetectorRecord
+from dare_ros.divers.detector import CLASSES, DIVER, HAND, HEAD, DetectorRecord, DiverDetector
 from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import read_image
 from onboard_common.progress import track
