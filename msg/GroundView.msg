@@ -1,14 +1,15 @@
-# The sector of the ground that a frame shows. The numbers mean nothing unless it is known.
+# The part of the ground that one image shows, as a sector of a ring around the camera.
+# Ignore the numbers unless `known` is true.
 bool known
 
-# The point under the camera, in metres.
+# The point on the ground under the camera, in metres.
 float32 x
 float32 y
 
-# The heading of the sector's middle, and the angle to either side of it, in radians.
+# The direction of the sector's centre line, and the angle from it to either side, in radians.
 float32 yaw
 float32 half_angle
 
-# Metres from that point. max_range is infinite when the horizon is in the image.
+# The sector's inner and outer radius in metres. max_range is infinite if the horizon is in view.
 float32 min_range
 float32 max_range

@@ -4,19 +4,19 @@ float32 y_min
 float32 x_max
 float32 y_max
 
-# From 0 to 1.
+# The detector's confidence, from 0 to 1.
 float32 score
 
-# The same for one robot from frame to frame of one camera. Ids are not reused.
+# A robot keeps its id from one frame of a camera to the next. Ids are not reused.
 uint32 UNKNOWN_TRACK=0
 uint32 track_id
 
 # Radians from the optical axis to the box's centre, positive to the left (REP 103).
-# Unknown, and NaN, without a calibrated CameraInfo.
+# Without a calibration the bearing is unknown, and NaN.
 bool bearing_known
 float32 bearing
 
-# The jersey's colour. Unknown when the model is unsure, or the robot wears none.
+# The jersey's colour. It is unknown if the model is unsure, or if the robot wears no jersey.
 uint8 JERSEY_UNKNOWN=0
 uint8 JERSEY_RED=1
 uint8 JERSEY_BLUE=2
@@ -30,28 +30,30 @@ uint8 JERSEY_BROWN=9
 uint8 JERSEY_GRAY=10
 uint8 jersey
 
-# From the jersey, by the parameters own_jerseys and opponent_jerseys.
+# The team follows from the jersey and the parameters own_jerseys and opponent_jerseys.
 uint8 TEAM_UNKNOWN=0
 uint8 TEAM_OWN=1
 uint8 TEAM_OPPONENT=2
 uint8 team
 
+# The posture is unknown if the model is unsure.
 uint8 POSTURE_UNKNOWN=0
 uint8 POSTURE_UPRIGHT=1
 uint8 POSTURE_FALLEN=2
 uint8 posture
 
-# Cut off: the box reaches the image's lower edge, so the robot is nearer than that edge.
+# FEET_CUT_OFF means that the robot's feet are below the image, or may be. The bottom of the box
+# then does not show where the robot stands, and the robot may be very near.
 uint8 FEET_UNKNOWN=0
 uint8 FEET_IN_IMAGE=1
 uint8 FEET_CUT_OFF=2
 uint8 feet
 
-# Metres along the ground from the camera, and one standard deviation. Without the camera's pose it
-# comes from a NAO's size alone. NaN when unknown.
+# The distance along the ground from the camera, and its standard deviation, in metres. Without the
+# camera's pose, it comes from the box's size and the parameter robot_height. Both are NaN if unknown.
 bool range_known
 float32 range
 float32 range_stddev
 
-# The point under the robot's middle, in the array's ground_frame.
+# The point on the ground under the robot's centre, in the array's ground_frame.
 GroundPosition position

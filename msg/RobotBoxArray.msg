@@ -1,13 +1,19 @@
-# The robots in one frame, best first. The header is the image's.
+# Everything that was detected in one image. The header is the image's.
+# Each list is sorted by score, highest first.
 std_msgs/Header header
 RobotBox[] robots
 
-# The frame of the positions and the view. Empty when the camera's pose or calibration is unknown.
+# The frame of all positions and of the view. Empty if the camera's pose or calibration is unknown.
 string ground_frame
 GroundView view
 
-# Best first. Unknown, and empty, with a model that does not look for them.
+# A `_known` flag is false, and its list is empty, if the detector does not look for that class.
 bool balls_known
 ObjectBox[] balls
 bool goal_posts_known
 ObjectBox[] goal_posts
+
+# The further classes that the detector looks for, and the objects of those classes that it found.
+# Nothing is known about a class that other_labels does not list.
+string[] other_labels
+ObjectBox[] other_objects

@@ -1,25 +1,27 @@
 # One robot on the field, in the frame of the array's header.
 
-# The same for as long as the robot is remembered. Ids are not reused, and are not RobotBox's.
+# A robot keeps its id for as long as it is listed. Ids are not reused, and differ from RobotBox's.
 uint32 UNKNOWN_TRACK=0
 uint32 track_id
 
+# The point on the ground under the robot's centre.
 GroundPosition position
 
-# Metres a second along the frame's axes, with their row-major covariance. Over the ground if the
-# array's odometry_known, and else relative to the observer. Unknown while a track is new.
+# The velocity along the frame's axes in metres a second, and its row-major covariance. It is over
+# the ground if the array's odometry_known is true, and otherwise relative to the observing robot.
+# It is unknown while the track is new.
 bool velocity_known
 float32 velocity_x
 float32 velocity_y
 float32[4] velocity_covariance
 
-# The constants are RobotBox's, where 0 is unknown. Each is a vote over the recent frames.
+# Each is decided by a vote over the recent frames. RobotBox has the constants; 0 is unknown.
 uint8 jersey
 uint8 team
 uint8 posture
 
-# The detector's recent score, from 0 to 1.
+# A moving average of the detector's confidence, from 0 to 1.
 float32 score
 
-# Seconds since a camera last saw it. Meanwhile its position is predicted.
+# Seconds since a camera last saw the robot. While it is unseen, its position is predicted.
 float32 unseen_time

@@ -2,5 +2,5 @@
 std_msgs/Header header
 RobotTrack[] robots
 
-# Whether the observer's own walking and turning were taken out.
+# Whether odometry was available to compensate for the observing robot's own walking and turning.
 bool odometry_known
