@@ -1,1 +1,1 @@
-"""The diver pipeline as ROS nodes."""
+"""The ROS nodes of the diver pipeline: `dare_node` sees, and `caddian_node` interprets."""

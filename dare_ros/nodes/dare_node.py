@@ -1,4 +1,7 @@
-"""`dare_node`: images in, DiverArray and DiverAction out."""
+"""`dare_node`: finds divers in camera images and reads their signs.
+
+It publishes a DiverArray and a DiverAction for each frame.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +13,11 @@ from visualization_msgs.msg import MarkerArray
 
 from dare_ros.drawing import annotate
 from dare_ros.nodes.markers import to_markers
-from dare_ros.nodes.standard_outputs import to_classification, to_detections, to_diver_detections
+from dare_ros.nodes.standard_outputs import (
+    to_classification,
+    to_diver_detections,
+    to_hand_detections,
+)
 from dare_ros.observer import DiverObserver
 from dare_ros.results import action_fields, track_fields
 from dare_ros.signs.classifier import Classifier
@@ -20,40 +27,55 @@ from onboard_common.errors import InputError
 from onboard_common.geometry.calibration import Calibrator
 from onboard_common.geometry.camera_topics import info_topic_beside
 from onboard_common.images.frames import Frame
-from onboard_common.nodes.camera_node import OUTPUT_DEPTH, Arrival, CameraNode, CameraSettings
+from onboard_common.nodes.camera_node import OUTPUT_DEPTH, Arrival, CameraNode
+from onboard_common.nodes.camera_settings import CameraSettings
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.own_messages import make_ros_message
 from onboard_common.nodes.runner import run_with_ros
 from onboard_common.nodes.standard_messages import require_messages
 
 PAIRING_SLACK = 8  # frames by which one camera may run ahead of the other
+
+# Each of these holds the left camera's entry and then the right camera's.
 IMAGE_TOPICS = ("left/image_rect_color", "right/image_rect_color")
-# Read while nothing publishes the topics above.
-STAND_INS = (("left/image_raw", "left/image"), ("right/image_raw", "right/image"))
+FALLBACK_TOPICS = (("left/image_raw", "left/image"), ("right/image_raw", "right/image"))
 INFO_TOPICS = ("left/camera_info", "right/camera_info")
 
 
 class DareSettings(CameraSettings):
+    """The parameters of `dare_node`, besides those that every camera node has."""
+
     model: str = Field(
-        "", description="A model folder, or the shipped `default` or `fast`. Empty: the default."
+        "",
+        description="A model folder, or the name of a shipped model: `default` or `fast`. Empty "
+        "means `default`.",
     )
-    threads: int = Field(1, ge=1, le=64, description="Threads for the diver detector.")
+    threads: int = Field(1, ge=1, le=64, description="How many threads the diver detector may use.")
     camera_frame: str = Field(
-        "", description="The left camera's frame, for the markers. Empty: the image's own."
+        "", description="The frame of the RViz markers. Empty means the left image's own frame."
     )
     stereo_tolerance: float = Field(
-        DEFAULT_TOLERANCE, ge=0, le=0.5, description="Seconds by which a pair's stamps may differ."
+        DEFAULT_TOLERANCE,
+        ge=0,
+        le=0.5,
+        description="Pair a left and a right image if their stamps differ by at most this many "
+        "seconds.",
     )
     side_by_side: bool = Field(
-        False, description="The left topic's images hold both views, the left one on the left."
+        False, description="Split each image on the left topic into a left and a right view."
     )
-    mono: bool = Field(False, description="There is one camera, on the left topic.")
+    mono: bool = Field(False, description="Use one camera, on the left topic.")
     diver_threshold: float = Field(
-        -1.0, ge=-1, le=1, description="Lowest score of a diver. Negative: the model's own."
+        -1.0,
+        ge=-1,
+        le=1,
+        description="List a diver from this score. A negative value uses the model's threshold.",
     )
 
 
 class DareNode(CameraNode[DareSettings]):
+    """Pairs the cameras' images, runs DiverObserver on each pair, and publishes what it saw."""
+
     LIVE_PARAMETERS = CameraNode.LIVE_PARAMETERS | {"diver_threshold"}
 
     def __init__(self) -> None:
@@ -66,18 +88,21 @@ class DareNode(CameraNode[DareSettings]):
         if self.settings.mono and self.settings.side_by_side:
             raise InputError("mono and side_by_side cannot both be true")
         if self.settings.publish_vision_msgs:
-            vision = require_messages("vision_msgs", "publish_vision_msgs")
-            for kind, topic, mapping in (
-                (vision.Classification, "diver/classification", to_classification),
-                (vision.Detection2DArray, "diver/detections", to_detections),
-                (vision.Detection2DArray, "diver/track_detections", to_diver_detections),
-            ):
-                self.add_standard_output(kind, topic, partial(mapping, vision))
+            self._add_vision_outputs()
         self._model = model_folder(self.settings.model)
         # A field of view gives no baseline, so it is of no use for the right view.
         hints = self.settings.hints
         self._calibrators = Calibrator(hints), Calibrator(replace(hints, fov=None))
         self._classifier = Classifier(self._model, self.settings.threads)
+
+    def _add_vision_outputs(self) -> None:
+        vision = require_messages("vision_msgs", "publish_vision_msgs")
+        for kind, topic, convert in (
+            (vision.Classification, "diver/classification", to_classification),
+            (vision.Detection2DArray, "diver/detections", to_hand_detections),
+            (vision.Detection2DArray, "diver/track_detections", to_diver_detections),
+        ):
+            self.add_standard_output(kind, topic, partial(convert, vision))
 
     def start(self) -> None:
         self._observer = DiverObserver(self._classifier)
@@ -85,7 +110,7 @@ class DareNode(CameraNode[DareSettings]):
         self._pairer: Pairer[Arrival] = Pairer(self.settings.stereo_tolerance, depth)
         left, right = map(self.resolve_topic_name, IMAGE_TOPICS)
         is_mono = self.settings.mono or (left == right and not self.settings.side_by_side)
-        # First, so that a calibration which arrives together with a frame is read before it.
+        # Subscribe to CameraInfo first, so that one which arrives with a frame is read before it.
         for side in (LEFT,) if is_mono else (LEFT, RIGHT):
             self._subscribe_info(side)
         if is_mono:
@@ -101,38 +126,51 @@ class DareNode(CameraNode[DareSettings]):
         if not self.settings.side_by_side:
             self.subscribe_info(topic, IMAGE_TOPICS[side], calibrator)
             return
-        # Two CameraInfos cannot both lie beside one image. One that does is the left view's.
+        # Only one CameraInfo topic fits beside a side-by-side image. It describes the left view.
         beside = info_topic_beside(self.resolve_topic_name(IMAGE_TOPICS[LEFT]))
         self.subscribe_info(topic, topic, calibrator, [beside] if side == LEFT else [])
 
     def _subscribe_view(self, side: int, on_image: Callable[[Arrival], None]) -> None:
+        """Subscribe to one camera. Unless the user remapped it, other usual names work too."""
         topic = IMAGE_TOPICS[side]
-        self.subscribe(topic, on_image, [] if self.is_remapped(topic) else STAND_INS[side])
+        self.subscribe(topic, on_image, [] if self.is_remapped(topic) else FALLBACK_TOPICS[side])
 
     def _on_view(self, side: int, image: Arrival) -> None:
+        """Queue one camera's image, and process the pair if this completes one."""
         before = self._pairer.unpaired
         pair = self._pairer.add(side, image.stamp, image)
         if lost := self._pairer.unpaired - before:
-            # A partner that was overtaken or lost says nothing of the stamps.
+            # If the partner was overtaken or lost, the stamps are not to blame, so do not warn.
             text = "dropped frames with no partner within stereo_tolerance"
             self.drop("unpaired", None if self.is_missing_frames else text, lost)
         if pair:
             left, right = pair
-            self._on_pair(
-                replace(left, arrived_at=image.arrived_at), left.frame, right.frame, right
-            )
+            # The latency counts from the arrival of the later image.
+            left = replace(left, arrived_at=image.arrived_at)
+            self._on_pair(left, left.frame, right.frame, right)
 
     def _on_pair(
-        self, image: Arrival, left: Frame, right: Frame | None = None, second: Arrival | None = None
+        self,
+        image: Arrival,
+        left: Frame,
+        right: Frame | None = None,
+        right_image: Arrival | None = None,
     ) -> None:
-        """`image` brought the left view, and the right one too unless `second` did."""
+        """Observe one pair of views, or a single view, and publish the results.
+
+        `image` is the message that held the left view. If it did not hold the right view too,
+        `right_image` is the message that did.
+        """
         header, settings = image.header, self.settings
         cameras = (
             image.camera(self._calibrators[LEFT], left.size),
-            (second or image).camera(self._calibrators[RIGHT], right.size) if right else None,
+            (right_image or image).camera(self._calibrators[RIGHT], right.size) if right else None,
         )
-        least = None if settings.diver_threshold < 0 else settings.diver_threshold
-        seen = self._observer.observe(left, right, cameras, image.stamp, self.threshold, least)
+        diver_threshold = None if settings.diver_threshold < 0 else settings.diver_threshold
+        seen = self._observer.observe(
+            left, right, cameras, image.stamp, self.threshold, diver_threshold
+        )
+
         tracks = DiverArray(header=header, **track_fields(seen, make_ros_message))
         self._tracks.publish(tracks)
         self._actions.publish(DiverAction(header=header, **action_fields(seen, make_ros_message)))

@@ -1,4 +1,8 @@
-"""Results as vision_msgs. These have no `accepted`, so a guess that is not is left out."""
+"""Convert an observation to vision_msgs, for programs that do not know our messages.
+
+Those messages have no field for `accepted`, so an action that was not accepted is left out. Each
+function takes the imported module `vision_msgs.msg`, because that package is optional.
+"""
 
 from typing import Any
 
@@ -8,12 +12,14 @@ from onboard_common.nodes.standard_messages import make_detection
 
 
 def to_classification(vision_msgs: Any, header: Any, seen: DiverObservation) -> Any:
+    """Return a Classification that holds the accepted action, or nothing."""
     action = seen.action
     guess = vision_msgs.ObjectHypothesis(class_id=action.label, score=float(action.score))
     return vision_msgs.Classification(header=header, results=[guess] if action.accepted else [])
 
 
-def to_detections(vision_msgs: Any, header: Any, seen: DiverObservation) -> Any:
+def to_hand_detections(vision_msgs: Any, header: Any, seen: DiverObservation) -> Any:
+    """Return a Detection2DArray that holds the signing hand with its sign, or nothing."""
     action = seen.action
     message = vision_msgs.Detection2DArray(header=header)
     if action.accepted and action.hand:
@@ -24,7 +30,7 @@ def to_detections(vision_msgs: Any, header: Any, seen: DiverObservation) -> Any:
 
 
 def to_diver_detections(vision_msgs: Any, header: Any, seen: DiverObservation) -> Any:
-    """Each with its track id, and its point as the hypothesis' pose if the range is known."""
+    """Return a Detection2DArray of the divers, with their track ids and any known positions."""
     message = vision_msgs.Detection2DArray(header=header)
     for diver in seen.divers or ():
         detection = make_detection(vision_msgs, header, diver.box, "diver", diver.score)

@@ -52,6 +52,10 @@ class Recorded:
             raise BadFrameError(f"damaged message: {error}") from None
 
 
+def ignore_damage(_: str) -> None:
+    """Pass this as a Bag's `report` if another reader of the same bag already warns the user."""
+
+
 def is_bag(path: Path) -> bool:
     """A folder of pictures is no bag just because one with no images lies among them."""
     if not _has_storage(path):

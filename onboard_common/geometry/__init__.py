@@ -1,1 +1,1 @@
-"""The camera model, poses and transforms."""
+"""Camera models, rigid poses, and the transforms between frames."""

@@ -1,4 +1,7 @@
-"""The camera model: directions from pixels. `calibration.py` checks a CameraInfo and picks one."""
+"""The camera model, which converts between pixels and directions.
+
+`camera_info.py` builds one from a CameraInfo, after checking it.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -16,9 +19,21 @@ Size = tuple[int, int]  # width and height in pixels
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """The geometry of an image as published, after cropping and binning (REP 104).
+    """The geometry of an image as it is published, after any cropping and binning (REP 104).
 
-    Directions are in the rectified optical frame, so raw and rectified images give the same ones.
+    A point of the image is (x, y) in pixels, with (0, 0) at the top left corner of the first pixel.
+    A direction, or ray, is (right, down) in metres for each metre ahead. Rays are in the rectified
+    optical frame, so the raw and the rectified image give the same ray for the same object.
+
+    Attributes:
+        matrix: The camera matrix, shape (3, 3), in pixels.
+        distortion: The distortion coefficients, in OpenCV's order.
+        fisheye: Whether those are for OpenCV's fisheye model.
+        offset: How many metres the camera lies to the right of a stereo pair's first camera.
+        rotation: The rotation from this camera's frame into the rectified frame, shape (3, 3).
+        rectified_view: For a raw image, the model after rectifying, if that differs.
+        raw_view: For a rectified image, the model before rectifying, if that differs.
+        is_kind_assumed: True if raw and rectified images differ, and nothing said which this is.
     """
 
     matrix: Array
@@ -26,18 +41,18 @@ class Camera:
     fisheye: bool
     width: int
     height: int
-    offset: float = 0.0  # metres to the right of a stereo pair's first camera
-    rotation: Array = field(default_factory=lambda: np.eye(3))  # into the rectified frame
-    rectified_view: "Camera | None" = None  # of a raw image, if rectifying would change it
-    raw_view: "Camera | None" = None  # of a rectified image, if rectifying changed it
-    is_kind_assumed: bool = False  # nothing said whether the image is raw, and that matters
+    offset: float = 0.0
+    rotation: Array = field(default_factory=lambda: np.eye(3))
+    rectified_view: "Camera | None" = None
+    raw_view: "Camera | None" = None
+    is_kind_assumed: bool = False
 
     @classmethod
     def rectified(cls, info: Any) -> "Camera":
         """Return the camera that a CameraInfo's P describes, without checking it."""
         projection = np.array(info.p, float).reshape(3, 4)
         offset = float(-projection[0, 3] / projection[0, 0])
-        matrix = as_published(projection[:, :3], info)
+        matrix = crop_and_bin(projection[:, :3], info)
         return cls(matrix, np.zeros(5), False, *published_size(info), offset)
 
     @classmethod
@@ -59,34 +74,37 @@ class Camera:
 
     @property
     def kind(self) -> ImageKind:
-        """What the image is taken for, or `auto` if rectifying changes nothing."""
-        return "raw" if self.rectified_view else "rectified" if self.raw_view else "auto"
+        """The kind of image that this model is for, or `auto` if rectifying changes nothing."""
+        if self.rectified_view:
+            return "raw"
+        return "rectified" if self.raw_view else "auto"
 
     def as_kind(self, kind: ImageKind) -> "Camera":
         """Return the camera that the same CameraInfo gives for that kind of image."""
         return {"raw": self.raw_view, "rectified": self.rectified_view}.get(kind) or self
 
     def rays(self, points: list[tuple[float, float]]) -> list[tuple[float, float]]:
-        """How far right and down each point of the image lies, for each metre ahead."""
+        """Return the ray (right, down) through each point (x, y) of the image."""
         if not points:
             return []
-        pixels = np.array([points]) - 0.5  # CameraInfo counts from a pixel's centre
+        pixels = np.array([points]) - 0.5  # CameraInfo counts from the first pixel's centre
         undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
         rays = undistort(pixels, self.matrix, self.distortion, R=self.rotation)
         return [(right, down) for right, down in rays.reshape(-1, 2).tolist()]
 
     def ray(self, x: float, y: float) -> tuple[float, float]:
+        """Return the ray (right, down) through one point of the image."""
         return self.rays([(x, y)])[0]
 
     def pixels(self, rays: list[tuple[float, float]]) -> Array:
-        """Return the points of the image, shape (N, 2), that `rays` would turn into these."""
+        """Project rays into the image, and return their points, shape (N, 2)."""
         points = np.array([[(*ray, 1.0) for ray in rays]]) @ self.rotation
         project: Any = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints
         found = project(points, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
         return np.asarray(found.reshape(-1, 2) + 0.5)
 
     def bearing(self, x: float, y: float) -> float:
-        """Radians from the optical axis to a point of the image, positive to the left."""
+        """Return the horizontal angle to a point of the image, in radians, positive to the left."""
         return -math.atan(self.ray(x, y)[0])
 
 
@@ -100,8 +118,8 @@ def problem_of(camera: Camera | Problem | None) -> Problem | None:
     return None if isinstance(camera, Camera) else camera
 
 
-def as_published(matrix: Array, info: Any) -> Array:
-    """Return a camera matrix of the whole sensor as it is after the CameraInfo's crop and bins."""
+def crop_and_bin(matrix: Array, info: Any) -> Array:
+    """Convert a camera matrix for the whole sensor to one for the cropped and binned image."""
     matrix = matrix.copy()
     matrix[:2, 2] -= (info.roi.x_offset, info.roi.y_offset)
     matrix[:2] /= ((max(info.binning_x, 1),), (max(info.binning_y, 1),))
@@ -109,6 +127,7 @@ def as_published(matrix: Array, info: Any) -> Array:
 
 
 def published_size(info: Any) -> Size:
+    """Return the size of the images that a CameraInfo describes, after cropping and binning."""
     return (
         (info.roi.width or info.width) // max(info.binning_x, 1),
         (info.roi.height or info.height) // max(info.binning_y, 1),

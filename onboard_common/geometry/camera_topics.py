@@ -1,9 +1,10 @@
-"""What the name of an image topic says, by the conventions of image_transport and image_proc."""
+"""Interpret the name of an image topic, by the conventions of image_transport and image_proc."""
 
 import re
 from typing import Literal
 
-# Whether an image still has its lens's distortion. `auto` leaves that to its topic's name.
+# A raw image still has its lens's distortion, and a rectified one does not. `auto` means that
+# nobody has said which it is.
 ImageKind = Literal["auto", "raw", "rectified"]
 
 _RECTIFIED = re.compile(r"(?<![a-z])(rect(ified)?|undist[a-z]*)(?![a-z])")
@@ -11,14 +12,15 @@ _RAW = re.compile(r"(?<![a-z])(raw|unrect[a-z]*|distorted|image_color|image_mono
 
 
 def kind_of(topic: str, stated: ImageKind = "auto") -> ImageKind:
-    """Return the `stated` kind, else the one in the name, else `auto`."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", topic).lower()
+    """Return the kind that the user `stated`, or else the one that the topic's name suggests."""
     if stated != "auto":
         return stated
-    # RealSense's image_rect_raw is rectified.
-    return "rectified" if _RECTIFIED.search(words) else "raw" if _RAW.search(words) else "auto"
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", topic).lower()  # imageRect becomes image_rect
+    if _RECTIFIED.search(words):  # tested first, because RealSense's image_rect_raw is rectified
+        return "rectified"
+    return "raw" if _RAW.search(words) else "auto"
 
 
 def info_topic_beside(image_topic: str) -> str:
-    """Return where image_transport puts an image topic's CameraInfo."""
+    """Return the CameraInfo topic for an image topic: `/a/camera_info` for `/a/image_raw`."""
     return re.sub(r"[^/]+(/compressed)?$", "camera_info", image_topic, count=1)

@@ -1,1 +1,1 @@
-"""ROS glue that both pipelines use."""
+"""The ROS code that the nodes of both pipelines share. Nothing else in this package imports ROS."""

@@ -13,17 +13,20 @@ from rclpy.signals import SignalHandlerOptions
 
 from onboard_common.errors import InputError
 
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.2  # how often an idle node checks for a stop request
 
 
 class StopRequest:
-    """Set by Ctrl-C, SIGTERM or SIGHUP. A flag, so that no callback is cut off half-way."""
+    """A flag, `made`, that Ctrl-C, SIGTERM or SIGHUP sets.
+
+    Unlike a KeyboardInterrupt, a flag never cuts a callback off half-way.
+    """
 
     def __init__(self) -> None:
         self.made = False
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it on purpose
             signal.signal(signal.SIGHUP, self._on_signal)
 
     def _on_signal(self, *_: object) -> None:
@@ -31,6 +34,7 @@ class StopRequest:
 
 
 def spin(node: Node, stop: StopRequest) -> None:
+    """Run the node's callbacks until a stop is requested, and then destroy the node."""
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     while not stop.made:
@@ -50,12 +54,16 @@ def _can_write_logs() -> bool:
 
 
 def run_with_ros(work: Callable[[StopRequest], None]) -> None:
-    """Exit 0 on a signal, and 1 with one line when the user's input is at fault."""
+    """Start ROS, call `work`, and shut ROS down.
+
+    The process exits with status 0 after a signal. After an InputError it prints one line and
+    exits with status 1.
+    """
     stop = StopRequest()
-    # ROS refuses to start where it cannot make its log file, as under a read-only home.
-    no_file = [] if _can_write_logs() else ["--ros-args", "--disable-external-lib-logs"]
+    # ROS refuses to start if it cannot create its log file, as in a read-only home folder.
+    log_flags = [] if _can_write_logs() else ["--ros-args", "--disable-external-lib-logs"]
     try:
-        rclpy.init(args=sys.argv + no_file, signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(args=sys.argv + log_flags, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         sys.exit(f"error: bad ROS arguments: {' '.join(str(error).split())}")
     try:
@@ -63,7 +71,7 @@ def run_with_ros(work: Callable[[StopRequest], None]) -> None:
     except InputError as error:
         sys.exit(f"error: {error}")
     finally:
-        # A launcher repeats the signal, and Python restores the fatal default as it exits.
+        # `ros2 launch` repeats the signal. While Python exits, that would kill the process.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
         rclpy.try_shutdown()

@@ -1,4 +1,4 @@
-"""Messages of packages that a robot may or may not have."""
+"""Fill messages of optional packages such as vision_msgs, which a robot may not have."""
 
 import importlib
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from onboard_common.errors import InputError
 
 
 def require_messages(package: str, parameter: str) -> Any:
-    """The package's `msg` module."""
+    """Import the package's `msg` module, or raise an InputError that blames `parameter`."""
     try:
         return importlib.import_module(f"{package}.msg")
     except ModuleNotFoundError:
@@ -19,7 +19,7 @@ def require_messages(package: str, parameter: str) -> Any:
 
 
 def fill_bounding_box(target: Any, box: Sequence[float]) -> None:
-    """A vision_msgs/BoundingBox2D from x_min, y_min, x_max, y_max."""
+    """Fill a vision_msgs/BoundingBox2D from (x_min, y_min, x_max, y_max) in pixels."""
     x_min, y_min, x_max, y_max = map(float, box)
     target.center.position.x, target.center.position.y = (x_min + x_max) / 2, (y_min + y_max) / 2
     target.size_x, target.size_y = x_max - x_min, y_max - y_min
@@ -28,6 +28,7 @@ def fill_bounding_box(target: Any, box: Sequence[float]) -> None:
 def make_detection(
     vision_msgs: Any, header: Any, box: Sequence[float], label: str, score: float
 ) -> Any:
+    """Return a Detection2D with one hypothesis. `vision_msgs` is from `require_messages`."""
     hypothesis = vision_msgs.ObjectHypothesis(class_id=label, score=float(score))
     detection = vision_msgs.Detection2D(
         header=header, results=[vision_msgs.ObjectHypothesisWithPose(hypothesis=hypothesis)]

@@ -13,10 +13,10 @@ from onboard_common.bags.transforms import RecordedTransforms
 from onboard_common.bags.writer import BagWriter, make_image
 from onboard_common.geometry.pose import Pose
 from onboard_common.geometry.transforms import (
-    MAX_FRAMES,
     TF_TYPE,
     TransformBuffer,
     TransformError,
+    TransformSettings,
 )
 
 MS = 10**6
@@ -141,7 +141,7 @@ def test_memory_is_bounded_and_static_frames_outlast_a_flood():
         buffer.add("base", "head", step * MS, Pose(step))
     assert tracemalloc.get_traced_memory()[0] < 500_000
     tracemalloc.stop()
-    for step in range(MAX_FRAMES + 20):
+    for step in range(TransformSettings().max_frames + 20):
         buffer.add("base", f"marker{step}", step, Pose())
     assert buffer.lookup("base", "eye", 19_990 * MS).x == 19_991
     with pytest.raises(TransformError, match="no transforms"):
