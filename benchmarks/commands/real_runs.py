@@ -1,28 +1,33 @@
-"""What CADDY's divers really signed, frame by frame, through the decoder."""
+"""Replay what the divers of the CADDY data set really signed, frame by frame.
+
+The input is gesture_runs.csv. Each of its rows is a run: consecutive frames with one label.
+"""
 
 import csv
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
 
+from benchmarks.commands.simulated_classifier import Conditions
 from benchmarks.commands.simulated_labels import (
     CADDIAN,
     CONFIRM_OFF,
     END,
     START,
-    Conditions,
     LabelledDiver,
 )
 from dare_ros.caddian.grammar import Grammar, GrammarError, Order
 
 Run = tuple[str, int]  # a label and its frames
-REST = 6.0  # seconds
-MIN_FRAMES = 3
+REST = 6.0  # seconds that are put before a sentence
+LONG_REST = 18.0  # seconds that are put after it, enough for every timeout
+MIN_FRAMES = 3  # a shorter run is too brief to be a deliberate sign
+MIN_SIGNS = 3  # the shortest valid sentence
 
 
 @dataclass(frozen=True)
 class Replayed:
-    """One sentence: the runs from a start_comm to the next end_comm."""
+    """One sentence, from a start_comm to the next end_comm, and the commands that it gave."""
 
     runs: list[Run]
     commands: list[tuple[Order, ...]]
@@ -32,16 +37,17 @@ class Replayed:
         return any(frames < MIN_FRAMES for _, frames in self.runs)
 
     def orders(self, fewest_frames: int = 1) -> tuple[Order, ...] | None:
-        """What the signs of that many frames say, if they are a message within the limits."""
+        """Parse the runs of at least `fewest_frames`. Return None if they are no valid message."""
         signs = (label for label, frames in self.runs if frames >= fewest_frames)
         try:
-            # A sign that a slip interrupts is one sign.
+            # Where a brief run was left out, its two equal neighbours are one sign.
             return Grammar(CADDIAN, CONFIRM_OFF).parse(sign for sign, _ in groupby(signs))
         except GrammarError:
             return None
 
 
 def read_scenarios(path: Path) -> list[list[Run]]:
+    """Return the runs of each recording, in time order."""
     with path.open() as file:
         return [
             [(row["label name"], int(row["n"])) for row in rows]
@@ -50,19 +56,20 @@ def read_scenarios(path: Path) -> list[list[Run]]:
 
 
 def hold_lengths(scenarios: list[list[Run]], rate: float) -> list[list[float]]:
-    """For each real sentence, the seconds of its signs that last `MIN_FRAMES` or more."""
+    """Return the seconds of each sentence's signs at `rate` frames a second, without brief runs."""
     sentences: list[list[float]] = [[]]
     for label, frames in chain.from_iterable(scenarios):
         if frames >= MIN_FRAMES:
             sentences[-1].append(frames / rate)
         if label == END:
             sentences.append([])
-    return [each for each in sentences if len(each) >= 3]
+    return [each for each in sentences if len(each) >= MIN_SIGNS]
 
 
 def replay(scenario: list[Run], rate: float, rests: bool) -> list[Replayed]:
-    """The file lacks the frames with no sign. With `rests`, each sentence stands between some.
+    """Play one recording to a session, with confirmation off, and return its sentences.
 
+    The file lacks the frames with no sign. With `rests`, such frames are put around each sentence.
     A command belongs to the latest sentence whose end sign has begun.
     """
     diver = LabelledDiver(Conditions(), rate, CONFIRM_OFF, 0)
@@ -80,13 +87,13 @@ def replay(scenario: list[Run], rate: float, rests: bool) -> list[Replayed]:
             replayed.append(Replayed(sentence, diver.commands))
             sentence = []
         diver.show(label, frames / rate)
-        diver.rest(3 * REST * (rests and is_over))
+        diver.rest(LONG_REST * (rests and is_over))
     diver.rest(REST)
     return replayed
 
 
 def verdict(sentence: Replayed) -> tuple[str, str]:
-    """The kind of sentence, and what became of it."""
+    """Return the kind of the sentence, and what became of it."""
     signed = sentence.orders()
     if sentence.has_brief_sign:
         kind = "With a sign of one or two frames"

@@ -1,91 +1,52 @@
-"""A simulated diver and a simulated classifier: labels with stamps, and no pictures."""
+"""A simulated diver who signs to a real session. The frames are labels with stamps, not images."""
 
 import random
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from benchmarks.commands.measured_bursts import MeasuredBursts
-from dare_ros.caddian.decoder.evidence import FrameLabels
+from benchmarks.commands.simulated_classifier import CADDIAN as CADDIAN
+from benchmarks.commands.simulated_classifier import Conditions, SimulatedClassifier
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
-from dare_ros.caddian.language import STOP, load_language
+from dare_ros.caddian.language import STOP
 from dare_ros.caddian.reports import Command, State
 from dare_ros.caddian.session import Session, SessionSettings
 from dare_ros.signs.tree import NONE
 
 Sentence = Sequence[str]
-Range = tuple[float, float]
-CADDIAN = load_language()
-START, END = CADDIAN.start, CADDIAN.end
-LEAD_IN = 6.0
+START = CADDIAN.start
+END = CADDIAN.end
 CONFIRM_OFF = SessionSettings(confirm=False)
-# The tree's siblings, and two/three.
-_PAIRS = (
-    "num_delimiter up, here backwards, start_comm end_comm, four five, three photo, two one, "
-    "two three, carry mosaic, carry boat, mosaic boat"
-)
-LOOK_ALIKES = {
-    sign: [
-        other
-        for pair in map(str.split, _PAIRS.split(","))
-        for other in pair
-        if sign in pair and other != sign
-    ]
-    for sign in CADDIAN.signs
-}
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """Ranges are in seconds and drawn from evenly."""
-
-    hold: Range = (0.8, 1.5)
-    real_holds: Sequence[Sequence[float]] = ()  # each sentence draws from one of these instead
-    gap: Range = (0.1, 0.5)
-    release: Range = (0.4, 0.9)  # the gap between the two signs of a repeat
-    rest: Range = (2.0, 3.0)  # after a sentence
-    # Shares of the frames:
-    look_alike: float = 0.0  # in bursts; any sign, where there is none like it
-    burst_frames: Sequence[int] = (1, 2)  # the lengths of those bursts, drawn from evenly
-    bursts_join: bool = False  # a burst may follow another with no right frame between
-    misread: float = 0.0  # a random sign, accepted
-    blank: float = 0.0  # no sign
-    unsure: float = 0.0  # the right label, unaccepted
-    dropped: float = 0.0  # never delivered
-    measured: MeasuredBursts | None = None  # a real model's bursts, as often as it made them
-    # One wrong sign for a while, at any time:
-    bursts_per_second: float = 0.0
-    burst: Range = (0.2, 0.5)
-    # One wrong sign as the hand changes shape:
-    wrong_transitions: float = 0.0
-    transition: Range = (0.05, 0.2)
-    # Shares of the signs, for their whole length:
-    signs_misread: float = 0.0
-    signs_unsure: float = 0.0
-    signs_unseen: float = 0.0
+LEAD_IN = 6.0  # seconds of rest at the start of a dive
+SENTENCES_PER_DIVE = 20
+UNSURE_SIGN_SCORES = (0.3, 0.75)
+REPEATED_DIGIT_CHANCE = 0.25
 
 
 class LabelledDiver:
-    """Feeds one session, and keeps the commands that it gives."""
+    """Signs to one session through a simulated classifier, and keeps the session's commands."""
 
     def __init__(
         self, conditions: Conditions, rate: float, settings: SessionSettings, seed: int
     ) -> None:
         self.session = Session(settings, CADDIAN)
         self.commands: list[tuple[Order, ...]] = []
-        self.frames, self._time = 0, 0.0
+        self.frames = 0
+        self.lost_signs = 0  # orders and digits that were accepted in none of their frames
         self.random = random.Random(seed)
         self._conditions, self._rate = conditions, rate
-        self._burst_label, self._burst_until = "", 0.0
-        self._measured_burst: deque[FrameLabels | None] = deque()
+        self._classifier = SimulatedClassifier(conditions, rate, self.random)
+        self._time = 0.0  # seconds
 
     def rest(self, seconds: float) -> None:
         self.show(NONE, seconds)
 
     def confirm(self) -> None:
-        """Sign the confirmation at the pace that is taught, through the same faults."""
-        taught = replace(self._conditions, hold=(1.0, 1.5), gap=(0.2, 0.5), real_holds=())
-        self.sign([START, END], conditions=replace(taught, rest=(2.5, 3.5)))
+        """Sign the confirmation at the pace that divers are taught, through the same faults."""
+        taught = replace(
+            self._conditions, hold=(1.0, 1.5), gap=(0.2, 0.5), rest=(2.5, 3.5), real_holds=()
+        )
+        self.sign([START, END], conditions=taught)
 
     def sign(
         self,
@@ -94,17 +55,11 @@ class LabelledDiver:
         rests: bool = True,
         conditions: Conditions | None = None,
     ) -> None:
-        """The sentence and the rest after it. With a `score`, no frame of it is accepted."""
+        """Sign a sentence, and rest after it if `rests`. With a `score`, no frame is accepted."""
         conditions, draw = conditions or self._conditions, self.random
         holds = draw.choice(conditions.real_holds) if conditions.real_holds else None
         for sign, following in zip(sentence, [*sentence[1:], None], strict=True):
-            label, own_score = sign, score
-            if draw.random() < conditions.signs_misread:
-                label = draw.choice([each for each in CADDIAN.signs if each != sign])
-            if draw.random() < conditions.signs_unseen:
-                label = NONE
-            if draw.random() < conditions.signs_unsure:
-                own_score = draw.uniform(0.3, 0.75)
+            label, own_score = self._with_fault(sign, score, conditions)
             seconds = draw.choice(holds) if holds else draw.uniform(*conditions.hold)
             self.show(label, seconds, own_score)
             if draw.random() < conditions.wrong_transitions:
@@ -113,87 +68,73 @@ class LabelledDiver:
             self.rest(draw.uniform(*(conditions.rest if rests and not following else gap)))
 
     def show(self, shown: str, seconds: float, score: float | None = None) -> None:
+        """Hold one label before the camera. With a `score`, no frame of it is accepted."""
         self._time += seconds
-        self._measured_burst.clear()  # they were measured within a hold or a gap
+        self._classifier.begin(shown)
+        was_accepted = False
         while (time := (self.frames + 1) / self._rate) <= self._time + 1e-9:
             self.frames += 1
-            frame = self._read(shown, score, time)
+            frame = self._classifier.read(time, score)
+            was_accepted |= frame.accepted and frame.label == shown
             if self.random.random() >= self._conditions.dropped:
                 self.session.update(round(time * 1e9), frame)
                 reports = self.session.take_reports()
                 self.commands += [each.orders for each in reports if isinstance(each, Command)]
+        if not was_accepted and (shown in CADDIAN.orders or shown in CADDIAN.digits):
+            self.lost_signs += 1
 
-    def _measured_misread(self, shown: str, measured: MeasuredBursts) -> FrameLabels | None:
-        """Return the next frame of a measured burst, if one is going on or begins now."""
-        if not self._measured_burst and self.random.random() < measured.chance(shown != NONE):
-            other = self.random.choice(LOOK_ALIKES.get(shown) or CADDIAN.signs)
-            labels = {"no sign": NONE, "unsure": shown, "other sign": other}
-            burst = self.random.choice(measured.gaps if shown == NONE else measured.holds)
-            frames = (FrameLabels(labels[each.kind], each.score, each.accepted) for each in burst)
-            self._measured_burst.extend([*frames, None])  # a right frame ends it
-        return self._measured_burst.popleft() if self._measured_burst else None
-
-    def _read(self, shown: str, score: float | None, time: float) -> FrameLabels:
-        conditions, draw, chance = self._conditions, self.random, self.random.random
-        if conditions.measured and (frame := self._measured_misread(shown, conditions.measured)):
-            return frame
-        if time > self._burst_until:
-            length = None
-            # No burst begins within another.
-            mean = sum(conditions.burst_frames) / len(conditions.burst_frames)
-            blocked = mean - conditions.bursts_join
-            is_free = conditions.bursts_join or time > self._burst_until + 1 / self._rate
-            if is_free and chance() < conditions.look_alike / (
-                mean - blocked * conditions.look_alike
-            ):
-                self._burst_label = draw.choice(LOOK_ALIKES.get(shown) or CADDIAN.signs)
-                length = draw.choice(conditions.burst_frames) / self._rate
-            elif chance() * self._rate < conditions.bursts_per_second:
-                self._burst_label, length = (
-                    draw.choice(CADDIAN.signs),
-                    draw.uniform(*conditions.burst),
-                )
-            if length:
-                self._burst_until = time + length - 0.5 / self._rate
-        if chance() < conditions.misread:
-            return FrameLabels(draw.choice(CADDIAN.signs), 0.99, True)
-        if time <= self._burst_until:
-            return FrameLabels(self._burst_label, 0.9 + 0.1 * chance(), True)
-        if shown == NONE or chance() < conditions.blank:
-            return FrameLabels(NONE, 0.9 + 0.1 * chance(), False)
-        if score or chance() < conditions.unsure:
-            return FrameLabels(shown, score or draw.uniform(0.3, 0.9), False)
-        return FrameLabels(shown, 0.9 + 0.1 * chance(), True)
+    def _with_fault(
+        self, sign: str, score: float | None, conditions: Conditions
+    ) -> tuple[str, float | None]:
+        """Return the label and the score that the classifier gives for the whole of a sign."""
+        label, draw = sign, self.random
+        if draw.random() < conditions.signs_misread:
+            label = draw.choice([each for each in CADDIAN.signs if each != sign])
+        if draw.random() < conditions.signs_unseen:
+            label = NONE
+        if draw.random() < conditions.signs_unsure:
+            score = draw.uniform(*UNSURE_SIGN_SCORES)
+        return label, score
 
 
 def generated_sentences(limits: Limits, seed: int) -> Iterator[Sentence]:
-    """One to three orders. Numbers are as long as the limits allow, and repeat digits often."""
-    draw, words = random.Random(seed), {value: word for word, value in CADDIAN.digits.items()}
+    """Yield valid sentences of one to three orders, without end.
 
-    def number(limit: int) -> list[str]:
-        while True:
-            digits = [draw.randint(1, 5)]
-            for _ in range(draw.randrange(len(str(limit)))):
-                digits.append(digits[-1] if draw.random() < 0.25 else draw.randint(1, 5))
-            if int("".join(map(str, digits))) <= limit:
-                return [*(words[digit] for digit in digits), CADDIAN.delimiter]
-
+    Numbers are as long as the limits allow, and often repeat a digit, which is hard to decode.
+    """
+    draw = random.Random(seed)
     while True:
         signs = []
         for action in draw.choices(list(CADDIAN.orders), k=draw.randint(1, 3)):
             signs += [START, action]
             rule = CADDIAN.orders[action]
+            limit = limits.max_mosaic_side if action == "mosaic" else limits.max_move
             for _ in range(draw.randint(0 if rule.optional else rule.numbers, rule.numbers)):
-                signs += number(limits.max_mosaic_side if action == "mosaic" else limits.max_move)
+                signs += _random_number(draw, limit)
             if signs[-1] == "photo" and draw.random() < 0.5:
                 signs.append("here")
         yield [*signs, END]
 
 
+def _random_number(draw: random.Random, limit: int) -> list[str]:
+    """Return the signs of a number up to `limit`, with its delimiter."""
+    sign_of = {value: sign for sign, value in CADDIAN.digits.items()}
+    while True:
+        digits = [draw.randint(1, 5)]
+        for _ in range(draw.randrange(len(str(limit)))):
+            repeats = draw.random() < REPEATED_DIGIT_CHANCE
+            digits.append(digits[-1] if repeats else draw.randint(1, 5))
+        if int("".join(map(str, digits))) <= limit:
+            return [*(sign_of[digit] for digit in digits), CADDIAN.delimiter]
+
+
 def outcome(commands: list[tuple[Order, ...]], signed: tuple[Order, ...]) -> str:
+    """Say what became of the orders `signed`: delivered, refused, wrong, or a false stop."""
     if (Order(STOP),) in commands:
         return "false stop"
-    return "delivered" if commands == [signed] else "wrong" if commands else "refused"
+    if not commands:
+        return "refused"
+    return "delivered" if commands == [signed] else "wrong"
 
 
 def outcomes(
@@ -202,24 +143,29 @@ def outcomes(
     rate: float,
     settings: SessionSettings,
     seed: int,
-    per_dive: int = 20,
 ) -> Counter[str]:
-    """How many sentences had each `outcome`, and under "frames" how many frames they took.
+    """Sign each sentence once, and count each `outcome`.
 
-    Each is signed once. In confirm mode the diver confirms a read-back only if it is right.
+    With confirmation on, the diver confirms a read-back only if it is right. The result also counts
+    the "frames", each "wrong read-back", and each sentence with a "lost sign".
     """
     counts: Counter[str] = Counter()
     grammar = Grammar(CADDIAN, settings)
     for index, sentence in enumerate(sentences):
-        if index % per_dive == 0:
+        if index % SENTENCES_PER_DIVE == 0:
             diver = LabelledDiver(conditions, rate, settings, seed * 10**6 + index)
             diver.rest(LEAD_IN)
-        orders, frames = grammar.parse(sentence), diver.frames
+        orders, frames_before = grammar.parse(sentence), diver.frames
+        earlier_id = diver.session.status.message_id
         diver.commands.clear()
+        diver.lost_signs = 0
         diver.sign(sentence)
         status = diver.session.status
         if status.state == State.CONFIRMING and status.read_back == read_back(orders):
             diver.confirm()
+        elif status.state == State.CONFIRMING and status.message_id != earlier_id:
+            counts["wrong read-back"] += 1
         counts[outcome(diver.commands, orders)] += 1
-        counts["frames"] += diver.frames - frames
+        counts["lost sign"] += diver.lost_signs > 0
+        counts["frames"] += diver.frames - frames_before
     return counts

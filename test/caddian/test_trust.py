@@ -8,11 +8,11 @@ import pytest
 
 from benchmarks.commands.__main__ import FLAWED, LOOK_ALIKES, UNIFORM, accident_rows
 from benchmarks.commands.real_runs import read_scenarios, replay, verdict
+from benchmarks.commands.simulated_classifier import Conditions
 from benchmarks.commands.simulated_labels import (
     CADDIAN,
     CONFIRM_OFF,
     LEAD_IN,
-    Conditions,
     LabelledDiver,
     generated_sentences,
     outcomes,
