@@ -1,1 +1,1 @@
-"""Measurements that need the checkout: run them as `python -m benchmarks.NAME`."""
+"""The measurements behind the manual's figures. Run one as `python -m benchmarks.NAME`."""

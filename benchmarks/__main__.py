@@ -1,4 +1,4 @@
-"""Time every feature through each interface that users call, beside its floor."""
+"""Measure the CPU time and memory of the nodes, the commands and short training runs."""
 
 import argparse
 import sys
@@ -16,25 +16,29 @@ PARTS = ("nodes", "files", "training")
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append", help="repeatable")
+    parser.add_argument("--only", choices=PARTS, action="append", help="may be given again")
     parser.add_argument("--game", type=Path, help="a NAO's bag or frames, instead of drawn ones")
     parser.add_argument("--dive", type=Path, help="stereo pairs, instead of a simulated dive")
-    parser.add_argument("--seconds", type=float, default=15, help="for each node")
-    parser.add_argument("--frames", type=int, default=60, help="of the shorter files")
+    parser.add_argument("--dare-model", default="default", help="the diver model")
+    parser.add_argument("--seconds", type=float, default=15, help="for which each node runs")
+    parser.add_argument("--frames", type=int, default=60, help="in the short input of a command")
     arguments = parser.parse_args()
     parts = arguments.only or PARTS
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         game, dive = game_clip(arguments.game), dive_clip(arguments.dive, scratch)
         if "nodes" in parts:
-            cases = nodes.cases(game, dive)
+            cases = nodes.cases(game, dive, arguments.dare_model)
             print_table(nodes.HEADER, (nodes.node_row(case, arguments.seconds) for case in cases))
         if "files" in parts:
-            runs = ((["nao-detector", "detect"], game), (["dare", "classify"], dive))
-            rows = (files.command_rows(*each, arguments.frames, scratch) for each in runs)
-            print_table(files.HEADER, chain.from_iterable(rows))
+            nao = files.command_rows(["nao-detector", "detect"], game, arguments.frames, scratch)
+            classify = ["dare", "classify", "--model", arguments.dare_model]
+            dare = files.command_rows(classify, dive, arguments.frames, scratch)
+            print_table(files.HEADER, chain(nao, dare))
         if "training" in parts:
-            print_table(files.TRAINING_HEADER, files.training_rows(game, scratch))
+            print_table(
+                files.TRAINING_HEADER, files.training_rows(game, arguments.dare_model, scratch)
+            )
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
-"""The size of a long dive's review page, and the memory that making it takes.
+"""Measure the size of a long dive's review page, and the memory that making it takes.
 
-python -m benchmarks.long_report PAGE.html [--minutes 60] [--results BAG.mcap]
-
-No network runs. A scripted diver signs without a break, and spoils half of the messages. The
-pictures are one rendered frame of each sign, and the boxes are the true ones.
+No network runs. A scripted diver signs without a break, and spoils half of the messages. Each sign
+has one rendered picture, which is shown with its true boxes.
 """
 
 import argparse
@@ -32,8 +30,10 @@ from onboard_common.cli.run import Run
 from onboard_common.images.frames import Frame
 from onboard_common.sources import Shot
 
-RATE = 10
-# `?` is a sign that is not accepted, and `-` a second of lost frames.
+RATE = 10  # frames a second
+SECONDS_PER_TRACK = 420  # after which the diver gets a new id
+MINUTES_PER_LINE = 10  # between two printed measurements
+# `.` is a second of rest, `-` a second of lost frames, and `?` marks a sign that is not accepted.
 SENTENCES = (
     "start_comm up two num_delimiter end_comm . start_comm end_comm",
     "start_comm photo start_comm boat end_comm . start_comm end_comm",
@@ -47,7 +47,8 @@ SENTENCES = (
 
 
 @cache
-def _shown(label: str) -> tuple[Frame, Box, Hand | None]:
+def _render(label: str) -> tuple[Frame, Box, Hand | None]:
+    """Return a picture of a diver who shows `label`, the diver's box, and the signing hand."""
     scene = Dive(["up" if label == NONE else label]).scene_at(OPENING + (label != NONE))
     hand = Hand(union(scene.boxes(scene.held_up)), None) if scene.held_up else None
     body = np.clip(union(scene.boxes(scene.divers[0].parts)), 0, (640, 480) * 2)
@@ -55,7 +56,7 @@ def _shown(label: str) -> tuple[Frame, Box, Hand | None]:
 
 
 def _script(random: np.random.Generator) -> Iterator[tuple[str, float] | None]:
-    """Each frame's label and score, or None for a lost one."""
+    """Yield each frame's label and score without end, or None for a frame that is lost."""
     while True:
         yield from [(NONE, 0.99)] * 6 * RATE
         for word in random.choice(SENTENCES).split():
@@ -66,7 +67,8 @@ def _script(random: np.random.Generator) -> Iterator[tuple[str, float] | None]:
 
 
 def _observation(label: str, score: float, diver_id: int) -> DiverObservation:
-    _, body, hand = _shown(label)
+    """Return what the observer would report if it read `label` with that score."""
+    _, body, hand = _render(label)
     guess = Guess(label, score, label != NONE and score > 0.8)
     diver = Diver(body, 0.9, position=Position(range=1.6), track_id=diver_id)
     return DiverObservation(
@@ -75,9 +77,9 @@ def _observation(label: str, score: float, diver_id: int) -> DiverObservation:
 
 
 def _peak_mb() -> int:
-    """Since the last call."""
+    """Return the most memory that this process has held since the last call."""
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    Path("/proc/self/clear_refs").write_text("5")
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     return int(kilobytes) // 1024
 
 
@@ -89,8 +91,8 @@ def main() -> None:
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     for label in {word.strip("?.-") or NONE for word in " ".join(SENTENCES).split()}:
-        _shown(label)
-    _peak_mb()
+        _render(label)
+    _peak_mb()  # forget the peak of the rendering
     print(f"with the pictures rendered: {_peak_mb()} MB")
     frames = islice(_script(np.random.default_rng(0)), arguments.minutes * 60 * RATE)
     with Run(Path("scripted dive"), "pairs", RATE, None, arguments.results, arguments.page) as run:
@@ -98,10 +100,11 @@ def main() -> None:
         for index, reading in enumerate(frames, 1):
             if reading:
                 stamp = index * 10**9 // RATE
-                shot = Shot("", _shown(reading[0])[0], stamp, elapsed=index / RATE)
-                if seen := run.observe(shot, _observation, *reading, 1 + index // (420 * RATE)):
+                shot = Shot("", _render(reading[0])[0], stamp, elapsed=index / RATE)
+                diver_id = 1 + index // (SECONDS_PER_TRACK * RATE)
+                if seen := run.observe(shot, _observation, *reading, diver_id):
                     dive.add((shot, None), seen)
-            if index % (600 * RATE) == 0:
+            if index % (MINUTES_PER_LINE * 60 * RATE) == 0:
                 print(f"after {index // (60 * RATE)} minutes: {_peak_mb()} MB at the peak")
         dive.finish()
     print(f"a page of {arguments.page.stat().st_size / 1e6:.1f} MB, {_peak_mb()} MB at the peak")

@@ -6,5 +6,6 @@ from onboard_common.tables import markdown_table
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    titles = [each[:1].upper() + each[1:] for each in header]
+    """Print a Markdown table with capitalised column titles, and a blank line after it."""
+    titles = [title[:1].upper() + title[1:] for title in header]
     print(markdown_table(titles, rows), end="\n\n", flush=True)

@@ -1,1 +1,1 @@
-"""Development tools: the demo, and what runs nodes for it, the tests and the benchmarks."""
+"""Development tools: the demo, the checks of an installed wheel, and a harness for nodes."""

@@ -1,4 +1,5 @@
-# Sourced by the other scripts: the wheels in .venv, and no ROS that the shell may have sourced.
+# The other scripts source this file. It selects the ROS wheels in .venv, and hides any other ROS
+# installation that the shell has sourced.
 root="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
 workspace="$root/.venv/workspace"
 unset PYTHONPATH COLCON_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION

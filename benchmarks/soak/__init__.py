@@ -1,1 +1,1 @@
-"""All nodes at once for a long time, fed by cameras that misbehave."""
+"""A soak test: all the nodes run at once for a long time, fed by cameras that misbehave."""

@@ -1,4 +1,4 @@
-"""Every node and the follower, on cameras that send broken frames, restart and jump in time."""
+"""Run every node and the follower on cameras that send broken frames, restart and jump in time."""
 
 import argparse
 import sys
@@ -21,7 +21,7 @@ from onboard_vision.msg import (
 
 from benchmarks.clips import dive_clip, game_clip
 from benchmarks.soak.camera import FaultyCamera
-from benchmarks.soak.companions import of_auv, of_nao
+from benchmarks.soak.robot_state import auv_state, nao_state
 from onboard_common.errors import InputError
 from onboard_common.messages import stamp_of
 from onboard_common.tables import markdown_table
@@ -41,22 +41,27 @@ COLUMNS = (
     "Exit",
 )
 
+Diagnostics = dict[str, dict[str, str]]  # each node's keys and values, by its name
+
 
 @dataclass
-class Watched:
+class WatchedNode:
+    """A running node, the camera that feeds it, and what has been measured of it."""
+
     name: str
     process: Process
     camera: FaultyCamera
-    heard: int = 0
-    delays: list[float] = field(default_factory=list)
-    megabytes: list[float] = field(default_factory=list)
+    results: int = 0  # messages that it has published
+    delays: list[float] = field(default_factory=list)  # milliseconds from a frame to its result
+    megabytes: list[float] = field(default_factory=list)  # its memory, once a second
 
-    def note_result(self, message: Any) -> None:
-        self.heard += 1
+    def on_result(self, message: Any) -> None:
+        self.results += 1
         if hasattr(message, "header") and (sent_at := self.camera.sent_at.get(stamp_of(message))):
             self.delays.append(1e3 * (time.monotonic() - sent_at))
 
-    def row(self, answered: int, asked: int, cpu_share: float) -> list[str]:
+    def stop_and_report(self, answered: int, asked: int, cpu_share: float) -> list[str]:
+        """Stop the node, and return its row of COLUMNS."""
         delays, memory = self.delays or [np.nan], np.array_split(self.megabytes, 10)
         last_delays = delays[len(delays) * 9 // 10 :]
         return [
@@ -72,36 +77,38 @@ class Watched:
 
 def _watch(
     ros: Harness, name: str, camera: FaultyCamera, kind: Any, topic: str, model: str = ""
-) -> Watched:
+) -> WatchedNode:
+    """Start a node, count its results on `topic`, and wait until it is running."""
     if name == FOLLOWER:
         process = ros.start_example("follower", "-p", "start_following:=true")
     else:
         process = ros.start(name, model=model) if model else ros.start(name)
-    watched = Watched(name, process, camera)
-    ros.node.create_subscription(kind, topic, watched.note_result, QUEUE_DEPTH)
-    ros.wait(lambda: ("active" in process.output or watched.heard) and camera.is_heard)
+    watched = WatchedNode(name, process, camera)
+    ros.node.create_subscription(kind, topic, watched.on_result, QUEUE_DEPTH)
+    ros.wait(lambda: ("active" in process.output or watched.results) and camera.has_subscribers)
     return watched
 
 
-def _start_nodes(ros: Harness, arguments: argparse.Namespace) -> list[Watched]:
+def _start_nodes(ros: Harness, arguments: argparse.Namespace) -> list[WatchedNode]:
     nodes, rate = [], arguments.rate
     if arguments.only != "dare":
         game = game_clip(arguments.game)
-        eye = FaultyCamera(ros.node, ["image_raw"], game, rate, partial(of_nao, game))
+        camera = FaultyCamera(ros.node, ["image_raw"], game, rate, partial(nao_state, game))
         model = arguments.nao_model
-        nodes.append(_watch(ros, "nao_detector_node", eye, RobotBoxArray, "robot_boxes", model))
-        nodes.append(_watch(ros, "nao_field_node", eye, RobotTrackArray, "robots"))
+        nodes.append(_watch(ros, "nao_detector_node", camera, RobotBoxArray, "robot_boxes", model))
+        nodes.append(_watch(ros, "nao_field_node", camera, RobotTrackArray, "robots"))
     if arguments.only != "nao":
         dive = dive_clip(arguments.dive, ros.scratch)
-        pair = FaultyCamera(ros.node, STEREO_TOPICS, dive, rate, partial(of_auv, dive))
+        camera = FaultyCamera(ros.node, STEREO_TOPICS, dive, rate, partial(auv_state, dive))
         model = arguments.dare_model
-        nodes.append(_watch(ros, "dare_node", pair, DiverAction, "diver/action", model))
-        nodes.append(_watch(ros, "caddian_node", pair, DiverStatus, "diver/status"))
-        nodes.append(_watch(ros, FOLLOWER, pair, Twist, "cmd_vel"))
+        nodes.append(_watch(ros, "dare_node", camera, DiverAction, "diver/action", model))
+        nodes.append(_watch(ros, "caddian_node", camera, DiverStatus, "diver/status"))
+        nodes.append(_watch(ros, FOLLOWER, camera, Twist, "cmd_vel"))
     return nodes
 
 
-def _play(ros: Harness, nodes: list[Watched], rate: int, seconds: int) -> None:
+def _play(ros: Harness, nodes: list[WatchedNode], rate: int, seconds: int) -> None:
+    """Run the cameras, and note each node's memory once a second. Exit if a node crashes."""
     cameras = list(dict.fromkeys(node.camera for node in nodes))
     due = time.monotonic()
     for _ in range(seconds):
@@ -116,11 +123,12 @@ def _play(ros: Harness, nodes: list[Watched], rate: int, seconds: int) -> None:
             node.megabytes.append(node.process.megabytes())
 
 
-def _last_diagnostics(ros: Harness, nodes: list[Watched]) -> dict[str, dict[str, str]]:
+def _last_diagnostics(ros: Harness, nodes: list[WatchedNode]) -> Diagnostics:
+    """Wait for a new report from each node on /diagnostics."""
     ros.spin(1)
     reports = ros.listen(DiagnosticArray, "/diagnostics")
 
-    def latest() -> dict[str, dict[str, str]]:
+    def latest() -> Diagnostics:
         return {
             status.name.rpartition("/")[2]: {pair.key: pair.value for pair in status.values}
             for report in reports
@@ -131,7 +139,18 @@ def _last_diagnostics(ros: Harness, nodes: list[Watched]) -> dict[str, dict[str,
     return latest()
 
 
+def _count_answers(node: WatchedNode, reports: Diagnostics, namespace: str) -> tuple[int, int]:
+    """Return how many inputs the node answered, and how many it was sent."""
+    if node.name == "caddian_node":  # it takes every action, but publishes only on a change
+        received = reports[node.name][f"received on {namespace}/diver/action"]
+        return int(received), int(reports["dare_node"]["processed"])
+    if node.name == FOLLOWER:  # it publishes after each frame and on a timer, with no stamp
+        return node.results, int(reports["dare_node"]["processed"])
+    return len(node.delays), node.camera.sent
+
+
 def soak(ros: Harness, arguments: argparse.Namespace) -> None:
+    """Run the nodes, then print their table, the cameras' faults and the dropped frames."""
     nodes = _start_nodes(ros, arguments)
     commands = ros.listen(DiverCommand, "diver/command")
     ros.spin(3)  # for the nodes to discover us and each other
@@ -140,13 +159,9 @@ def soak(ros: Harness, arguments: argparse.Namespace) -> None:
     elapsed = time.monotonic() - began
     reports, rows = _last_diagnostics(ros, nodes), []
     for node, before in zip(nodes, spent, strict=True):
-        answered, asked = len(node.delays), node.camera.sent
-        if node.name == "caddian_node":  # it takes every action, but speaks only on a change
-            answered = int(reports[node.name][f"received on {ros.namespace}/diver/action"])
-            asked = int(reports["dare_node"]["processed"])
-        elif node.name == FOLLOWER:  # it speaks after each frame and on a timer, with no stamp
-            answered, asked = node.heard, int(reports["dare_node"]["processed"])
-        rows.append(node.row(answered, asked, (node.process.cpu_seconds - before) / elapsed))
+        answered, asked = _count_answers(node, reports, ros.namespace)
+        cpu_share = (node.process.cpu_seconds - before) / elapsed
+        rows.append(node.stop_and_report(answered, asked, cpu_share))
     print(markdown_table(COLUMNS, rows))
     faults = ", ".join(f"{count} {name}" for name, count in nodes[0].camera.faults.items())
     rate = arguments.rate * arguments.seconds / elapsed

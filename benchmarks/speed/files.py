@@ -1,4 +1,4 @@
-"""Both commands on a bag, a video and a folder, short and ten times as long, and their training."""
+"""Measure both commands on a bag, a video and a folder, and measure short training runs."""
 
 import json
 import shutil
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +23,18 @@ HEADER = (
     "Input",
     "Start-up s",
     "CPU ms",
-    "Floor",
-    "Work",
-    "Rest",
+    "Baseline",
+    "Algorithm",
+    "Overhead",
     "MB short",
     "MB long",
 )
 TRAINING_HEADER = ("Command", "Images", "CPU s", "Decoding once s", "MB")
-# A child's peak starts from its parent's, so a small process starts the command and measures it.
+LONG_FACTOR = 10  # the long input has this many times the frames of the short one
+DISTINCT_FRAMES = 20  # an input repeats these, so that the short and the long one show the same
+SIDES = ("left", "right")
+# A child's peak memory starts from its parent's. So this small program starts the command, and
+# prints its CPU seconds and megabytes.
 _MEASURE = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stderr=subprocess.DEVNULL)
@@ -40,95 +45,122 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
 
 @dataclass(frozen=True)
 class Usage:
+    """What one run of a command cost, and the lines that it printed."""
+
     cpu_seconds: float
-    megabytes: float
+    megabytes: float  # at the peak
     lines: list[str]
-
-
-def _measure(*command: object) -> Usage:
-    said = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, command)], text=True)
-    *lines, last = said.splitlines()
-    seconds, megabytes = map(float, last.split())
-    return Usage(seconds, megabytes, lines)
-
-
-def _floor(kind: str, path: Path) -> Usage:
-    return _measure(sys.executable, "-m", "benchmarks.speed.floors", kind, path)
-
-
-def _write(kind: str, path: Path, clip: Clip, count: int) -> Path:
-    """`count` moments from all over the clip, the same few again and again."""
-    moments = enumerate(islice(cycle(clip.moments[:: max(len(clip.moments) // 20, 1)][:20]), count))
-    if kind == "bag":
-        with BagWriter(path.with_suffix(".mcap")) as bag:
-            for index, images in moments:
-                stamp = (index + 1) * clip.step
-                for side, image in zip(("left", "right"), images, strict=False):
-                    frame = decode_message(image)
-                    bag.write(
-                        f"/{side}/image", make_image(frame.pixels, frame.encoding, stamp), stamp
-                    )
-        return path.with_suffix(".mcap")
-    if kind == "video":
-        with Recorder(path.with_suffix(".mp4"), 1e9 / clip.step) as video:
-            for _, images in moments:
-                video.add(np.hstack([decode_message(image).bgr() for image in images]), "")
-        return path.with_suffix(".mp4")
-    for index, images in moments:
-        for side, image in zip(("left", "right"), images, strict=False):
-            save_picture(path / f"{index:05d}_{side}.jpg", decode_message(image).bgr())
-    return path
 
 
 def command_rows(
     command: Sequence[str], clip: Clip, frames: int, scratch: Path
 ) -> Iterator[list[object]]:
-    """Times for a frame are the slope from the short input to the long one."""
-    for kind in ("bag", "video", "folder"):
-        is_joined = kind == "video" and len(clip.moments[0]) == 2
-        own, floor = [], []
-        for count in (frames, 10 * frames):
-            path = _write(kind, scratch / f"{command[0]}_{kind}_{count}", clip, count)
-            own.append(_measure(*command, path, "--jsonl", *["--side-by-side"] * is_joined))
-            floor.append(_floor(kind, path))
+    """Yield a row of HEADER for each kind of input.
+
+    The command runs on `frames` frames and on ten times as many. The difference gives the time
+    for one frame without the start-up.
+    """
+    for kind, write in (("bag", _write_bag), ("video", _write_video), ("folder", _write_folder)):
+        options = ["--side-by-side"] if kind == "video" and len(clip.frames[0]) == 2 else []
+        runs, baselines = [], []
+        for count in (frames, LONG_FACTOR * frames):
+            path = write(scratch / f"{command[0]}_{kind}_{count}", clip, count)
+            runs.append(_measure(*command, path, "--jsonl", *options))
+            baselines.append(_measure_baseline(kind, path))
             if path.is_file():
                 path.unlink()
-        ms, least = (
-            1e3 * (long.cpu_seconds - short.cpu_seconds) / (9 * frames)
-            for short, long in (own, floor)
+        extra_frames = (LONG_FACTOR - 1) * frames
+        total_ms, baseline_ms = (
+            1e3 * (long.cpu_seconds - short.cpu_seconds) / extra_frames
+            for short, long in (runs, baselines)
         )
-        work = mean(json.loads(line)["ms"] for line in own[1].lines)
-        times = (own[0].cpu_seconds - frames * ms / 1e3, ms, least, work, ms - least - work)
-        sizes = (f"{each.megabytes:.0f}" for each in own)
-        yield [" ".join(command), kind, *(f"{each:.2f}" for each in times), *sizes]
+        algorithm_ms = mean(json.loads(line)["ms"] for line in runs[1].lines)
+        overhead_ms = total_ms - baseline_ms - algorithm_ms
+        start_up = runs[0].cpu_seconds - frames * total_ms / 1e3
+        times = (start_up, total_ms, baseline_ms, algorithm_ms, overhead_ms)
+        sizes = (f"{run.megabytes:.0f}" for run in runs)
+        yield [" ".join(command), kind, *(f"{time:.2f}" for time in times), *sizes]
 
 
-def training_rows(game: Clip, scratch: Path) -> Iterator[list[object]]:
-    """Short runs, which show what reading the data and exporting cost around the steps."""
-    for each in (2, 20):
-        signs, robots = scratch / f"signs_{each}", scratch / f"robots_{each}"
-        subprocess.run(
-            ["dare", "render", "--each", str(each), "--output", signs],
-            check=True,
-            capture_output=True,
-        )
-        images = _write("folder", robots / "images", game, 20 * each)
-        (robots / "labels").mkdir()
-        for image in images.iterdir():
-            (robots / "labels" / f"{image.stem}.txt").write_text("0 0.5 0.5 0.2 0.4\n")
-        (robots / "data.yaml").write_text("names: [robot]\n")
-        for command, data, count in (
-            ("dare train --from default --epochs 1", signs, 40 * each),
-            ("dare train --epochs 1", signs, 40 * each),
-            ("nao-detector train --from default --effort 0.01", robots, 20 * each),
+def training_rows(game: Clip, dare_model: str, scratch: Path) -> Iterator[list[object]]:
+    """Yield a row of TRAINING_HEADER for each training command, on a small and a larger set.
+
+    The runs are very short, so they show the cost of reading the data and exporting the model.
+    """
+    for pairs_per_class in (2, 20):
+        signs = _render_signs(scratch / f"signs_{pairs_per_class}", pairs_per_class)
+        robots = _write_robots(scratch / f"robots_{pairs_per_class}", game, 20 * pairs_per_class)
+        for command, data in (
+            (f"dare train --from {dare_model} --epochs 1", signs),
+            ("dare train --epochs 1", signs),
+            ("nao-detector train --from default --effort 0.01", robots),
         ):
-            own = _measure(*command.split(), data, "--output", scratch / "model")
+            run = _measure(*command.split(), data, "--output", scratch / "model")
             shutil.rmtree(scratch / "model")
-            decoding = _floor("folder", data).cpu_seconds
+            decoding = _measure_baseline("folder", data)
             yield [
                 command,
-                count,
-                f"{own.cpu_seconds:.0f}",
-                f"{decoding:.1f}",
-                f"{own.megabytes:.0f}",
+                len(list(data.rglob("*.jpg"))),
+                f"{run.cpu_seconds:.0f}",
+                f"{decoding.cpu_seconds:.1f}",
+                f"{run.megabytes:.0f}",
             ]
+
+
+def _measure(*command: object) -> Usage:
+    arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
+    *lines, usage = subprocess.check_output(arguments, text=True).splitlines()
+    seconds, megabytes = map(float, usage.split())
+    return Usage(seconds, megabytes, lines)
+
+
+def _measure_baseline(kind: str, path: Path) -> Usage:
+    return _measure(sys.executable, "-m", "benchmarks.speed.baselines", kind, path)
+
+
+def _repeat(clip: Clip, count: int) -> Iterator[tuple[Any, ...]]:
+    """Yield `count` frames, by repeating a few from all over the clip."""
+    return islice(cycle(clip.sample(DISTINCT_FRAMES)[:DISTINCT_FRAMES]), count)
+
+
+def _write_bag(stem: Path, clip: Clip, count: int) -> Path:
+    path = stem.with_suffix(".mcap")
+    with BagWriter(path) as bag:
+        for number, views in enumerate(_repeat(clip, count), 1):
+            stamp = number * clip.period
+            for side, image in zip(SIDES, views, strict=False):
+                frame = decode_message(image)
+                bag.write(f"/{side}/image", make_image(frame.pixels, frame.encoding, stamp), stamp)
+    return path
+
+
+def _write_video(stem: Path, clip: Clip, count: int) -> Path:
+    """Write a video in which a stereo pair's views stand side by side."""
+    path = stem.with_suffix(".mp4")
+    with Recorder(path, 1e9 / clip.period) as video:
+        for views in _repeat(clip, count):
+            video.add(np.hstack([decode_message(image).bgr() for image in views]), "")
+    return path
+
+
+def _write_folder(folder: Path, clip: Clip, count: int) -> Path:
+    for index, views in enumerate(_repeat(clip, count)):
+        for side, image in zip(SIDES, views, strict=False):
+            save_picture(folder / f"{index:05d}_{side}.jpg", decode_message(image).bgr())
+    return folder
+
+
+def _render_signs(folder: Path, pairs_per_class: int) -> Path:
+    command = ["dare", "render", "--each", str(pairs_per_class), "--output", str(folder)]
+    subprocess.run(command, check=True, capture_output=True)
+    return folder
+
+
+def _write_robots(folder: Path, game: Clip, count: int) -> Path:
+    """Write a YOLO export with one made-up box in each frame, since only the cost is measured."""
+    images = _write_folder(folder / "images", game, count)
+    (folder / "labels").mkdir()
+    for image in images.iterdir():
+        (folder / "labels" / f"{image.stem}.txt").write_text("0 0.5 0.5 0.2 0.4\n")
+    (folder / "data.yaml").write_text("names: [robot]\n")
+    return folder
