@@ -1,1 +1,1 @@
-"""Reading, repairing, writing and upgrading bags, without ROS."""
+"""Read, write and upgrade bags without ROS. Damaged bags are read as far as possible."""

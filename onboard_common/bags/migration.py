@@ -1,6 +1,8 @@
-"""Bring our messages from earlier releases up to today's definitions.
+"""Convert our messages from earlier releases to today's definitions.
 
-Fields are only ever appended, so an old message is today's with fewer fields in some types.
+Fields are only ever appended. So an old layout is today's layout with the last fields of some types
+left off, and the number of fields in each type describes it fully. To migrate a message, we read it
+with its old layout and give the missing fields their defaults.
 """
 
 import dataclasses
@@ -17,8 +19,9 @@ from onboard_common.bags.formats.records import Topic
 from onboard_common.bags.own_messages import PACKAGE, fill_message, own_types
 from onboard_common.errors import BadFrameError
 
-# How many fields each message had in each release, newest first, for bags that hold no
-# definitions. A release that appends fields adds its line.
+# How many fields each message had in each release, newest first. A message that is not listed was
+# as it is today. This table is needed for bags that hold no definitions, such as Humble's. When you
+# append a field, add the message's old count to a new first entry and to every entry that lacks it.
 RELEASES = {
     "0.1.0+rigs": {"ObjectBox": 6, "RobotBoxArray": 8},
     "0.1.0+tracks": {"DiverArray": 3, "DiverStatus": 7, "ObjectBox": 6, "RobotBoxArray": 8},
@@ -34,11 +37,12 @@ RELEASES = {
 
 
 def _constant_name(message: Any, value: int) -> str:
+    """Return the lower-case name of the message's constant that has this value."""
     constants = own_types().fielddefs[message.__msgtype__][0]
     return next((name.lower() for name, _, each in constants if each == value), "")
 
 
-# Appended fields that follow from the older ones. All others get their defaults.
+# Appended fields whose value can be computed from the older fields, by type and field name.
 _DERIVED: dict[tuple[str, str], Callable[[Any], Any]] = {
     ("DiverOrder", "name"): lambda order: _constant_name(order, order.action),
 }
@@ -49,10 +53,12 @@ def _short_name(type_name: str) -> str:
 
 
 def is_own(topic: Topic) -> bool:
+    """Return whether the topic carries one of this package's message types."""
     return topic.type_name.startswith(f"{PACKAGE}/") and topic.type_name in own_types().types
 
 
-def _types_with(field_counts: Mapping[str, int]) -> Typestore:
+def _layout_with(field_counts: Mapping[str, int]) -> Typestore:
+    """Return today's types, with the named ones cut to their first so many fields."""
     store = get_typestore(Stores.ROS2_JAZZY)
     store.register(
         {
@@ -65,18 +71,19 @@ def _types_with(field_counts: Mapping[str, int]) -> Typestore:
 
 
 @cache
-def _layouts(type_name: str, definition: str) -> list[Typestore]:
-    """The types that a topic may have been written with. Longer layouts come first."""
+def _possible_layouts(type_name: str, definition: str) -> list[Typestore]:
+    """Return the layout that a topic's definition states, or else all layouts, newest first."""
     with suppress(TypesysError):
         if definition:
             written = get_types_from_msg(definition, type_name).items()
-            return [_types_with({_short_name(name): len(fields) for name, (_, fields) in written})]
-    return [own_types(), *map(_types_with, RELEASES.values())]
+            return [_layout_with({_short_name(name): len(fields) for name, (_, fields) in written})]
+    return [own_types(), *map(_layout_with, RELEASES.values())]
 
 
-def _filled(value: Any) -> Any:
+def _with_new_fields(value: Any) -> Any:
+    """Return an old message as today's, also within lists and nested messages."""
     if isinstance(value, list):
-        return [_filled(each) for each in value]
+        return [_with_new_fields(each) for each in value]
     type_name = getattr(value, "__msgtype__", "")
     if not type_name.startswith(f"{PACKAGE}/"):
         return value
@@ -84,18 +91,22 @@ def _filled(value: Any) -> Any:
     fields = {}
     for name, _ in own_types().fielddefs[type_name][1]:
         if name in names:
-            fields[name] = _filled(getattr(value, name))
+            fields[name] = _with_new_fields(getattr(value, name))
         elif derive := _DERIVED.get((_short_name(type_name), name)):
             fields[name] = derive(value)
     return fill_message(type_name, fields)
 
 
 def migrate(topic: Topic, data: bytes) -> bytes:
-    """The serialised message as today's definition has it. Others' messages are left alone."""
+    """Return a serialised message in today's layout. Messages of other packages are unchanged.
+
+    Raises BadFrameError if no known layout fits.
+    """
     if not is_own(topic):
         return data
-    for types in _layouts(topic.type_name, topic.definition):
-        with suppress(SerdeError, IndexError):  # a layout fits if it takes up the whole message
+    for types in _possible_layouts(topic.type_name, topic.definition):
+        # Deserialising fails unless the layout takes up exactly the whole message.
+        with suppress(SerdeError, IndexError):
             message = types.deserialize_cdr(data, topic.type_name)
-            return bytes(own_types().serialize_cdr(_filled(message), topic.type_name))
+            return bytes(own_types().serialize_cdr(_with_new_fields(message), topic.type_name))
     raise BadFrameError(f"a {topic.type_name} is damaged, or was written by a newer release")

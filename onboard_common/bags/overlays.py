@@ -1,4 +1,4 @@
-"""Boxes and words that Foxglove's Image panel draws on the camera's image."""
+"""Create the message from which Foxglove's Image panel draws boxes and text on an image."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,9 +9,16 @@ from rosbags.typesys import get_types_from_msg
 from onboard_common.bags.own_messages import make_message, own_types
 from onboard_common.images.drawing import WHITE, Colour, Mark
 
-LINE_LOOP = 2
+LINE_LOOP = 2  # the type of a PointsAnnotation that is a closed polygon
+FONT_SHARE = 1 / 30  # of the image's height
+MIN_FONT_SIZE = 10  # pixels
+LINE_SPACING = 1.7  # font sizes
+OUTLINE_WIDTH = 1 / 8  # font sizes
+TEXT_BACKGROUND_OPACITY = 0.6
+
 _STAMP = "builtin_interfaces/Time timestamp"
-# foxglove_msgs, without the optional fields of its later releases. The bag holds the definitions.
+# The types of foxglove_msgs that we need, without the optional fields of its later releases. The
+# bag holds these definitions, so that package need not be installed.
 _FIELDS = {
     "Point2": "float64 x, float64 y",
     "Color": "float64 r, float64 g, float64 b, float64 a",
@@ -34,6 +41,7 @@ def _register_types() -> None:
 
 
 def _make(name: str, /, **fields: Any) -> Any:
+    """Create a message of foxglove_msgs."""
     _register_types()
     return make_message(f"foxglove_msgs/msg/{name}", **fields)
 
@@ -44,30 +52,39 @@ def _colour(colour: Colour, opacity: float = 1) -> Any:
 
 
 def make_overlay(time: Any, height: int, marks: Sequence[Mark], lines: Sequence[str]) -> Any:
-    """An ImageAnnotations for an image of that height, with `lines` at its top left.
+    """Create an ImageAnnotations with the boxes of `marks`, and with `lines` at the top left.
 
-    Foxglove pairs each annotation with the image whose stamp equals `time`, and when it syncs them
-    it skips an image that has none. So `lines` must not be empty.
+    `time` is the image's stamp, by which Foxglove pairs the two, and `height` is its height in
+    pixels. `lines` must not be empty, because Foxglove may skip an image that has no annotation.
     """
-    size = max(height / 30, 10)
+    size = max(height * FONT_SHARE, MIN_FONT_SIZE)
+    line_height = LINE_SPACING * size
 
-    def words(text: str, x: float, y: float, colour: Colour) -> Any:
+    def text_at(text: str, x: float, y: float, colour: Colour) -> Any:
         return _make(
             "TextAnnotation",
             timestamp=time,
-            position=_make("Point2", x=max(x, 0), y=max(y, 1.7 * size)),  # its bottom left
+            position=_make("Point2", x=max(x, 0), y=max(y, line_height)),  # bottom left
             text=text,
             font_size=size,
             text_color=_colour(colour),
-            background_color=_colour((0, 0, 0), 0.6),
+            background_color=_colour((0, 0, 0), TEXT_BACKGROUND_OPACITY),
         )
 
     def outline(mark: Mark) -> Any:
         x0, y0, x1, y1 = mark.box
         corners = [_make("Point2", x=x, y=y) for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1))]
-        look = {"type": LINE_LOOP, "outline_color": _colour(mark.colour), "thickness": size / 8}
-        return _make("PointsAnnotation", timestamp=time, points=corners, **look)
+        return _make(
+            "PointsAnnotation",
+            timestamp=time,
+            type=LINE_LOOP,
+            points=corners,
+            outline_color=_colour(mark.colour),
+            thickness=size * OUTLINE_WIDTH,
+        )
 
-    texts = [words(mark.text, mark.box[0], mark.box[1], mark.colour) for mark in marks if mark.text]
-    texts += [words(line, 0, 1.7 * size * row, WHITE) for row, line in enumerate(lines, 1)]
+    texts = [
+        text_at(mark.text, mark.box[0], mark.box[1], mark.colour) for mark in marks if mark.text
+    ]
+    texts += [text_at(line, 0, line_height * row, WHITE) for row, line in enumerate(lines, 1)]
     return _make("ImageAnnotations", points=[*map(outline, marks)], texts=texts)

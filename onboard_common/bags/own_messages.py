@@ -1,4 +1,8 @@
-"""This package's messages without ROS."""
+"""Create messages without ROS, for writing to bags.
+
+The types come from our .msg files and from the rosbags library. Unlike rclpy, that library requires
+a value for every field, so this module supplies the defaults.
+"""
 
 import re
 from functools import cache
@@ -14,14 +18,15 @@ from rosbags.typesys.store import Typestore
 from onboard_common.errors import InputError
 
 PACKAGE = "onboard_vision"
-# A field's line with a default value: its type, its name, and the value up to any comment.
+# Matches a .msg line such as `float32 range -1  # metres`, and captures the name and the default.
 _DEFAULT = re.compile(r"""^\s*[\w/]\S*[ \t]+(\w+)[ \t]+((?:"[^"]*"|'[^']*'|[^#=\n])+)""", re.M)
 _PLAIN_TYPES = {"bool": bool, "string": str, "float32": float, "float64": float}
+_NUMPY_TYPES = {"byte": "int8", "char": "uint8"}  # ROS's other numbers have NumPy's names
 
 
 @cache
 def _definitions() -> dict[str, str]:
-    """Each type's .msg text: in `msg/` of a checkout, or below pip's or colcon's prefix."""
+    """Return the .msg text of each of our types, from a checkout or a pip or colcon install."""
     above = Path(__file__).resolve().parents
     for folder in (above[2] / "msg", *(each / "share" / PACKAGE / "msg" for each in above)):
         if (folder / "RobotBox.msg").is_file():
@@ -32,7 +37,7 @@ def _definitions() -> dict[str, str]:
 
 @cache
 def own_types() -> Typestore:
-    """The standard types and ours."""
+    """Return the definitions of the standard messages and of ours."""
     store = get_typestore(Stores.ROS2_JAZZY)
     for name, text in _definitions().items():
         store.register(get_types_from_msg(text, name))
@@ -41,6 +46,7 @@ def own_types() -> Typestore:
 
 @cache
 def _declared_defaults(type_name: str) -> dict[str, Any]:
+    """Return the default values that a type's .msg file states, by field name."""
     if type_name == "geometry_msgs/msg/Quaternion":  # the one standard type that declares any
         return {"w": 1}
     found = _DEFAULT.findall(_definitions().get(type_name, ""))
@@ -48,7 +54,10 @@ def _declared_defaults(type_name: str) -> dict[str, Any]:
 
 
 def _default(field_type: Any, declared: Any = None) -> Any:
-    """`field_type` is as rosbags describes it."""
+    """Return a field's default: the `declared` one, or else zero or empty.
+
+    `field_type` is rosbags' description of a nested message, a plain value or an array.
+    """
     kind, detail = field_type
     if kind == Nodetype.NAME:
         return fill_message(detail, {})
@@ -60,15 +69,16 @@ def _default(field_type: Any, declared: Any = None) -> Any:
     return _as_array(item, [_default(item, value) for value in values])
 
 
-def _as_array(item: Any, items: list[Any]) -> Any:
-    """rosbags wants numbers in an array, and all else in a list."""
-    if item[0] == Nodetype.NAME or item[1][0] == "string":
+def _as_array(item_type: Any, items: list[Any]) -> Any:
+    """Return the items as rosbags wants them: numbers in a NumPy array, and others in a list."""
+    kind, detail = item_type
+    if kind == Nodetype.NAME or detail[0] == "string":
         return items
-    return np.array(items, {"byte": "int8", "char": "uint8"}.get(item[1][0], item[1][0]))
+    return np.array(items, _NUMPY_TYPES.get(detail[0], detail[0]))
 
 
 def fill_message(type_name: str, fields: dict[str, Any]) -> Any:
-    """A message whose other fields have their default values, as in rclpy."""
+    """Create a message from these fields. The others get the defaults that rclpy would give."""
     store, declared = own_types(), _declared_defaults(type_name)
     filled = dict(fields)
     for name, field_type in store.fielddefs[type_name][1]:
@@ -80,5 +90,5 @@ def fill_message(type_name: str, fields: dict[str, Any]) -> Any:
 
 
 def make_message(name: str, /, **fields: Any) -> Any:
-    """`name` is one of this package's, such as `RobotBox`, or a full one."""
+    """Create a message by a full name such as `std_msgs/msg/Header`, or ours such as `Diver`."""
     return fill_message(name if "/" in name else f"{PACKAGE}/msg/{name}", fields)

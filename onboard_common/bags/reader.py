@@ -1,4 +1,4 @@
-"""Read bags without ROS."""
+"""Read a bag without ROS, and find its cameras' topics."""
 
 import heapq
 import posixpath
@@ -30,6 +30,8 @@ CAMERA_INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 
 @dataclass(frozen=True)
 class Recorded:
+    """One message of a bag, still serialised."""
+
     topic: str
     type_name: str
     time: int  # nanoseconds, when it was recorded
@@ -37,7 +39,7 @@ class Recorded:
     is_ros1: bool = False
 
     def cdr(self) -> bytes:
-        """The message as ROS 2 serialises it."""
+        """Return the message in CDR, the serialisation of ROS 2. It may raise BadFrameError."""
         if not self.is_ros1:
             return self.data
         try:
@@ -46,6 +48,7 @@ class Recorded:
             raise BadFrameError(f"a ROS 1 message that is no {self.type_name} of ROS 2") from None
 
     def message(self) -> Any:
+        """Deserialise a message of a standard type, or raise BadFrameError."""
         try:
             return standard_types().deserialize_cdr(self.cdr(), self.type_name)
         except (SerdeError, ValueError) as error:
@@ -57,13 +60,17 @@ def ignore_damage(_: str) -> None:
 
 
 def is_bag(path: Path) -> bool:
-    """A folder of pictures is no bag just because one with no images lies among them."""
+    """Return whether the path should be read as a bag.
+
+    A folder that holds both pictures and a bag counts as a bag only if that bag has images. So a
+    folder of pictures stays one after a bag of results was saved in it.
+    """
     if not _has_storage(path):
         return False
     if not find_images(path):
         return True
     try:
-        with closing(Bag(path, lambda _: None)) as bag:
+        with closing(Bag(path, ignore_damage)) as bag:
             return bool(bag.image_topics)
     except InputError:
         return False
@@ -76,9 +83,14 @@ def _has_storage(path: Path) -> bool:
 
 
 class Bag:
-    """A bag folder, with or without its metadata, or one bare mcap, sqlite3 or ROS 1 file.
+    """An open bag: a folder, with or without its metadata, or one mcap, sqlite3 or ROS 1 file.
 
-    What lies before a cut is read, and `report` is told of the cut.
+    A damaged bag is read as far as possible, and `report` is called with a description of the
+    damage. InputError is raised only if no file can be opened. Call `close` when done.
+
+    Attributes:
+        topics: Each topic's description, by its name.
+        types: Each topic's message type, by its name.
     """
 
     def __init__(self, path: Path, report: Callable[[str], None] = warn) -> None:
@@ -118,10 +130,12 @@ class Bag:
         self._stack.close()
 
     def read(self, topics: Collection[str]) -> Iterator[Recorded]:
-        """The messages of these topics, in the order of recording."""
+        """Yield the messages of these topics from all files, in the order of recording."""
 
         def timed(file: StorageFile) -> Iterator[tuple[int, Recorded | None]]:
-            yield file.start_time or 0, None  # so that no file is opened before its turn
+            # The merge asks every file for its first item at once. With this placeholder, a file
+            # is not read until its turn comes.
+            yield file.start_time or 0, None
             for name, time, data in file.messages(topics):
                 topic = file.topics[name]
                 yield time, Recorded(name, topic.type_name, time, data, topic.is_ros1)
@@ -130,14 +144,18 @@ class Bag:
         return (recorded for _, recorded in merged if recorded)
 
     def topics_of(self, *type_names: str) -> list[str]:
+        """Return the sorted names of the topics that have one of these message types."""
         return sorted(topic for topic, kind in self.types.items() if kind in type_names)
 
     @property
     def image_topics(self) -> list[str]:
         return self.topics_of(*IMAGE_TYPES)
 
-    def image_topic(self, wanted: str | None, option: str = "--topic", side: str = "") -> str:
-        """The named image topic, else the only one (in whose name the pattern `side` occurs)."""
+    def image_topic(self, wanted: str | None, option: str = "--topic", pattern: str = "") -> str:
+        """Return the image topic `wanted`, or else the only one whose name matches `pattern`.
+
+        Otherwise raise an InputError that lists the topics and tells the user to set `option`.
+        """
         topics = self.image_topics
         if not topics:
             kinds = ", ".join(sorted(set(self.types.values()))) or "nothing"
@@ -145,21 +163,32 @@ class Bag:
         if wanted:
             found = [topic for topic in topics if topic.lstrip("/") == wanted.lstrip("/")]
         else:
-            found = [topic for topic in topics if re.search(side, topic.lower())]
+            found = [topic for topic in topics if re.search(pattern, topic.lower())]
         if len(found) != 1:
             problem = f"no image topic {wanted}; " if wanted else ""
             raise InputError(f"{self.path}: {problem}set {option} to one of: {', '.join(topics)}")
         return found[0]
 
     def side_by_side_info_topics(self, image_topic: str) -> list[str | None]:
-        """The left and the right view's CameraInfo. One beside the image counts as the left's."""
-        infos = self.topics_of(CAMERA_INFO_TYPE)
-        named = ([topic for topic in infos if side in topic.lower()] for side in ("left", "right"))
-        left, right = (found[0] if len(found) == 1 else None for found in named)
-        return [left or self.camera_info_topic(image_topic), right]
+        """Return the left and the right CameraInfo topic for an image that holds both views.
+
+        They are found by the words `left` and `right`. Failing that, the left one is the topic
+        beside the image.
+        """
+
+        def only_topic_with(word: str) -> str | None:
+            found = [topic for topic in self.topics_of(CAMERA_INFO_TYPE) if word in topic.lower()]
+            return found[0] if len(found) == 1 else None
+
+        left = only_topic_with("left") or self.camera_info_topic(image_topic)
+        return [left, only_topic_with("right")]
 
     def camera_info_topic(self, image_topic: str) -> str | None:
-        """The CameraInfo beside the image, else one a namespace higher that has no image there."""
+        """Return an image topic's CameraInfo topic, or None.
+
+        It normally lies beside the image. One namespace higher also counts, unless another image
+        topic lies beside that one.
+        """
         beside, infos = info_topic_beside(image_topic), self.topics_of(CAMERA_INFO_TYPE)
         if beside in infos:
             return beside
@@ -168,7 +197,7 @@ class Bag:
         return above if above in infos and not is_taken else None
 
     def first_message(self, topic: str) -> Any:
-        """Return the topic's first message that is whole, or None."""
+        """Return the topic's first undamaged message, deserialised, or None."""
         for recorded in self.read([topic]):
             with suppress(BadFrameError):
                 return recorded.message()

@@ -1,4 +1,4 @@
-"""What a node would have published, as a bag with the message definitions inside."""
+"""Save what the nodes would have published as a bag, for the option `--results`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,24 +12,31 @@ from onboard_common.sources import Shot
 
 
 class ResultBag:
-    """Results keep their frame's header and recording time, to be viewed beside the source bag."""
+    """A new bag of results. Call `begin_frame`, and then write that frame's messages.
 
-    def __init__(self, path: Path, frames_a_second: float) -> None:
+    Each message gets its frame's header and recording time, so that a viewer can show this bag and
+    the source bag together. Still pictures are given times at `fps`.
+    """
+
+    def __init__(self, path: Path, fps: float) -> None:
         self._bag = BagWriter(path)
-        self._rate, self._frames = frames_a_second, 0
+        self._fps = fps
+        self._frames = 0
 
     def begin_frame(self, shot: Shot) -> None:
-        # Still pictures have no time of their own.
-        stamp = round(self._frames * 1e9 / self._rate) if shot.stamp is None else shot.stamp
+        """Make `shot` the frame that the following messages belong to."""
+        stamp = round(self._frames * 1e9 / self._fps) if shot.stamp is None else shot.stamp
         self._header = make_header(stamp, shot.frame_id)
         self._time = stamp if shot.recorded_at is None else shot.recorded_at
         self._height = shot.frame.height
         self._frames += 1
 
     def write(self, topic: str, name: str, **fields: Any) -> None:
+        """Write a message of our type `name`, with these fields and the frame's header."""
         self._bag.write(topic, make_message(name, header=self._header, **fields), self._time)
 
     def write_overlay(self, topic: str, marks: Sequence[Mark], lines: Sequence[str]) -> None:
+        """Write boxes and lines of text for Foxglove to draw on the frame."""
         overlay = make_overlay(self._header.stamp, self._height, marks, lines)
         self._bag.write(topic, overlay, self._time)
 

@@ -1,4 +1,4 @@
-"""Our own messages from a bag that holds no camera, whichever release wrote them."""
+"""Read a bag of results: one that holds our nodes' messages, of any release, but no camera."""
 
 from collections.abc import Collection, Iterator
 from contextlib import closing
@@ -7,7 +7,7 @@ from typing import Any
 
 from onboard_common.bags.migration import migrate
 from onboard_common.bags.own_messages import PACKAGE, own_types
-from onboard_common.bags.reader import Bag, is_bag
+from onboard_common.bags.reader import Bag, ignore_damage, is_bag
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.sources import DropCounter
 
@@ -15,28 +15,35 @@ from onboard_common.sources import DropCounter
 def result_topics(
     path: Path, names: Collection[str], wanted: str | None, option: str
 ) -> dict[str, str]:
-    """The topic of each of the named messages that a bag without a camera holds; else nothing.
+    """Return the topic of each message type in `names`, if the path is a bag of results.
 
-    Of several vehicles or cameras, those in the namespace of the topic `wanted` count.
+    For any other input, including a bag with camera images, the answer is empty.
+
+    A bag may hold the results of several vehicles or cameras. Then `wanted` must be one of the
+    topics, and the others are taken from its namespace. Without it, an InputError tells the user
+    to set `option`.
     """
     if not is_bag(path):
         return {}
-    with closing(Bag(path, lambda _: None)) as bag:
+    with closing(Bag(path, ignore_damage)) as bag:
         if any("debug_image" not in topic for topic in bag.image_topics):
             return {}
-        found = {name: bag.topics_of(f"{PACKAGE}/msg/{name}") for name in names}
-    every = sorted(topic for topics in found.values() for topic in topics)
-    if wanted and every:
-        if f"/{wanted.lstrip('/')}" not in every:
-            raise InputError(f"{path}: set {option} to one of: {', '.join(every)}")
-        for name, topics in found.items():
-            beside = [topic for topic in topics if _namespace(topic) == _namespace(wanted)]
-            found[name] = [
-                each for each in beside if each.strip("/") == wanted.strip("/")
-            ] or beside
-    if several := next((topics for topics in found.values() if len(topics) > 1), None):
-        raise InputError(f"{path}: set {option} to one of: {', '.join(several)}")
-    return {name: topics[0] for name, topics in found.items() if topics}
+        candidates = {name: bag.topics_of(f"{PACKAGE}/msg/{name}") for name in names}
+    all_topics = sorted(topic for topics in candidates.values() for topic in topics)
+    if wanted and all_topics:
+        if f"/{wanted.lstrip('/')}" not in all_topics:
+            raise InputError(f"{path}: set {option} to one of: {', '.join(all_topics)}")
+        candidates = {name: _closest_to(wanted, topics) for name, topics in candidates.items()}
+    for topics in candidates.values():
+        if len(topics) > 1:
+            raise InputError(f"{path}: set {option} to one of: {', '.join(topics)}")
+    return {name: topics[0] for name, topics in candidates.items() if topics}
+
+
+def _closest_to(wanted: str, topics: list[str]) -> list[str]:
+    """Return the wanted topic if it is among `topics`, and otherwise those in its namespace."""
+    same = [topic for topic in topics if topic.strip("/") == wanted.strip("/")]
+    return same or [topic for topic in topics if _namespace(topic) == _namespace(wanted)]
 
 
 def _namespace(topic: str) -> str:
@@ -46,7 +53,10 @@ def _namespace(topic: str) -> str:
 def read_results(
     path: Path, topics: dict[str, str], drops: DropCounter
 ) -> Iterator[tuple[float, str, Any]]:
-    """Seconds since the bag's first message, the message's name, and the message as it is today."""
+    """Yield the messages of the topics that `result_topics` returned, in today's layout.
+
+    Each item is the seconds since the bag's start, the name of the message's type, and the message.
+    """
     names = {topic: name for name, topic in topics.items()}
     with closing(Bag(path)) as bag:
         for recorded in bag.read(names):

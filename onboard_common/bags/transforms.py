@@ -1,39 +1,46 @@
-"""/tf and /tf_static of a bag, read beside its images."""
+"""Look up poses in the /tf and /tf_static of a bag, while its images are being read."""
 
 import posixpath
 from contextlib import suppress
 from pathlib import Path
 
-from onboard_common.bags.reader import Bag, Recorded
+from onboard_common.bags.reader import Bag, Recorded, ignore_damage
 from onboard_common.errors import BadFrameError
 from onboard_common.geometry.pose import Pose
 from onboard_common.geometry.transforms import TF_TYPE, TransformBuffer, TransformError
 
-READ_AHEAD = 2.0  # seconds of recording
+READ_AHEAD = 2.0  # how many seconds after an image its transforms may have been recorded
 
 
 def transform_topics(bag: Bag, image_topic: str) -> dict[str, bool]:
-    """The TF topics for this camera, and whether each is static.
+    """Return the transform topics that belong to a camera, each with whether it is static.
 
-    Those are the ones in the image's namespaces, or else those of the only namespace with any.
+    A bag may hold several robots. So we take the topics whose namespace contains the image topic.
+    If there are none, we take all transform topics, provided that they share one namespace.
     """
     found = bag.topics_of(TF_TYPE)
-    spaces = {topic: posixpath.dirname(f"/{topic.lstrip('/')}").rstrip("/") for topic in found}
+    namespaces = {topic: posixpath.dirname(f"/{topic.lstrip('/')}").rstrip("/") for topic in found}
     image = f"/{image_topic.lstrip('/')}"
-    own = [topic for topic in found if image.startswith(f"{spaces[topic]}/")]
-    chosen = own or (found if len(set(spaces.values())) == 1 else [])
+    chosen = [topic for topic in found if image.startswith(f"{namespaces[topic]}/")]
+    if not chosen and len(set(namespaces.values())) == 1:
+        chosen = found
     return {topic: topic.endswith("_static") for topic in chosen}
 
 
 class RecordedTransforms:
-    """A second reader of the bag, which runs ahead where a node would wait. Close it."""
+    """The transforms of a bag, as a node would have had them at each image.
+
+    A node waits briefly for a late transform. This class does the same by opening the bag a second
+    time, and reading up to `wait` seconds ahead of the images. Call `close` when done.
+    """
 
     def __init__(self, path: Path, image_topic: str | None, wait: float = READ_AHEAD) -> None:
         self._wait = round(wait * 1e9)
-        self._bag = Bag(path, lambda _: None)  # the images' reader reports any damage
+        self._bag = Bag(path, ignore_damage)
         self.topics = transform_topics(self._bag, self._bag.image_topic(image_topic))
         self._buffer = TransformBuffer()
-        # A latched message is recorded whenever the recorder happens to find its publisher.
+        # Static transforms are recorded whenever the recorder finds their publisher, which may be
+        # late. So we read them all first.
         if static := [topic for topic, is_static in self.topics.items() if is_static]:
             for recorded in self._bag.read(static):
                 self._add(recorded)
@@ -41,7 +48,11 @@ class RecordedTransforms:
         self._next = next(self._messages, None)
 
     def lookup(self, target: str, source: str, stamp: int, recorded_at: int) -> Pose:
-        """As TransformBuffer's, for an image that was recorded at `recorded_at`."""
+        """Return the pose of the frame `source` in `target`, or raise TransformError.
+
+        `stamp` is the image's header stamp, and `recorded_at` is when it was recorded. Both are in
+        nanoseconds. Images must be looked up in the order of recording.
+        """
         while self._next and self._next.time <= recorded_at + self._wait:
             if self._next.time > recorded_at:
                 with suppress(TransformError):

@@ -10,6 +10,7 @@ from contextlib import closing
 import lz4.frame
 import numpy as np
 import pytest
+from mcap.opcode import Opcode
 from mcap.writer import CompressionType, IndexType
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1
@@ -18,9 +19,10 @@ from rosbags.typesys import Stores, get_typestore
 from std_msgs.msg import Header
 from support import refusal, run
 
-from onboard_common.bags.formats import records
+from onboard_common.bags.formats import records, time_order
 from onboard_common.bags.formats.records import standard_types, zstd
 from onboard_common.bags.reader import Bag
+from onboard_common.bags.upgrade import upgrade_bag
 from onboard_common.bags.writer import BagWriter, make_header, make_image
 from onboard_common.errors import InputError
 from onboard_common.messages import stamp_of
@@ -70,6 +72,8 @@ def test_a_bag_is_read_as_a_folder_as_a_bare_file_and_without_metadata(tmp_path,
     file = record(tmp_path / "bag", range(3), storage, mode)
     file = file.parent.rename(tmp_path / "dive #1?") / file.name
     assert read(file.parent) == read(file) == ([0, 1, 2], [])
+    with closing(Bag(file)) as bag:
+        assert bag.length == 2e-9
     (file.parent / "metadata.yaml").write_bytes(b"")
     assert read(file.parent) == ([0, 1, 2], [])
     (file.parent / "metadata.yaml").unlink()
@@ -187,7 +191,7 @@ def test_any_valid_mcap_is_read_whole_in_time_order(tmp_path, layout):
 
 @pytest.mark.parametrize("layout", ["unchunked", "no index"])
 def test_a_shuffled_bag_is_not_held_in_memory(tmp_path, monkeypatch, layout):
-    monkeypatch.setattr(records, "MAX_WAITING_BYTES", 2**20)
+    monkeypatch.setattr(time_order, "MAX_WAITING_BYTES", 2**20)
     stamps = np.random.default_rng(0).permutation(400).tolist()
     path = write_mcap(tmp_path / "odd.mcap", stamps, **MCAP_LAYOUTS[layout])
     tracemalloc.start()
@@ -204,6 +208,37 @@ def test_a_damaged_chunk_costs_no_other(tmp_path):
     path.write_bytes(path.read_bytes().replace(serialised(2)[-99:], bytes(99)))
     stamps, (report,) = read(path)
     assert (stamps, "a chunk is damaged" in report) == ([0, 1, 3, 4], True)
+
+
+@pytest.mark.parametrize("layout", ["unchunked", "plain", "lz4"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda header: bytes(9),
+        lambda header: header[:8] + b"\x7f",
+        lambda header: header[:3] + bytes([header[3] + 2]) + header[4:],
+        lambda header: header[:2] + bytes([header[2] - 9]) + header[3:],
+        lambda header: bytes([Opcode.FOOTER]) + header[1:],
+    ],
+    ids=["zeros", "length past the end", "length too long", "length too short", "footer's opcode"],
+)
+def test_a_damaged_record_header_costs_only_that_record(tmp_path, layout, damage):
+    path = write_mcap(tmp_path / "odd.mcap", range(8), **MCAP_LAYOUTS[layout] | {"chunk_size": 1})
+    data, start, starts = bytearray(path.read_bytes()), 8, []
+    while data[start] != Opcode.DATA_END:
+        starts += [start] * (data[start] in (Opcode.CHUNK, Opcode.MESSAGE))
+        start += 9 + int.from_bytes(data[start + 1 : start + 9], "little")
+    header = slice(starts[-5], starts[-5] + 9)  # of the record that holds message 3
+    data[header] = damage(data[header])
+    path.write_bytes(data)
+    reports = []
+    with closing(Bag(path, reports.append)) as bag:
+        found = [(each.time, each.data) for each in bag.read(["/eye"]) if each.time != 3]
+    assert found == [(stamp, serialised(stamp)) for stamp in (0, 1, 2, 4, 5, 6, 7)]
+    assert ["a record's header is damaged" in report for report in reports] == [True]
+    upgrade_bag(path, tmp_path / "copy.mcap")
+    with closing(Bag(tmp_path / "copy.mcap")) as copy:
+        assert [(each.time, each.data) for each in copy.read(["/eye"]) if each.time != 3] == found
 
 
 def test_overlapping_files_and_a_cut_sqlite_file_are_read_in_time_order(tmp_path):
@@ -267,10 +302,10 @@ def test_a_damaged_compressed_message_costs_no_other(tmp_path):
 
 def test_large_chunks_in_order_do_not_pile_up_on_disk(monkeypatch):
     spill, sizes = io.BytesIO(), []
-    monkeypatch.setattr(records, "MAX_WAITING_BYTES", 100)
-    monkeypatch.setattr(records.tempfile, "TemporaryFile", lambda: spill)
+    monkeypatch.setattr(time_order, "MAX_WAITING_BYTES", 100)
+    monkeypatch.setattr(time_order.tempfile, "TemporaryFile", lambda: spill)
     blocks = [(time, [("/eye", time, bytes([time]) * 100)] * 3) for time in range(20)]
-    for _, time, data in records.in_time_order(blocks):
+    for _, time, data in time_order.in_time_order(blocks):
         assert data == bytes([time]) * 100
         sizes.append(len(spill.getvalue()))
     assert sizes == [200] * 60

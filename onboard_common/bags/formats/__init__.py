@@ -1,1 +1,1 @@
-"""The files that bags are made of: mcap, sqlite3 and ROS 1."""
+"""Readers for the kinds of file that a bag consists of: mcap, sqlite3 and ROS 1."""

@@ -1,12 +1,9 @@
-"""What every kind of bag file holds, and how its messages are put in time order."""
+"""The types and helpers that the readers of all bag formats share."""
 
-import heapq
-import itertools
 import struct
 import sys
-import tempfile
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Protocol
@@ -19,95 +16,74 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd as zstd
 
-MAX_RECORD_BYTES = 256 * 2**20
-MAX_WAITING_BYTES = 32 * 2**20
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # a serialised message starts with 0
+MAX_RECORD_BYTES = 256 * 2**20  # so that a damaged length cannot exhaust the memory
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # a message that is not compressed starts with a zero byte
+CUT_SHORT = "cut short"
 
-RawMessage = tuple[str, int, bytes]  # topic, nanoseconds, serialised message
-Block = tuple[int, Iterable[RawMessage]]  # in any order, and none earlier than the time given
+RawMessage = tuple[str, int, bytes]  # the topic, the recording time in nanoseconds, and the data
 
 
 @cache
 def standard_types() -> Typestore:
+    """Return rosbags' definitions of the standard ROS 2 messages."""
     return get_typestore(Stores.ROS2_JAZZY)
 
 
 @dataclass(frozen=True)
 class Topic:
+    """What a bag says about one of its topics."""
+
     type_name: str
-    definition: str = ""  # the .msg text, if the bag holds it
-    qos: str = ""  # the recorded publishers' profiles, as YAML
+    definition: str = ""  # the text of the .msg files, if the bag holds it
+    qos: str = ""  # the QoS profiles of the recorded publishers, as YAML
     is_ros1: bool = False  # whether its messages are serialised as in ROS 1
 
 
 class Storage(Protocol):
-    """One file of a bag."""
+    """The reader of one file of a bag."""
 
     topics: dict[str, Topic]
-    end_time: int  # nanoseconds, when the last message was recorded; 0 if that is unknown
+    end_time: int  # when the last message was recorded, in nanoseconds; 0 if that is unknown
 
     def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
-        """In time order. After the last whole message of a damaged file, raises DamageError."""
+        """Yield the messages of these topics in time order.
+
+        If the file is damaged, yield all that can be read, and then raise DamageError.
+        """
 
 
 class DamageError(Exception):
-    """The file ends, or stops making sense, here."""
+    """A file ends too early, or a part of it makes no sense."""
 
 
-def take(stream: IO[bytes], size: int) -> bytes:
+def check_record_size(size: int) -> None:
     if size > MAX_RECORD_BYTES:
         raise DamageError(f"a record is past the limit of {MAX_RECORD_BYTES >> 20} MB")
+
+
+def read_exactly(stream: IO[bytes], size: int) -> bytes:
+    """Read `size` bytes from a file or a decompressor, or raise DamageError."""
+    check_record_size(size)
     try:
         data = stream.read(size)
     except (EOFError, OSError, RuntimeError, zstd.ZstdError):  # each decompressor has its own
         data = b""
     if len(data) < size:
-        raise DamageError("cut short")
+        raise DamageError(CUT_SHORT)
     return data
 
 
-def take_numbers(stream: IO[bytes], layout: str) -> tuple[int, ...]:
-    return struct.unpack(layout, take(stream, struct.calcsize(layout)))
+def read_numbers(stream: IO[bytes], layout: str) -> tuple[int, ...]:
+    """Read integers in a layout of the `struct` module, or raise DamageError."""
+    return struct.unpack(layout, read_exactly(stream, struct.calcsize(layout)))
 
 
-def unpacked(data: bytes) -> bytes:
-    """A message that may be compressed. One that is damaged or past the limit will not parse."""
+def decompress_message(data: bytes) -> bytes:
+    """Undo rosbag2's compression of single messages. Other data is returned as it is.
+
+    Damaged or oversized data raises no error here. It fails later, when it is deserialised.
+    """
     if data.startswith(ZSTD_MAGIC):
         with suppress(zstd.ZstdError):
             return zstd.ZstdDecompressor().decompress(data, MAX_RECORD_BYTES)
     return data
-
-
-def in_time_order(blocks: Iterable[Block]) -> Iterator[RawMessage]:
-    """Merge blocks that come in the order of their times.
-
-    Only the messages of overlapping blocks wait, and past MAX_WAITING_BYTES they wait on disk.
-    A damaged block costs no other: the first DamageError is raised at the end.
-    """
-    waiting: list[tuple[int, int, str, bytes | tuple[int, int]]] = []
-    order, held, damage = itertools.count(), 0, None
-    spill: IO[bytes] | None = None
-    with ExitStack() as stack:
-        for start, messages in itertools.chain(blocks, [(2**64, ())]):
-            while waiting and waiting[0][0] <= start:
-                time, _, topic, kept = heapq.heappop(waiting)
-                if isinstance(kept, bytes):
-                    held -= len(kept)
-                    yield topic, time, kept
-                elif spill:
-                    spill.seek(kept[0])
-                    yield topic, time, spill.read(kept[1])
-            if spill and not waiting:
-                spill.truncate(0)
-            try:
-                for topic, time, data in messages:
-                    if held < MAX_WAITING_BYTES:
-                        kept, held = data, held + len(data)
-                    else:
-                        spill = spill or stack.enter_context(tempfile.TemporaryFile())
-                        kept = (spill.seek(0, 2), spill.write(data))
-                    heapq.heappush(waiting, (time, next(order), topic, kept))
-            except DamageError as error:
-                damage = damage or DamageError(str(error))
-    if damage:
-        raise damage
