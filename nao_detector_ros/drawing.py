@@ -1,14 +1,14 @@
-"""Pictures of what the detector saw."""
+"""Colours, captions and shapes for showing detections: on frames, in overlays and in RViz."""
 
 import math
 from collections.abc import Sequence
 
-from nao_detector_ros.detection.classes import CLASS_NAMES, ROBOT
-from nao_detector_ros.observation import Observation, Sighting
+from nao_detector_ros.observation import DetectedObject, Observation
 from onboard_common.arrays import Array
-from onboard_common.images.drawing import AMBER, GREEN, Colour, draw_box
+from onboard_common.images.drawing import AMBER, GREEN, Colour, Mark, draw_box
 from onboard_common.images.frames import Frame
 
+# In BGR. None is a robot whose jersey is unknown.
 JERSEY_COLOURS: dict[str | None, Colour] = {
     None: AMBER,
     "red": (60, 60, 255),
@@ -22,33 +22,48 @@ JERSEY_COLOURS: dict[str | None, Colour] = {
     "brown": (50, 90, 150),
     "gray": (170, 170, 170),
 }
-ELLIPSE_90 = math.sqrt(-2 * math.log(0.1))  # standard deviations that hold 90% in two dimensions
+# The Mahalanobis distance within which 90% of a two-dimensional Gaussian lies.
+ELLIPSE_90 = math.sqrt(-2 * math.log(0.1))
+
+
+def caption(detected: DetectedObject, with_id: bool = True) -> str:
+    """Describe an object in a few words, such as `#3 0.91 blue fallen 2.4 m` or `ball 0.88`."""
+    words = [] if detected.is_robot else [detected.label]
+    if with_id and detected.track_id:
+        words.append(f"#{detected.track_id}")
+    words.append(f"{detected.score:.2f}")
+    if detected.jersey:
+        words.append(detected.jersey)
+    if detected.fallen:
+        words.append("fallen")
+    if detected.range:
+        words.append(f"{detected.range.mean:.1f} m")
+    return " ".join(words)
+
+
+def marks(observation: Observation) -> list[Mark]:
+    """Return each object's box with its caption. A robot's box has its jersey's colour."""
+    return [
+        Mark(each.box, JERSEY_COLOURS[each.jersey] if each.is_robot else GREEN, caption(each))
+        for each in observation.objects
+    ]
 
 
 def annotate(frame: Frame, observation: Observation) -> Array:
+    """Return a BGR copy of the frame with the boxes drawn on it."""
     picture = frame.bgr().copy()
-    for each in observation.sightings:
-        colour = JERSEY_COLOURS[each.jersey] if each.class_id == ROBOT else GREEN
-        draw_box(picture, each.box, colour, caption(each))
+    for mark in marks(observation):
+        draw_box(picture, mark.box, mark.colour, mark.text)
     return picture
 
 
-def caption(sighting: Sighting) -> str:
-    """Such as `#3 0.91 blue fallen 2.4 m`, or `ball 0.88`."""
-    words = (
-        sighting.class_id != ROBOT and CLASS_NAMES[sighting.class_id],
-        sighting.track_id and f"#{sighting.track_id}",
-        f"{sighting.score:.2f}",
-        sighting.jersey,
-        sighting.fallen and "fallen",
-        sighting.range and f"{sighting.range.mean:.1f} m",
-    )
-    return " ".join(word for word in words if isinstance(word, str))
-
-
 def ellipse_of(covariance: Sequence[float]) -> tuple[float, float, float]:
-    """The 90% ellipse of a row-major 2 x 2 covariance: its half-axes, and the first one's angle."""
+    """Return the ellipse that holds 90% of a Gaussian with this covariance (xx, xy, yx, yy).
+
+    The result is its major and minor half-axes, and the major axis's angle from x in radians.
+    """
     xx, xy, _, yy = map(float, covariance)
-    middle, half_gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
-    major, minor = (ELLIPSE_90 * math.sqrt(max(middle + gap, 0)) for gap in (half_gap, -half_gap))
+    mean_eigenvalue, half_gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
+    major = ELLIPSE_90 * math.sqrt(max(mean_eigenvalue + half_gap, 0))
+    minor = ELLIPSE_90 * math.sqrt(max(mean_eigenvalue - half_gap, 0))
     return major, minor, math.atan2(2 * xy, xx - yy) / 2

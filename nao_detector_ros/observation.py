@@ -1,39 +1,59 @@
-"""What one frame showed."""
+"""The result of one frame: every object that was detected, and what is known about each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from nao_detector_ros.field.ground import Gaussian, GroundPosition, GroundView
+from nao_detector_ros.detection.classes import BALL, CLASS_NAMES, GOAL_POST, ROBOT
+from nao_detector_ros.field.ground import GroundPosition, GroundView
+from nao_detector_ros.field.sizes import Gaussian
 from nao_detector_ros.field.teams import Team
 from onboard_common.arrays import Box
 
+ROBOT_LABEL = CLASS_NAMES[ROBOT]
+BALL_LABEL = CLASS_NAMES[BALL]
+GOAL_POST_LABEL = CLASS_NAMES[GOAL_POST]
+
 
 @dataclass
-class Sighting:
-    """One thing in one frame. None is unknown; a ball or a post has no id, jersey or posture."""
+class DetectedObject:
+    """One object in one frame. None means unknown."""
 
-    class_id: int
-    box: Box
-    score: float
-    jersey: str | None
-    team: Team | None
-    fallen: bool | None
-    feet_cut_off: bool
-    track_id: int | None = None
+    label: str  # the name of its class
+    box: Box  # x_min, y_min, x_max, y_max in pixels
+    score: float  # from 0 to 1
+
+    # Only robots have these.
+    jersey: str | None = None
+    team: Team | None = None
+    fallen: bool | None = None
+    feet_cut_off: bool = False
+    track_id: int | None = None  # follows the box within one camera; not the field tracker's id
+
+    # These need the camera's calibration. The position also needs its pose.
     bearing: float | None = None  # radians from the optical axis, positive to the left
     range: Gaussian | None = None  # metres along the ground from the camera
     position: GroundPosition | None = None
 
+    @property
+    def is_robot(self) -> bool:
+        return self.label == ROBOT_LABEL
+
 
 @dataclass(frozen=True)
 class Observation:
-    """Each list is best first, and None if the model does not look for that class."""
+    """Everything that one frame showed. Each list is sorted by score, highest first."""
 
-    robots: list[Sighting]
-    balls: list[Sighting] | None
-    goal_posts: list[Sighting] | None
-    view: GroundView | None  # None without the camera's pose
-    off_field: int  # boxes that were dropped because nothing could stand there
+    robots: list[DetectedObject]
+    balls: list[DetectedObject] | None  # None if the detector does not look for balls
+    goal_posts: list[DetectedObject] | None  # likewise
+    other_labels: tuple[str, ...] = ()  # the further classes that a user has taught the detector
+    other_objects: list[DetectedObject] = field(default_factory=list)  # of those classes
+    view: GroundView | None = None  # None without the camera's pose
+    off_field: int = 0  # how many boxes were dropped because nothing could stand there
 
     @property
-    def sightings(self) -> list[Sighting]:
-        return [*self.robots, *(self.balls or ()), *(self.goal_posts or ())]
+    def non_robots(self) -> list[DetectedObject]:
+        return [*(self.balls or ()), *(self.goal_posts or ()), *self.other_objects]
+
+    @property
+    def objects(self) -> list[DetectedObject]:
+        return [*self.robots, *self.non_robots]

@@ -1,37 +1,52 @@
-"""All that is done with one frame, by the node and by the command alike."""
+"""Take one camera's frames from pixels to an `Observation`. The node and the command both use this.
+
+1. **Detect.** The networks of `detection/` find boxes.
+2. **Describe.** Each box gets its class. A robot also gets its jersey, team and posture, and a
+   flag that says whether its feet are cut off.
+3. **Locate.** A calibration gives bearings, and ranges from size. With the camera's pose as well,
+   each object gets a ground position, and one that cannot be standing on the field is dropped.
+4. **Track.** Each robot's box gets an id that it keeps from frame to frame.
+
+`Interpreter` does steps 2 to 4, so it also serves boxes from another detector. Joining several
+cameras into one list of robots is a later stage: see `field/tracker.py`.
+"""
 
 import math
+from collections.abc import Sequence
 
-from nao_detector_ros.detection.classes import BALL, CLASS_NAMES, GOAL_POST, JERSEYS, ROBOT, UNKNOWN
+from nao_detector_ros.detection.classes import CLASS_NAMES, JERSEYS, UNKNOWN
 from nao_detector_ros.detection.detector import Detector
-from nao_detector_ros.field.ground import GroundProjection, range_by_size, shape_of
-from nao_detector_ros.field.outline import Outline, cut_sides
+from nao_detector_ros.field.angular_box import AngularBox
+from nao_detector_ros.field.feet import are_feet_cut_off
+from nao_detector_ros.field.ground import GroundProjection, GroundView
+from nao_detector_ros.field.ranging import range_without_pose
+from nao_detector_ros.field.sizes import UNKNOWN_OBJECT, ObjectSizes, SizePrior, SizePriors
 from nao_detector_ros.field.teams import Teams
-from nao_detector_ros.observation import Observation, Sighting
+from nao_detector_ros.observation import BALL_LABEL, GOAL_POST_LABEL, DetectedObject, Observation
 from onboard_common.detection.boxes import centre_of
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.tracker import BoxTracker
 from onboard_common.errors import BadFrameError
-from onboard_common.geometry.camera import Camera, fitting
+from onboard_common.geometry.camera import Camera, Size, fitting
 from onboard_common.images.frames import Frame
 from onboard_common.problems import Problem
 
-MAX_FRAMES_OFF_FIELD = 10  # in a row, in which every robot is dropped, before the rig is doubted
+MAX_FRAMES_OFF_FIELD = 10  # frames in a row that lose every robot before OFF_FIELD is reported
 OFF_FIELD = Problem(
     "every robot that is detected is dropped, since it could not stand there on the ground",
-    "if they are on the field, check the focal length, and the camera's height and tilt in /tf",
+    "if they are on the field, check robot_height (--robot-height), the focal length, and the "
+    "camera's height and tilt in /tf",
 )
 
 
 class Observer:
-    """Follows one camera."""
+    """Detects and interprets the frames of one camera. Give it the frames in order."""
 
-    def __init__(self, detector: Detector, teams: Teams | None = None) -> None:
+    def __init__(
+        self, detector: Detector, teams: Teams | None = None, sizes: ObjectSizes | None = None
+    ) -> None:
         self.detector = detector
-        self.teams = teams or Teams()
-        self.problem: Problem | None = None  # of the rig, as the latest frame showed it
-        self._tracker = BoxTracker()
-        self._frames_off_field = 0
+        self.interpreter = Interpreter(detector.manifest.labels, teams, sizes)
 
     def observe(
         self,
@@ -41,90 +56,155 @@ class Observer:
         threshold: float | None,
         ground: GroundProjection | None = None,
     ) -> Observation:
-        """Detect and interpret."""
-        return self.interpret(self.detect(frame, threshold), frame.size, stamp, camera, ground)
+        """Run all four steps. `detect` and `Interpreter.interpret` explain the arguments."""
+        detections = self.detect(frame, threshold)
+        return self.interpreter.interpret(detections, frame.size, stamp, camera, ground)
 
     def detect(self, frame: Frame, threshold: float | None) -> Detections:
-        """Raises BadFrameError if the model could not see a robot in such a frame."""
-        if self.detector.manifest.proposer.file is None and frame.is_grey():
+        """Return the boxes that score at least `threshold`, or the model's own if that is None.
+
+        Raises BadFrameError if this model could not find a robot in such a frame.
+        """
+        uses_scanlines = self.detector.manifest.proposer.file is None
+        if uses_scanlines and frame.is_grey():
             raise BadFrameError(
                 "the image is grey, and scanlines need the field's colour: use the default model",
                 "grey",
             )
         return self.detector.detect(frame, threshold)
 
+
+class Interpreter:
+    """Describes, locates and tracks one camera's boxes. `labels` names the class of each id."""
+
+    def __init__(
+        self, labels: Sequence[str], teams: Teams | None = None, sizes: ObjectSizes | None = None
+    ) -> None:
+        self.teams = teams or Teams()
+        self.problem: Problem | None = None  # a fault of the rig that the latest frame showed
+        self._labels = tuple(labels)
+        self._other_labels = tuple(label for label in labels if label not in CLASS_NAMES)
+        self._priors = SizePriors(sizes or ObjectSizes())
+        self._box_tracker = BoxTracker()
+        self._frames_off_field = 0
+
     def interpret(
         self,
         detections: Detections,
-        size: tuple[int, int],
+        size: Size,
         stamp: int | None,
         camera: Camera | Problem | None,
         ground: GroundProjection | None = None,
     ) -> Observation:
-        """Place and track a frame's detections. `stamp` is in ns, and None for a still picture."""
-        sightings, rows = self._describe(detections, size), list(range(len(detections)))
-        if camera := fitting(camera, size):
-            outlines = Outline.of_boxes([each.box for each in sightings], camera)
-            centres = camera.rays([centre_of(each.box) for each in sightings])
-            for each, (right, _) in zip(sightings, centres, strict=True):
-                each.bearing = -math.atan(right)
-            rows = [row for row in rows if _place(sightings[row], outlines[row], ground)]
-        robots, balls, posts = (
-            [row for row in rows if sightings[row].class_id == wanted]
-            for wanted in (ROBOT, BALL, GOAL_POST)
-        )
-        self._count_off_field(any(each.class_id == ROBOT for each in sightings), bool(robots))
+        """Turn one frame's boxes, sorted by score, into an observation.
+
+        `size` is the frame's (width, height). `stamp` is in nanoseconds; a still picture has None,
+        and gets no track ids. `camera` is the calibration, or the reason why there is none.
+        `ground` holds the camera's pose, if that is known.
+        """
+        detected = self._describe(detections, size)
+        camera = fitting(camera, size)
+        kept_rows = self._locate(detected, camera, ground) if camera else range(len(detected))
+        robot_rows = [row for row in kept_rows if detected[row].is_robot]
         if stamp is not None:
-            tracked = detections if len(robots) == len(detections) else detections[robots]
-            track_ids = self._tracker.update(tracked, size, stamp)
-            for row, track_id in zip(robots, track_ids, strict=True):
-                sightings[row].track_id = track_id
+            self._track(detections, detected, robot_rows, size, stamp)
+        self._watch_for_wrong_rig(any(each.is_robot for each in detected), bool(robot_rows))
+        kept = [detected[row] for row in kept_rows]
+        view = ground.view if camera and ground else None
+        return self._group_by_class(kept, view, off_field=len(detected) - len(kept))
 
-        def if_looked_for(class_id: int, found: list[int]) -> list[Sighting] | None:
-            is_known = CLASS_NAMES[class_id] in self.detector.manifest.labels
-            return [sightings[row] for row in found] if is_known else None
+    def _describe(self, detections: Detections, size: Size) -> list[DetectedObject]:
+        """Return an object for each detection, with all that can be said without a calibration."""
+        jerseys = _column(detections, "jersey")
+        fallen = _column(detections, "fallen")
+        feet_cut_off = _column(detections, "feet_cut_off")
+        boxes, scores = detections.xyxy.tolist(), detections.score.tolist()
+        detected = []
+        for row, class_id in enumerate(detections.class_id.tolist()):
+            each = DetectedObject(self._labels[class_id], tuple(boxes[row]), scores[row])
+            if each.is_robot:
+                each.jersey = None if jerseys[row] == UNKNOWN else JERSEYS[jerseys[row]]
+                each.team = self.teams.team_of(each.jersey)
+                each.fallen = _flag(fallen[row])
+                each.feet_cut_off = are_feet_cut_off(each.box, size, _flag(feet_cut_off[row]))
+            detected.append(each)
+        return detected
 
-        return Observation(
-            [sightings[row] for row in robots],
-            if_looked_for(BALL, balls),
-            if_looked_for(GOAL_POST, posts),
-            ground.view if camera and ground else None,
-            len(sightings) - len(rows),
-        )
+    def _locate(
+        self, detected: list[DetectedObject], camera: Camera, ground: GroundProjection | None
+    ) -> list[int]:
+        """Fill in bearings, ranges and positions. Return the indices of the objects to keep."""
+        angular_boxes = AngularBox.from_pixels([each.box for each in detected], camera)
+        centres = camera.rays([centre_of(each.box) for each in detected])
+        kept_rows = []
+        for row, (each, box) in enumerate(zip(detected, angular_boxes, strict=True)):
+            each.bearing = -math.atan(centres[row][0])
+            if each.feet_cut_off:
+                box = box._replace(cut_bottom=True)
+            prior = self._size_prior(each, box)
+            # A taught class is never dropped, since it need not be something that stands.
+            if ground and prior is not UNKNOWN_OBJECT and not ground.can_stand(box, prior):
+                continue
+            kept_rows.append(row)
+            if ground is None:
+                each.range = range_without_pose(box, prior)
+            elif located := ground.locate(box, prior):
+                each.position, each.range = located
+        return kept_rows
 
-    def _count_off_field(self, has_detected: bool, has_kept: bool) -> None:
-        """A wrong height, tilt or focal length would otherwise read as an empty field."""
-        if has_detected:
-            self._frames_off_field = 0 if has_kept else self._frames_off_field + 1
-        is_lasting = has_detected and self._frames_off_field >= MAX_FRAMES_OFF_FIELD
+    def _size_prior(self, detected: DetectedObject, box: AngularBox) -> SizePrior:
+        if detected.is_robot:
+            return self._priors.robot(box, detected.fallen)
+        if detected.label == BALL_LABEL:
+            return self._priors.ball
+        return self._priors.goal_post if detected.label == GOAL_POST_LABEL else UNKNOWN_OBJECT
+
+    def _track(
+        self,
+        detections: Detections,
+        detected: list[DetectedObject],
+        robot_rows: list[int],
+        size: Size,
+        stamp: int,
+    ) -> None:
+        """Fill in the track ids of the robots at `robot_rows`."""
+        robots = detections if len(robot_rows) == len(detections) else detections[robot_rows]
+        track_ids = self._box_tracker.update(robots, size, stamp)
+        for row, track_id in zip(robot_rows, track_ids, strict=True):
+            detected[row].track_id = track_id
+
+    def _watch_for_wrong_rig(self, detected_a_robot: bool, kept_a_robot: bool) -> None:
+        """Set `problem` if robots are detected, but every one is dropped in frame after frame.
+
+        A wrong camera height, tilt or focal length would otherwise look like an empty field.
+        """
+        if detected_a_robot:
+            self._frames_off_field = 0 if kept_a_robot else self._frames_off_field + 1
+        is_lasting = detected_a_robot and self._frames_off_field >= MAX_FRAMES_OFF_FIELD
         self.problem = OFF_FIELD if is_lasting else None
 
-    def _describe(self, detections: Detections, size: tuple[int, int]) -> list[Sighting]:
-        sightings = []
-        for class_id, box, score, colour, fallen in zip(
-            detections.class_id.tolist(),
-            map(tuple, detections.xyxy.tolist()),
-            detections.score.tolist(),
-            detections.data["jersey"].tolist(),
-            detections.data["fallen"].tolist(),
-            strict=True,
-        ):
-            jersey = None if colour == UNKNOWN else JERSEYS[colour]
-            is_fallen = None if fallen == UNKNOWN else bool(fallen)
-            is_cut = cut_sides(box, size)[3]
-            sightings.append(
-                Sighting(class_id, box, score, jersey, self.teams.of(jersey), is_fallen, is_cut)
-            )
-        return sightings
+    def _group_by_class(
+        self, kept: list[DetectedObject], view: GroundView | None, off_field: int
+    ) -> Observation:
+        def of_class(label: str) -> list[DetectedObject] | None:
+            return [each for each in kept if each.label == label] if label in self._labels else None
+
+        return Observation(
+            robots=[each for each in kept if each.is_robot],
+            balls=of_class(BALL_LABEL),
+            goal_posts=of_class(GOAL_POST_LABEL),
+            other_labels=self._other_labels,
+            other_objects=[each for each in kept if each.label in self._other_labels],
+            view=view,
+            off_field=off_field,
+        )
 
 
-def _place(sighting: Sighting, outline: Outline, ground: GroundProjection | None) -> bool:
-    """Fill in the range and the position. False if it cannot be on the field."""
-    shape = shape_of(sighting.class_id, sighting.fallen, outline)
-    if ground is None:
-        sighting.range = range_by_size(outline, shape)
-    elif not ground.can_stand(outline, shape):
-        return False
-    elif located := ground.locate(outline, shape):
-        sighting.position, sighting.range = located
-    return True
+def _column(detections: Detections, name: str) -> list[int]:
+    """Return an attribute of every detection. A detector that lacks it gives UNKNOWN for each."""
+    column = detections.data.get(name)
+    return [UNKNOWN] * len(detections) if column is None else list(column.tolist())
+
+
+def _flag(value: int) -> bool | None:
+    return None if value == UNKNOWN else bool(value)

@@ -1,16 +1,22 @@
-"""The entry point."""
+"""The entry point of the `nao-detector` program."""
 
 from nao_detector_ros.cli.benchmark import benchmark
 from nao_detector_ros.cli.check_rig import check_rig
 from nao_detector_ros.cli.design import search, tables
 from nao_detector_ros.cli.detect import detect
+from nao_detector_ros.cli.simulate import simulate
 from nao_detector_ros.cli.train import evaluate, train
-from onboard_common.cli.command_line import new_app, run_app
+from onboard_common.cli.command_line import Panels, new_app, run_app
 from onboard_common.cli.upgrade_bag import upgrade_bag
+
+COMMANDS: Panels = {
+    "Everyday commands": [detect, simulate, check_rig, benchmark, upgrade_bag],
+    "Train on your own data": [train, evaluate],
+    "Repeat the paper's experiments": [tables, search],
+}
 
 
 def main() -> None:
-    app = new_app("Find NAO robots in camera frames.")
-    for command in (detect, check_rig, benchmark, train, evaluate, search, tables, upgrade_bag):
-        app.command()(command)
-    run_app(app)
+    run_app(
+        new_app("Find robots, balls and goal posts in a soccer robot's camera frames.", COMMANDS)
+    )

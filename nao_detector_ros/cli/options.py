@@ -1,29 +1,80 @@
-"""Options that several `nao-detector` commands take."""
+"""The arguments and options that several `nao-detector` commands take.
 
+Each is a type annotation for a parameter of a typer command.
+"""
+
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import ValidationError
+
+from nao_detector_ros.field.sizes import ObjectSizes
+from onboard_common.cli.options import CAMERA_PANEL
+from onboard_common.errors import InputError, first_problem
+
+GAME_PANEL = "The teams and their robots"
 
 Model = Annotated[
     str, typer.Option(help="A model folder, or a shipped model: default, fast or scanlines.")
 ]
-Source = Annotated[
-    Path, typer.Argument(metavar="INPUT", help="An image, a folder, a video or a bag.")
+Topic = Annotated[
+    str | None,
+    typer.Option(
+        help="The image topic to read, if the bag has several.", rich_help_panel=CAMERA_PANEL
+    ),
 ]
-Topic = Annotated[str | None, typer.Option(help="The image topic, if the bag has several.")]
-GroundFrame = Annotated[str, typer.Option(help="The frame of positions, in a bag's /tf.")]
+GroundFrame = Annotated[
+    str,
+    typer.Option(
+        help="The frame in the bag's /tf in which to give positions.", rich_help_panel=CAMERA_PANEL
+    ),
+]
 CameraFrame = Annotated[
-    str, typer.Option(help="The camera's optical frame in /tf.", show_default="the image's")
+    str,
+    typer.Option(
+        help="The camera's optical frame in the bag's /tf.",
+        show_default="the image's frame_id",
+        rich_help_panel=CAMERA_PANEL,
+    ),
 ]
-Data = Annotated[Path, typer.Argument(help="A YOLO or COCO export.")]
+RobotHeight = Annotated[
+    float,
+    typer.Option(
+        metavar="METRES",
+        help="The robots' standing height. If they differ, give the shortest.",
+        rich_help_panel=GAME_PANEL,
+    ),
+]
+TallestRobotHeight = Annotated[
+    float,
+    typer.Option(
+        metavar="METRES",
+        help="The tallest robot's height, if the robots differ.",
+        show_default=False,
+        rich_help_panel=GAME_PANEL,
+    ),
+]
+Data = Annotated[Path, typer.Argument(help="Labelled frames, exported as YOLO or COCO.")]
 RobotClass = Annotated[
     str | None,
     typer.Option(
-        help="Names or numbers of the robot classes, with commas.", show_default="robot or nao"
+        help="The names or numbers of the classes that are robots, separated by commas.",
+        show_default="robot or nao",
     ),
 ]
-Effort = Annotated[
-    float, typer.Option(min=0.0001, max=100, help="Multiplies the number of training steps.")
-]
 ReportOutput = Annotated[Path, typer.Option("--output", help="A new folder for the results.")]
+
+
+def checked_sizes(**options: float) -> ObjectSizes:
+    """Return the sizes that these options give. Raises InputError if one is impossible."""
+    try:
+        return ObjectSizes(**options)
+    except ValidationError as error:
+        problem = first_problem(error)
+        raise InputError(re.sub("|".join(options), _as_flag, problem)) from None
+
+
+def _as_flag(name: re.Match[str]) -> str:
+    return f"--{name[0].replace('_', '-')}"

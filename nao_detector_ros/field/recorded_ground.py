@@ -1,4 +1,4 @@
-"""The ground under each frame of a bag."""
+"""Look up the camera's pose for each frame of a bag, as the node would from a live /tf."""
 
 from pathlib import Path
 
@@ -17,7 +17,11 @@ NO_TRANSFORMS = Problem(
 
 
 class RecordedGround:
-    """`tilt` and `wait` are the node's `tilt_stddev` and `tf_timeout`."""
+    """Gives the ground projection of each frame on the image `topic`. Ask in recording order.
+
+    The other arguments mean what the detector node's parameters of the same names do. Input that
+    is not a bag is accepted, and has no poses.
+    """
 
     def __init__(
         self,
@@ -25,29 +29,31 @@ class RecordedGround:
         topic: str | None,
         ground_frame: str,
         camera_frame: str,
-        tilt: float,
-        wait: float = READ_AHEAD,
+        tilt_stddev: float,
+        tf_timeout: float = READ_AHEAD,
     ) -> None:
-        self._path, self._topic, self._tilt_stddev, self._wait = path, topic, tilt, wait
-        self._ground_frame = ground_frame if is_bag(path) else ""  # only a bag has transforms
+        self._path = path
+        self._topic = topic
+        self._ground_frame = ground_frame if is_bag(path) else ""
         self._camera_frame = camera_frame
-        self._transforms: RecordedTransforms | None = None
-        self.failures = 0  # frames that had no pose
-        self.problem: Problem | None = None  # of the latest such frame
+        self._tilt_stddev = tilt_stddev
+        self._tf_timeout = tf_timeout
+        self._transforms: RecordedTransforms | None = None  # opened for the first calibrated frame
+        self.failures = 0  # frames for which the bag's transforms gave no usable pose
+        self.problem: Problem | None = None  # the reason for the latest of those
 
     @property
     def lacks_transforms(self) -> bool:
-        """Whether a calibrated frame was asked about, and the bag has no transforms for it."""
+        """Whether the frames have a calibration, but the bag has no transforms for them."""
         return bool(self._transforms and not self._transforms.topics)
 
-    def under(self, shot: Shot) -> GroundProjection | None:
-        """None unless the frame has a calibration and a usable pose."""
+    def projection_for(self, shot: Shot) -> GroundProjection | None:
+        """Return a frame's projection, or None if it lacks a calibration or a usable pose."""
         camera = fitting(shot.camera, shot.frame.size)
         if not (camera and self._ground_frame) or shot.stamp is None or shot.recorded_at is None:
             return None
-        self._transforms = self._transforms or RecordedTransforms(
-            self._path, self._topic, self._wait
-        )
+        if self._transforms is None:
+            self._transforms = RecordedTransforms(self._path, self._topic, self._tf_timeout)
         if not self._transforms.topics:
             return None
         frames = self._ground_frame, self._camera_frame or shot.frame_id

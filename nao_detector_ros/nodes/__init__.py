@@ -1,1 +1,1 @@
-"""The detector as a ROS node."""
+"""The ROS nodes of the NAO pipeline. They only connect topics to the rest of the package."""

@@ -1,4 +1,10 @@
-"""/tf and /tf_static for a node, read when a pose is wanted, and work that waits for them."""
+"""Read /tf and /tf_static for a node, and hold work back until its transforms have arrived.
+
+This does the jobs of tf2's TransformListener and MessageFilter, with one difference. Transform
+messages are left in the middleware's queue until a pose is wanted, and are then read all at once.
+Waking rclpy's executor for each of them would cost as much as detection does. The executor also
+takes one message per topic in turn, so a frame could overtake the transforms sent before it.
+"""
 
 import importlib
 import time
@@ -15,23 +21,26 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from onboard_common.geometry.transforms import TransformBuffer
 from onboard_common.nodes.camera_inputs import FOLLOW_SECONDS, best_reliability
 
-QUEUE_DEPTH = 1000
-POLL_SECONDS = 0.005  # while something waits
-MAX_WAITING = 100
+QUEUE_DEPTH = 1000  # messages
+POLL_SECONDS = 0.005  # between two looks for new transforms, while work is waiting
+MAX_WAITING = 100  # with more work waiting, the oldest goes ahead without its transforms
 _LATCHED = QoSProfile(depth=QUEUE_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-ANY_PUBLISHER = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+# A best-effort subscription connects to any publisher, whatever its QoS.
+BEST_EFFORT = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class _Waiting(NamedTuple):
+    """One call of `when_known` that is not answered yet."""
+
     frames: Sequence[tuple[str, str]]
-    stamp: int
-    timeout: float
-    deadline: float
+    stamp: int  # nanoseconds
+    timeout: float  # seconds
+    deadline: float  # by time.monotonic()
     work: Callable[[], None]
 
 
 class _Unscheduled(CallbackGroup):  # type: ignore[misc]
-    """The executor neither waits for nor reads the subscriptions in this group."""
+    """A callback group whose subscriptions the executor neither waits for nor reads."""
 
     def can_execute(self, entity: Any) -> bool:
         return False
@@ -44,56 +53,56 @@ class _Unscheduled(CallbackGroup):  # type: ignore[misc]
 
 
 class TransformListener:
-    """Messages wait in DDS until `when_known` or `poll` takes them.
-
-    Waking rclpy's executor for each would cost as much as detection does, and it takes one message
-    a topic in turn, so a frame could overtake the transforms that came before it.
-    """
+    """Fills `buffer` with a node's transforms, whenever `when_known` or `poll` is called."""
 
     def __init__(self, node: Node) -> None:
         self.buffer = TransformBuffer()
-        self._node, self._group = node, _Unscheduled()
+        self._node = node
+        self._group = _Unscheduled()
         self._subscriptions: list[Any] = []
         self._waiting: deque[_Waiting] = deque()
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._release_timer = node.create_timer(POLL_SECONDS, self._release, clock=steady)
         self._timers = [self._release_timer]
         try:
-            self._kind = importlib.import_module("tf2_msgs.msg").TFMessage
+            self._tf_message = importlib.import_module("tf2_msgs.msg").TFMessage
         except ModuleNotFoundError:
             node.get_logger().warning("/tf is not read: install ros-$ROS_DISTRO-tf2-msgs")
             return
-        # No one profile gets both what was latched earlier and what a volatile publisher sends.
-        for qos in (_LATCHED, ANY_PUBLISHER):
+        # Two subscriptions are needed: one for latched links, and one for a volatile publisher.
+        for qos in (_LATCHED, BEST_EFFORT):
             self._subscribe_transforms("/tf_static", qos)
-        self._moving = self._subscribe_transforms("/tf", QoSProfile(depth=QUEUE_DEPTH))
-        self._timers.append(node.create_timer(FOLLOW_SECONDS, self._follow, clock=steady))
+        self._tf_subscription = self._subscribe_transforms("/tf", QoSProfile(depth=QUEUE_DEPTH))
+        self._timers.append(
+            node.create_timer(FOLLOW_SECONDS, self._follow_reliability, clock=steady)
+        )
 
     @property
-    def is_offered(self) -> bool:
-        """Whether anything has published, or may publish, transforms."""
+    def has_publishers(self) -> bool:
+        """Whether any transform has arrived, or any node advertises one of the two topics."""
         topics = map(self._node.resolve_topic_name, ("/tf", "/tf_static"))
         return not self.buffer.is_empty or any(map(self._node.count_publishers, topics))
 
     def _subscribe_transforms(self, topic: str, qos: QoSProfile) -> Any:
         add = partial(self.buffer.add_serialised, static=topic == "/tf_static")
-        return self.subscribe(self._kind, topic, add, qos, raw=True)
+        return self.subscribe(self._tf_message, topic, add, qos, raw=True)
 
-    def _follow(self) -> None:
-        """Read /tf reliably, unless a publisher offers only best effort."""
-        publishers = self._node.get_publishers_info_by_topic(self._moving.topic_name)
+    def _follow_reliability(self) -> None:
+        """Subscribe to /tf reliably, unless one of its publishers offers only best effort."""
+        publishers = self._node.get_publishers_info_by_topic(self._tf_subscription.topic_name)
         reliability = best_reliability(publishers)
-        if publishers and reliability != self._moving.qos_profile.reliability:
+        if publishers and reliability != self._tf_subscription.qos_profile.reliability:
             self.poll()
-            self._subscriptions.remove(self._moving)
-            self._node.destroy_subscription(self._moving)
+            self._subscriptions.remove(self._tf_subscription)
+            self._node.destroy_subscription(self._tf_subscription)
             qos = QoSProfile(depth=QUEUE_DEPTH, reliability=reliability)
-            self._moving = self._subscribe_transforms("/tf", qos)
+            self._tf_subscription = self._subscribe_transforms("/tf", qos)
 
     def subscribe(
         self, kind: Any, topic: str, on_message: Callable[[Any], None], qos: Any, raw: bool = False
     ) -> Any:
-        """Another topic to be read in the same way, whose `on_message` adds to `buffer`."""
+        """Subscribe to a topic that is read only by `poll`. `on_message` should add to `buffer`."""
+        # rclpy inspects the callback's signature, and the lambda gives it a plain one.
         subscription = self._node.create_subscription(
             kind, topic, lambda each: on_message(each), qos, callback_group=self._group, raw=raw
         )
@@ -101,6 +110,7 @@ class TransformListener:
         return subscription
 
     def poll(self) -> None:
+        """Read every message that has arrived since the last call."""
         for each in self._subscriptions:
             with each.handle:
                 for _ in range(QUEUE_DEPTH):
@@ -115,15 +125,16 @@ class TransformListener:
         timeout: float,
         work: Callable[[], None],
     ) -> None:
-        """Call `work` once no pose between a (target, source) of `frames` is still to come.
+        """Call `work` when the poses at `stamp` have arrived for the (target, source) `frames`.
 
-        The node goes on meanwhile, as with tf2's MessageFilter. Work is done in the order given,
-        after `timeout` seconds at the latest, and at once if waiting would be of no use.
+        This does not block. `work` is called after `timeout` seconds at the latest, and at once if
+        the poses are not expected to come. Calls are made in the order of the requests.
         """
         self._waiting.append(_Waiting(frames, stamp, timeout, time.monotonic() + timeout, work))
         self._release()
 
     def _release(self) -> None:
+        """Do the work that need wait no longer, and set the timer if any is left."""
         self.poll()
         while self._waiting and not self._must_wait(self._waiting[0]):
             self._waiting.popleft().work()

@@ -1,0 +1,1 @@
+"""Results for a person to look over: the printed summary of a recording, and its review page."""
