@@ -1,11 +1,10 @@
-"""Compare the shipped NAO models with two other teams' detectors, in accuracy and CPU time.
+"""Compare the accuracy of the shipped NAO models with that of two other teams' detectors.
 
 DATA is a YOLO export with a `val` split, and with the folders `val_hard` and `val_loose` beside it.
 The other teams' networks are not in this repository. Any that is not given is left out.
 """
 
 import argparse
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,8 +29,6 @@ from onboard_common.training.detection.precision_recall import Curve
 SHIPPED_MODELS = ("default", "fast", "scanlines")
 # Each set, and the overlap at which a box counts as right. The boxes of `val_loose` are rough.
 IOU_BY_SET = {"val": 0.5, "val_hard": 0.5, "val_loose": 0.3}
-TIMED_SIZE = (640, 480)  # pixels
-TIMED_PASSES = 3  # over `val`
 
 
 @dataclass(frozen=True)
@@ -135,23 +132,6 @@ def accuracy_rows(data: Path, contestants: list[Contestant]) -> Iterator[list[st
         yield [f"{name}: precision / recall", *at_thresholds]
 
 
-def time_rows(data: Path, contestants: list[Contestant]) -> Iterator[list[str]]:
-    """Yield the median and the 99th percentile of the CPU time from a BGR frame to its boxes.
-
-    The detectors take turns after each pass, so that a busy machine slows them alike.
-    """
-    frames = [Frame(cv2.resize(frame.bgr(), TIMED_SIZE)) for frame, _ in load_set(data, "val")]
-    times: list[list[float]] = [[] for _ in contestants]
-    for _ in range(TIMED_PASSES):
-        for contestant, milliseconds in zip(contestants, times, strict=True):
-            for frame in frames:
-                started = time.thread_time()
-                contestant.detect(frame, contestant.threshold)
-                milliseconds.append(1e3 * (time.thread_time() - started))
-    for title, percentile in (("Median ms", 50), ("99th percentile ms", 99)):
-        yield [title, *(f"{ms:.2f}" for ms in np.percentile(times, percentile, axis=1))]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
@@ -172,7 +152,7 @@ def main() -> None:
         return contestant.detect(frame, LOWEST_SCORE)
 
     data, contestants = arguments.data, list(by_name.values())
-    print_table(["", *by_name], [*accuracy_rows(data, contestants), *time_rows(data, contestants)])
+    print_table(["", *by_name], accuracy_rows(data, contestants))
     detectors = [partial(detect_all, contestant) for contestant in contestants]
     print_table(["AP on val", *by_name], degraded_aps(data, detectors))
 
