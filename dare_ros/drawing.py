@@ -1,4 +1,4 @@
-"""Pictures of what was seen."""
+"""Draw the divers, the signing hand and the action on a frame."""
 
 import textwrap
 from collections.abc import Sequence
@@ -10,11 +10,17 @@ from onboard_common.arrays import Array
 from onboard_common.images.drawing import AMBER, GREEN, WHITE, Mark, draw_box, draw_text
 from onboard_common.images.frames import Frame
 
-LETTER_WIDTH, LINE_HEIGHT = 9, 20  # pixels
+LETTER_WIDTH = 9  # pixels, on average
+LINE_HEIGHT = 20  # pixels
+LEFT_MARGIN = 6  # pixels
+BOTTOM_MARGIN = 8  # pixels
 
 
 def marks(seen: DiverObservation) -> list[Mark]:
-    """The divers, and last the signing hand, in the left view."""
+    """Return a box in the left view for each diver, and last for the signing hand.
+
+    Green means that a sign is accepted. A range with `~` is estimated from the diver's size.
+    """
     found = []
     for diver in seen.divers or ():
         position = diver.position
@@ -30,17 +36,18 @@ def marks(seen: DiverObservation) -> list[Mark]:
 def annotate(
     left: Frame, right: Frame | None, seen: DiverObservation, lines: Sequence[str] = ()
 ) -> Array:
-    """The views side by side, with the action at the top and `lines` at the bottom."""
+    """Return the views side by side in BGR, with the action on top and `lines` at the bottom."""
     picture = np.hstack([frame.bgr() for frame in (left, right) if frame])
     for mark in marks(seen):
         draw_box(picture, *mark)
     action = seen.action
     colour = GREEN if action.accepted else WHITE
     if right and (hand := action.hand) and hand.disparity:
-        draw_box(picture, np.add(hand.box, (left.width - hand.disparity, 0) * 2).tolist(), colour)
-    draw_text(picture, str(action), 6, LINE_HEIGHT, colour)
-    letters = max(picture.shape[1] // LETTER_WIDTH, 1)
-    rows = [row for line in lines for row in textwrap.wrap(line, letters)]
+        shift = left.width - hand.disparity  # to the same hand in the right view
+        draw_box(picture, np.add(hand.box, (shift, 0, shift, 0)).tolist(), colour)
+    draw_text(picture, str(action), LEFT_MARGIN, LINE_HEIGHT, colour)
+    letters_per_row = max(picture.shape[1] // LETTER_WIDTH, 1)
+    rows = [row for line in lines for row in textwrap.wrap(line, letters_per_row)]
     for index, row in enumerate(reversed(rows)):
-        draw_text(picture, row, 6, len(picture) - 8 - LINE_HEIGHT * index)
+        draw_text(picture, row, LEFT_MARGIN, len(picture) - BOTTOM_MARGIN - LINE_HEIGHT * index)
     return picture

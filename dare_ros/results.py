@@ -1,26 +1,35 @@
-"""Results as the fields of our messages, for the nodes and for a result bag."""
+"""Convert observations and reports to the fields of our messages.
+
+The nodes and `dare classify --results` both use these functions, so they give the same messages.
+Each passes its own `make`, the function that creates a nested message.
+"""
 
 import math
 from typing import TYPE_CHECKING, Any
 
 from dare_ros.caddian.grammar import Order
-from dare_ros.caddian.reports import Command, Report, Sign
+from dare_ros.caddian.reports import Command, Report, Sign, Status
 from onboard_common.messages import Make, or_nan
 
-if TYPE_CHECKING:  # caddian_node should not load the networks' runtime
+if TYPE_CHECKING:  # importing these would make caddian_node load ONNX Runtime
     from dare_ros.observer import DiverObservation
     from dare_ros.stereo.position import Position
 
 
-# DiverOrder's constants.
+# The constants of the DiverOrder message.
 ACTION_CODES = {
-    name: code
-    for code, name in enumerate(
-        ("up", "down", "backwards", "mosaic", "photo", "carry", "boat", "here", "stop"), 1
-    )
+    "up": 1,
+    "down": 2,
+    "backwards": 3,
+    "mosaic": 4,
+    "photo": 5,
+    "carry": 6,
+    "boat": 7,
+    "here": 8,
+    "stop": 9,
 }
-CUSTOM_ACTION = 10
-LAST_STAMP = 2**31 * 10**9 - 1  # nanoseconds: the most that a Time holds
+CUSTOM_ACTION = 10  # any other order that a language file defines
+LAST_STAMP = 2**31 * 10**9 - 1  # nanoseconds; the latest time that a Time message can hold
 
 
 def _position_fields(position: "Position") -> dict[str, Any]:
@@ -34,7 +43,7 @@ def _position_fields(position: "Position") -> dict[str, Any]:
 
 
 def track_fields(observation: "DiverObservation", make: Make) -> dict[str, Any]:
-    """A DiverArray's, without the header."""
+    """Return the fields of a DiverArray, except its header."""
     divers = [
         make(
             "Diver",
@@ -57,7 +66,7 @@ def track_fields(observation: "DiverObservation", make: Make) -> dict[str, Any]:
 
 
 def action_fields(observation: "DiverObservation", make: Make) -> dict[str, Any]:
-    """A DiverAction's, without the header."""
+    """Return the fields of a DiverAction, except its header."""
     action = observation.action
     box = action.hand.box if action.hand else (math.nan,) * 4
     sides = ("hand_x_min", "hand_y_min", "hand_x_max", "hand_y_max")
@@ -79,21 +88,27 @@ def action_fields(observation: "DiverObservation", make: Make) -> dict[str, Any]
 
 
 def report_message(report: Report, make: Make) -> tuple[str, str, dict[str, Any]]:
-    """The topic, the message's name, and its fields without the header."""
+    """Return a report's topic, its message type's name, and its fields except the header."""
     if isinstance(report, Command):
         orders = [_order(order, make) for order in report.orders]
         return "diver/command", "DiverCommand", vars(report) | {"orders": orders}
     if isinstance(report, Sign):
         return "diver/sign", "DiverSign", vars(report) | {"start": _time(report.start, make)}
-    fields: dict[str, Any] = vars(report) | {"signs": [*report.signs]}
+    return "diver/status", "DiverStatus", _status_fields(report, make)
+
+
+def _status_fields(status: Status, make: Make) -> dict[str, Any]:
+    fields: dict[str, Any] = vars(status) | {"signs": [*status.signs]}
     for name in ("state", "refusal", "cause"):
         fields[name] = int(fields[name])
     for name in ("signing", "fault"):
-        fields[f"{name}_start"], fields[f"{name}_end"] = (_time(t, make) for t in fields.pop(name))
-    return "diver/status", "DiverStatus", fields
+        start, end = fields.pop(name)
+        fields[f"{name}_start"], fields[f"{name}_end"] = _time(start, make), _time(end, make)
+    return fields
 
 
 def _time(stamp: int, make: Make) -> Any:
+    """Convert nanoseconds to a Time message, clamped to what it can hold."""
     seconds, nanoseconds = divmod(min(max(stamp, 0), LAST_STAMP), 10**9)
     return make("builtin_interfaces/msg/Time", sec=seconds, nanosec=nanoseconds)
 

@@ -1,22 +1,24 @@
+<!-- Starts the diver pipeline on live cameras: dare_node, and caddian_node behind it. -->
 <launch>
   <arg name="namespace" default="" description="The vehicle's namespace."/>
-  <arg name="left" default="left/image_rect_color" description="The left image topic, with camera_info beside it."/>
-  <arg name="right" default="right/image_rect_color" description="The same for the right."/>
-  <arg name="queue_depth" default="" description="Frames that may wait."/>
-  <arg name="model" default="" description="A model folder, or default or fast."/>
-  <arg name="side_by_side" default="" description="true if the left topic's images hold both views."/>
-  <arg name="mono" default="" description="true if there is one camera, on the left topic."/>
-  <arg name="confirm" default="" description="false sends commands that the diver has not confirmed. It is true unless set."/>
-  <arg name="language" default="" description="A language file. It is CADDIAN unless set."/>
-  <arg name="fov" default="" description="Horizontal degrees of view, for a camera with no usable CameraInfo."/>
-  <arg name="image_kind" default="" description="raw or rectified, if the image topics' names do not say."/>
-  <arg name="threads" default="" description="Threads for the diver detector."/>
-  <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="Parameter file. An argument that is given wins over it."/>
+  <arg name="left" default="left/image_rect_color" description="The left image topic. Its camera_info is read from the same namespace."/>
+  <arg name="right" default="right/image_rect_color" description="The right image topic. Its camera_info is read from the same namespace."/>
+  <arg name="queue_depth" default="" description="How many frames may wait. When the queue is full, the oldest is dropped."/>
+  <arg name="model" default="" description="A model folder, or the name of a shipped model: default or fast."/>
+  <arg name="side_by_side" default="" description="Set it to true if each image on the left topic holds both views."/>
+  <arg name="mono" default="" description="Set it to true if there is only one camera, on the left topic."/>
+  <arg name="confirm" default="" description="Set it to false to send commands without the diver's confirmation. The default is true."/>
+  <arg name="language" default="" description="A language file, which defines the signs and the orders. The default is CADDIAN."/>
+  <arg name="fov" default="" description="The horizontal field of view in degrees, for a camera with no usable CameraInfo."/>
+  <arg name="image_kind" default="" description="Whether the images are raw or rectified, if their topics' names do not say."/>
+  <arg name="threads" default="" description="How many threads the diver detector may use."/>
+  <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="A parameter file. Any argument that you give overrides its value there."/>
 
+  <!-- Use our Fast DDS profile for large images, unless the user has set one. The variable has two names, depending on the ROS release. -->
   <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml))"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
   <include file="$(find-pkg-share onboard_vision)/launch/shutdown_on_exit.py"/>
-  <!-- A `launch.NAME` sets the parameter NAME over the file's value, unless it is empty. -->
+  <!-- The nodes use `launch.NAME` as the parameter NAME, in place of the file's value. An empty one is ignored. -->
   <group>
     <push-ros-namespace namespace="$(var namespace)"/>
     <node pkg="onboard_vision" exec="dare_node" output="screen">

@@ -1,19 +1,20 @@
+<!-- Plays a bag to the diver pipeline, and ends when the last frame has been answered. -->
 <launch>
   <arg name="bag" description="A bag folder, or an mcap, db3 or ROS 1 file."/>
-  <arg name="left_topic" default="" description="The bag's left image topic, if its name does not say so."/>
-  <arg name="right_topic" default="" description="The bag's right image topic."/>
-  <arg name="rate" default="1.0" description="Speed, as a multiple of real time."/>
+  <arg name="left_topic" default="" description="The bag's left image topic, if no topic has `left` in its name."/>
+  <arg name="right_topic" default="" description="The bag's right image topic, if no topic has `right` in its name."/>
+  <arg name="rate" default="1.0" description="The speed, as a multiple of real time."/>
   <arg name="loop" default="false" description="Start again at the end."/>
-  <arg name="queue_depth" default="100" description="Frames that may wait. In a replay every frame should be answered, however late."/>
-  <arg name="model" default="" description="A model folder, or default or fast."/>
-  <arg name="side_by_side" default="" description="true if the left topic's images hold both views."/>
-  <arg name="mono" default="" description="true if there is one camera, on the left topic."/>
-  <arg name="confirm" default="" description="false sends commands that the diver has not confirmed. It is true unless set."/>
-  <arg name="language" default="" description="A language file. It is CADDIAN unless set."/>
-  <arg name="fov" default="" description="Horizontal degrees of view, for a camera with no usable CameraInfo."/>
-  <arg name="image_kind" default="" description="raw or rectified, if the image topics' names do not say."/>
-  <arg name="threads" default="" description="Threads for the diver detector."/>
-  <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="Parameter file. An argument that is given wins over it."/>
+  <arg name="queue_depth" default="100" description="How many frames may wait. The queue is deep, so that a replay answers every frame."/>
+  <arg name="model" default="" description="A model folder, or the name of a shipped model: default or fast."/>
+  <arg name="side_by_side" default="" description="Set it to true if each image on the left topic holds both views."/>
+  <arg name="mono" default="" description="Set it to true if there is only one camera, on the left topic."/>
+  <arg name="confirm" default="" description="Set it to false to send commands without the diver's confirmation. The default is true."/>
+  <arg name="language" default="" description="A language file, which defines the signs and the orders. The default is CADDIAN."/>
+  <arg name="fov" default="" description="The horizontal field of view in degrees, for a camera with no usable CameraInfo."/>
+  <arg name="image_kind" default="" description="Whether the images are raw or rectified, if their topics' names do not say."/>
+  <arg name="threads" default="" description="How many threads the diver detector may use."/>
+  <arg name="config" default="$(find-pkg-share onboard_vision)/config/auv.yaml" description="A parameter file. Any argument that you give overrides its value there."/>
 
   <include file="$(find-pkg-share onboard_vision)/launch/auv.launch.xml">
     <arg name="queue_depth" value="$(var queue_depth)"/>

@@ -1,6 +1,7 @@
-"""Included by our launch files: when one of this package's processes ends, they all do.
+"""End the whole launch as soon as one of this package's processes ends.
 
-XML's `on_exit="shutdown"` is missing from early Humble, and hides a failure behind status 0.
+Our launch files include this. They cannot use XML's `on_exit="shutdown"`, because early releases of
+Humble lack it, and because it exits with status 0 even after a failure.
 """
 
 from pathlib import Path
@@ -13,6 +14,7 @@ from launch import LaunchDescription
 
 
 def _on_exit(event: Any, context: Any) -> Any:
+    """Shut down after a clean exit. Raise after a failure, so that the launch fails too."""
     if context.is_shutdown or Path(event.cmd[0]).parent.name != "onboard_vision":
         return None
     if event.returncode:

@@ -1,1 +1,1 @@
-"""What both pipelines use: frames, bags, model folders and drawing."""
+"""The code that the diver pipeline and the NAO detector share. It imports neither of them."""

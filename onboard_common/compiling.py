@@ -1,4 +1,4 @@
-"""numba's compiler, with a cache whose faults cost only time."""
+"""Compile functions with numba, so that a fault of its cache costs only time."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +11,8 @@ FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
 class _ForgivingCache(FunctionCache):
+    """numba's cache on disk, but a failure to read or write it counts as a cache miss."""
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             return cast(Any, super()).load_overload(sig, target_context)
@@ -25,11 +27,14 @@ class _ForgivingCache(FunctionCache):
 
 
 def compiled(signature: Any = None, **options: Any) -> Callable[[FunctionT], FunctionT]:
-    """`numba.njit(cache=True)`, which by itself fails on a damaged cache or a read-only disk."""
+    """Decorate like `numba.njit(cache=True)`, but survive a damaged cache or a read-only disk.
+
+    With a `signature`, the function is compiled at once, and only for those types.
+    """
 
     def decorate(function: FunctionT) -> FunctionT:
         kernel: Any = numba.njit(**options)(function)
-        with suppress(RuntimeError):  # no folder can be written
+        with suppress(RuntimeError):  # raised if no cache folder can be written
             kernel._cache = _ForgivingCache(function)
         if signature:
             kernel.compile(signature)

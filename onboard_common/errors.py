@@ -1,4 +1,4 @@
-"""Errors that are the user's to fix. Programs print them as one line, without a traceback."""
+"""Errors that the user can fix. Our programs print them as one line, without a traceback."""
 
 from pydantic import ValidationError
 
@@ -9,19 +9,22 @@ class InputError(Exception):
     """A path, file, model or setting cannot be used."""
 
     def __str__(self) -> str:
-        return printable(super().__str__())  # it may quote a file
+        return printable(super().__str__())  # the text may quote a file
 
 
 class BadFrameError(InputError):
-    """One frame cannot be used. The stream goes on without it."""
+    """One frame cannot be used, and the stream goes on without it.
+
+    `cause` is the short name under which the diagnostics count the dropped frame.
+    """
 
     def __init__(self, text: str, cause: str = "unusable") -> None:
         super().__init__(text)
-        self.cause = cause  # what diagnostics count it under
+        self.cause = cause
 
 
 def first_problem(error: ValidationError) -> str:
-    """Shorten pydantic's report to its first complaint."""
+    """Describe the first invalid field of a pydantic error in one line."""
     problem = error.errors()[0]
     place = ".".join(str(part) for part in problem["loc"])
     message = problem["msg"].removeprefix("Value error, ")

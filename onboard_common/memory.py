@@ -1,13 +1,14 @@
-"""The allocator, set up for a stream of large frames."""
+"""Tune the memory allocator for a stream of large frames."""
 
 import numpy as np
 
-LARGEST_BLOCK = 30 << 20  # glibc learns from none over 32 MiB
+LARGEST_BLOCK = 30 * 2**20  # bytes; glibc does not adapt to blocks over 32 MiB
 
 
 def reuse_freed_memory() -> None:
-    """Else each frame's buffers go back to the system, and a 1080p JPEG takes 10 ms longer.
+    """Raise glibc's mmap threshold so that frame buffers are reused and not mapped anew each time.
 
-    Once glibc has freed a block, it keeps twice that size for later ones: see mallopt(3).
+    This saves 10 ms on a 1080p JPEG. glibc raises the threshold by itself whenever a larger block
+    is freed (see mallopt(3)), so it is enough to allocate one such block and let it go.
     """
     np.empty(LARGEST_BLOCK, np.uint8)

@@ -1,4 +1,4 @@
-"""Outputs that take their name only once they are whole."""
+"""Write outputs safely: never over an existing one, and never half-finished under its name."""
 
 import shutil
 import sqlite3
@@ -16,13 +16,13 @@ DraftT = TypeVar("DraftT", bound="Draft")
 
 
 def require_unused(output: Path, is_file: bool = False) -> None:
-    """An empty folder counts as unused, for an output that is a folder."""
+    """Raise InputError if the output exists. If it is to be a folder, an empty one may exist."""
     if output.exists() and (is_file or not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{output} exists: choose another output")
 
 
 def require_distinct(*outputs: Path | None) -> None:
-    """Refuse outputs of which one is, or lies inside, what another is to become."""
+    """Raise InputError if two outputs have the same path, or if one would lie inside another."""
     for first, second in permutations(filter(None, outputs), 2):
         if first.resolve() == second.resolve():
             raise InputError(f"{first} is named for two outputs: give each its own name")
@@ -31,20 +31,25 @@ def require_distinct(*outputs: Path | None) -> None:
 
 
 class Draft:
-    """A new file or folder, written at `path` and moved to `output` when the `with` block ends.
+    """A new file or folder that gets its name only when it is complete.
 
-    After an error or Ctrl-C nothing is left.
+    Use it as a context manager, and write at `path`, which lies in a hidden temporary folder. When
+    the block ends, that is moved to `output`. After an error or Ctrl-C it is deleted instead.
+
+    Attributes:
+        open_files: Whatever is entered here is closed before the move.
     """
 
     def __init__(self, output: Path, is_file: bool = False) -> None:
         require_unused(output, is_file)
         self.output = output
-        self.open_files = ExitStack()  # closed before the move
+        self.open_files = ExitStack()
         self._scratch: Path | None = None
 
     @cached_property
     def path(self) -> Path:
-        # An existing folder may be a mount point, or the only place that can be written.
+        """Where to write. The temporary folder is created on first use."""
+        # An existing output folder may be a mount point, or the only place that can be written.
         home = self.output if self.output.is_dir() else self.output.parent
         home.mkdir(parents=True, exist_ok=True)
         self._scratch = Path(tempfile.mkdtemp(prefix=".unfinished.", dir=home))
@@ -52,7 +57,7 @@ class Draft:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """Yields `path`. A failed write, as on a full disk, is reported under the output's name."""
+        """Yield `path`, and turn a failed write into an InputError that names the output."""
         try:
             yield self.path
         except (OSError, sqlite3.Error) as error:
@@ -70,6 +75,7 @@ class Draft:
             self.discard()
             raise
         if self.output.is_dir() and self.output.samefile(self._scratch.parent):
+            # The output is an empty folder that already existed, so we fill it.
             moves = {each: self.output / each.name for each in self.path.iterdir()}
         else:
             moves = {self.path: self.output}
@@ -80,6 +86,7 @@ class Draft:
         self.discard()
 
     def discard(self) -> None:
+        """Delete whatever is still in the temporary folder."""
         with suppress(Exception):  # the error that led here is the one to report
             self.open_files.close()
         if self._scratch:
@@ -90,11 +97,14 @@ class Draft:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        self.discard() if error else self.close()
+        if error:
+            self.discard()
+        else:
+            self.close()
 
 
 @contextmanager
 def new_output(output: Path, is_file: bool = False) -> Iterator[Path]:
-    """Yields the path at which to make the file or folder that becomes `output`."""
+    """Yield a path at which to create a file or folder. It becomes `output` when the block ends."""
     with Draft(output, is_file) as draft, draft.writing() as path:
         yield path

@@ -1,4 +1,4 @@
-"""Faults of a rig that a program works around, and tells its user of."""
+"""The type for a fault in the cameras' setup, which a program reports and then works around."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Frames from a picture, a folder, a zip file, a video or a bag."""
+"""Read frames in the same way from a picture, a folder, a zip file, a video or a bag."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -18,17 +18,17 @@ from onboard_common.messages import stamp_of
 from onboard_common.problems import Problem
 from onboard_common.progress import note
 
-MAX_DROP_NOTES = 20
+MAX_DROP_NOTES = 20  # further dropped frames are counted silently
 
 
 @dataclass(frozen=True)
 class Shot:
-    """A frame, and where and when it was taken. Still pictures have no times."""
+    """A frame together with its source, its times and its camera. A picture has no times."""
 
     name: str  # a file's path; in a video or bag, followed by #index or #topic@stamp
     frame: Frame
     stamp: int | None = None  # nanoseconds, by the camera's clock
-    camera: Camera | Problem | None = None
+    camera: Camera | Problem | None = None  # its model, or why its CameraInfo is unusable
     frame_id: str = ""
     recorded_at: int | None = None  # nanoseconds, by the recorder's clock
     elapsed: float | None = None  # seconds since the bag's first message or the video's start
@@ -36,12 +36,13 @@ class Shot:
     recording_length: float | None = None  # seconds, if the bag or the video states it
 
     def calibrated(self, calibrator: Calibrator) -> "Shot":
+        """Return the shot with the camera model that the calibrator has for it."""
         camera = calibrator.camera_for(self.frame.size, self.frame_id, self.topic)
         return replace(self, camera=camera)
 
 
 class DropCounter:
-    """Broken frames are named, counted and passed over."""
+    """Counts the frames that had to be skipped, and tells the user about the first few."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -57,7 +58,7 @@ def is_video(path: Path) -> bool:
 
 
 def is_recording(path: Path) -> bool:
-    """Whether its frames have times."""
+    """Return whether the path is a video or a bag, whose frames have times."""
     return is_video(path) or is_bag(path)
 
 
@@ -73,7 +74,15 @@ def read_shots(
     hints: CameraHints | None = None,
     fps: float | None = None,
 ) -> Iterator[Shot]:
-    """One camera's frames. `topic` and `encoding` are for bags, and `fps` for a bare stream."""
+    """Yield the frames of one camera, in order, from any kind of input.
+
+    Args:
+        drops: Counts the frames that cannot be decoded.
+        topic: A bag's image topic. It may be left out if there is only one.
+        encoding: Overrides the encoding of a bag's images.
+        hints: What the user has said about the camera.
+        fps: The frame rate of a video that states none.
+    """
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     calibrator = Calibrator(hints or CameraHints())
@@ -88,6 +97,7 @@ def read_shots(
 
 
 def _file_shots(path: Path, drops: DropCounter, fps: float | None) -> Iterator[Shot]:
+    """Yield the frames of any input but a bag, without their camera model."""
     if is_file_tree(path):
         depth = BitDepth(one_camera=False)
         for picture in pictures_in(FileTree(path)):
@@ -113,12 +123,13 @@ def bag_shots(
     drops: DropCounter,
     encoding: str = "",
 ) -> Iterator[tuple[int, Shot]]:
-    """The frames of `topics` in the order of recording, each with its topic's index.
+    """Yield the frames of `topics` in the order of recording, each after its topic's index.
 
-    `infos` pairs each CameraInfo topic with the calibrator that hears it.
+    `infos` pairs CameraInfo topics with calibrators, which are fed as the bag is read. The caller
+    attaches the camera model with `Shot.calibrated`.
     """
     depth, info_topics = BitDepth(), {topic for topic, _ in infos if topic}
-    # A recorder may find the CameraInfo's publisher later than the image's.
+    # The first CameraInfo may have been recorded after the first images, which need it too.
     for topic, calibrator in infos:
         if topic and (first := bag.first_message(topic)):
             calibrator.add(first)
@@ -127,8 +138,9 @@ def bag_shots(
         try:
             message = recorded.message()
             if topic in info_topics:
-                for calibrator in (each for heard, each in infos if heard == topic):
-                    calibrator.add(message)
+                for info_topic, calibrator in infos:
+                    if info_topic == topic:
+                        calibrator.add(message)
                 continue
             frame, stamp = decode_message(message, encoding, depth), stamp_of(message)
         except BadFrameError as error:

@@ -1,7 +1,7 @@
-"""Times as people read them."""
+"""Format times for people."""
 
 
 def clock_time(seconds: float) -> str:
-    """`m:ss.s`, as a video player shows it and as a file of intervals may give it."""
+    """Format seconds as `m:ss.s`, as a video player does. A table of intervals accepts this too."""
     minutes, rest = divmod(round(max(seconds, 0), 1), 60)
     return f"{minutes:.0f}:{rest:04.1f}"

@@ -1,16 +1,18 @@
-"""Time a call."""
+"""Measure how long a call takes."""
 
 import statistics
 import time
 from collections.abc import Callable
 
+MIN_CALLS = 5
+
 
 def median_ms(call: Callable[[], object], seconds: float = 0.5) -> float:
-    """The median of at least five warm calls, and of as many as fit in `seconds`."""
+    """Warm up, repeat the call for `seconds`, and return its median time in milliseconds."""
     call()
     times: list[float] = []
     deadline = time.perf_counter() + seconds
-    while (started := time.perf_counter()) < deadline or len(times) < 5:
+    while (started := time.perf_counter()) < deadline or len(times) < MIN_CALLS:
         call()
         times.append(time.perf_counter() - started)
     return 1e3 * statistics.median(times)

@@ -1,4 +1,4 @@
-"""A YAML file that a user wrote, with errors that name the line."""
+"""Read a YAML file that a user wrote, and report its mistakes by line."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,12 @@ Place = tuple[str | int, ...]  # the keys and list indices that lead to a value
 
 
 class YamlFile:
-    """`content` is dicts, lists and strings only, so that a name like `no` or `01` stays itself."""
+    """A parsed YAML file that remembers the line of each value.
+
+    Attributes:
+        content: Nested dicts, lists and strings. Nothing is converted to a number or a boolean, so
+            a name such as `no` or `01` stays as it was written.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -32,15 +37,13 @@ class YamlFile:
         except RecursionError:
             raise InputError(f"{path}: nested too deeply") from None
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            begun = error.context_mark.line + 1 if error.context_mark else line
-            context = f" ({error.context} from line {begun})" if begun != line else ""
-            raise InputError(f"{path}, line {line}: {error.problem}{context}") from None
+            raise InputError(f"{path}, {_describe_syntax_error(error)}") from None
         except yaml.reader.ReaderError as error:
             line = text[: error.position].count(b"\n") + 1
             raise InputError(f"{path}, line {line}: not UTF-8 text ({error.reason})") from None
 
     def _convert(self, node: yaml.Node, place: Place) -> Any:
+        """Turn a YAML node into dicts, lists and strings, and record the line of each part."""
         if len(self._lines) > MAX_VALUES:
             raise InputError(f"{self._path}: more than {MAX_VALUES} values")
         if isinstance(node, yaml.SequenceNode):
@@ -61,7 +64,7 @@ class YamlFile:
         return mapping
 
     def error(self, place: Place, cause: str) -> InputError:
-        """An error at `place`, or at as much of it as the file has."""
+        """Return an error that names the line of `place`, or of its nearest parent in the file."""
         while place not in self._lines:
             place = place[:-1]
         keys = [each for each in place if isinstance(each, str)]
@@ -69,13 +72,22 @@ class YamlFile:
         return InputError(f"{self._path}, line {self._lines[place]}: {where}{cause}")
 
     def first_problem(self, error: ValidationError) -> InputError:
-        """Pydantic's complaint about `content`. A misspelt key comes before what it lacks."""
+        """Return pydantic's first complaint about `content`, in plain words and with its line."""
+        # A misspelt key is both unknown and missing. The unknown one has a line to point to.
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         causes = {
             "extra_forbidden": "no such key",
             "missing": f"{problem['loc'][-1]} is missing",
             "string_pattern_mismatch": "a name is one word",
+            "dict_type": "expected `name: value` pairs, or {}",
+            "model_type": "expected `name: value` pairs, or {}",
+            "tuple_type": "expected a list, as [a, b]",
         }
-        causes |= dict.fromkeys(("dict_type", "model_type"), "expected `name: value` pairs, or {}")
-        causes["tuple_type"] = "expected a list, as [a, b]"
         return self.error(problem["loc"], causes.get(problem["type"], problem["msg"]))
+
+
+def _describe_syntax_error(error: yaml.MarkedYAMLError) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    first_line = error.context_mark.line + 1 if error.context_mark else line
+    context = f" ({error.context} from line {first_line})" if first_line != line else ""
+    return f"line {line}: {error.problem}{context}"

@@ -1,4 +1,4 @@
-"""Calibrations and bags of made-up rigs."""
+"""Helpers that make calibrations and bags for imaginary cameras."""
 
 import cv2
 import numpy as np
@@ -9,6 +9,7 @@ START, PERIOD = 1_700_000_000 * 10**9, 10**8
 
 
 def camera_info(baseline=0.0, size=(640, 480), focal=600.0, frame="camera", **fields):
+    """Return an ideal CameraInfo, with any `fields` replaced."""
     info = make_camera_info(*size, focal, baseline, START, frame)
     for name, value in fields.items():
         setattr(info, name, np.array(value, float).ravel() if len(name) == 1 else value)
@@ -16,7 +17,7 @@ def camera_info(baseline=0.0, size=(640, 480), focal=600.0, frame="camera", **fi
 
 
 def unrectify(picture, info):
-    """The raw picture that image_proc would turn into this one."""
+    """Return the raw picture that image_proc would rectify into this one."""
     grid = np.indices(picture.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
     k, r, p = (each.reshape(3, -1) for each in (info.k, info.r, info.p))
     where = cv2.undistortPoints(grid.reshape(-1, 1, 2), k, info.d, R=r, P=p).reshape(grid.shape)
@@ -24,7 +25,7 @@ def unrectify(picture, info):
 
 
 def write_views(path, views, frames=2, skew=0, frame_id="camera"):
-    """`views` maps each image topic to its picture and its CameraInfo, which may be None."""
+    """Write a bag. `views` maps each image topic to its picture and its CameraInfo or None."""
     with BagWriter(path) as bag:
         for time in range(START, START + frames * PERIOD, PERIOD):
             for index, (topic, (picture, info)) in enumerate(views.items()):

@@ -1,4 +1,4 @@
-"""The launch files under upstream's `ros2 launch`, where that is installed."""
+"""Run the launch files with the real `ros2 launch`, if that is installed."""
 
 import shutil
 import subprocess
@@ -27,7 +27,7 @@ def write_bag(path, topics, picture):
 
 
 def replay(ros, name, kind, topics, *arguments):
-    """How many results came on each topic before the launch ended by itself."""
+    """Run a replay until it ends by itself. Return the number of results on each topic."""
     heard = [ros.listen(kind, topic) for topic in topics]
     launch = ros.run([*LAUNCH, name, "rate:=100", *arguments])
     ros.wait(lambda: launch.has_ended)

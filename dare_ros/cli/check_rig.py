@@ -1,4 +1,4 @@
-"""`dare check-rig`."""
+"""The `dare check-rig` command, which finds faults in the cameras' setup from a bag."""
 
 import statistics
 from contextlib import closing
@@ -22,7 +22,7 @@ from onboard_common.geometry.camera import Camera
 from onboard_common.problems import Problem
 from onboard_common.sources import bag_shots
 
-MAX_UNPAIRED = 0.1  # of the frames
+MAX_UNPAIRED_SHARE = 0.1  # of the frames, that may lack a partner from the other camera
 
 
 def check_rig(
@@ -38,7 +38,11 @@ def check_rig(
     mono: Mono = False,
     encoding: Encoding = "",
 ) -> None:
-    """Check a bag's topics, rate, stamps, stereo skew and calibration, and name remedies."""
+    """Check from a short bag that your cameras are set up correctly.
+
+    It checks the topics, the frame rate, the stamps, the stereo pairing and the calibration, and
+    prints a remedy for each problem. The exit status is 1 if there is any.
+    """
     hints, report = CameraHints(image_kind, fov), RigReport()
     options = BagOptions(
         left_topic, right_topic, encoding, side_by_side, stereo_tolerance, mono, hints
@@ -51,7 +55,7 @@ def check_rig(
 
 
 def _check_streams(report: RigReport, path: Path, options: BagOptions, seconds: float) -> int:
-    """Add the rows that need only the stamps. Returns the number of pairs, or of single frames."""
+    """Check the topics, rates and stamps. Return the number of pairs, or of single frames."""
     pairer: Pairer[None] = Pairer(options.stereo_tolerance)
     drops = QuietDrops()
     with closing(Bag(path)) as bag:
@@ -71,43 +75,45 @@ def _check_streams(report: RigReport, path: Path, options: BagOptions, seconds: 
 
 
 def _add_skew(report: RigReport, left: list[int], right: list[int], pairs: int) -> None:
+    """Report how far the two cameras' stamps lie apart, and how many frames were paired."""
     skew = statistics.median(min(abs(own - other) for other in right) for own in left[:MAX_SAMPLES])
     frames = max(len(left), len(right))
     finding = f"median {skew / 1e6:.1f} ms; {pairs} of {frames} frames have a partner"
     remedy = "trigger the cameras together, or raise stereo_tolerance (--stereo-tolerance)"
-    is_bad = frames - pairs > max(MAX_UNPAIRED * frames, 1)
+    is_bad = frames - pairs > max(MAX_UNPAIRED_SHARE * frames, 1)
     report.add("stereo skew", finding, [Problem(finding, remedy) if is_bad else None])
 
 
 def _check_geometry(
     report: RigReport, path: Path, options: BagOptions, observer: DiverObserver, count: int
 ) -> None:
-    """Run the first pairs as the node would, and add what it would have warned of."""
-    refusal, views, measured = None, None, 0
+    """Process the first `count` pairs as the node would, and report what it would warn of."""
+    refusal = None
+    views: list[Camera | Problem | None] = []
+    measured = 0  # pairs in which stereo gave a diver's range
     for left, right in islice(read_pairs(path, QuietDrops(), options), count):
         views = [each.camera for each in (left, right) if each]
+        cameras = left.camera, right.camera if right else None
         try:
-            cameras = left.camera, right.camera if right else None
             seen = observer.observe(left.frame, right.frame if right else None, cameras, left.stamp)
         except BadFrameError as error:
             refusal = Problem(str(error), "check which topic is left and which right")
             continue
         positions = [diver.position for diver in seen.divers or ()]
         measured += any(each.range and not each.is_estimate for each in positions)
-    for side, camera in zip(("left", "right"), views or (), strict=False):
+
+    for side, camera in zip(("left", "right"), views, strict=False):
         report.add_calibration(f"{side} calibration", camera)
-    cameras_known = [each for each in views or () if isinstance(each, Camera)]
+    calibrated = [each for each in views if isinstance(each, Camera)]
     if refusal:
         report.add("pictures", "", [refusal])
-    elif len(cameras_known) == 2:
-        metres = baseline(cameras_known[0], cameras_known[1])
-        finding = (
-            f"baseline {metres:.3f} m; a diver's range measured in {measured} of {count} pairs"
-        )
-        if measured < MIN_SAMPLES:
-            finding += ", too few to check the baseline"
-        report.add("stereo", finding, observer.problems)
-    elif views and len(cameras_known) == len(views):
-        report.add(
-            "stereo", "none: a diver's range is estimated from their size", observer.problems
-        )
+    elif views and len(calibrated) == len(views):
+        report.add("stereo", _describe_stereo(calibrated, measured, count), observer.problems)
+
+
+def _describe_stereo(cameras: list[Camera], measured: int, count: int) -> str:
+    if len(cameras) == 1:
+        return "none: a diver's range is estimated from their size"
+    metres = baseline(cameras[0], cameras[1])
+    text = f"baseline {metres:.3f} m; a diver's range measured in {measured} of {count} pairs"
+    return text if measured >= MIN_SAMPLES else f"{text}, too few to check the baseline"

@@ -1,4 +1,7 @@
-"""The table that `check-rig` prints, and the rows that both pipelines share."""
+"""The table that `check-rig` prints, and the checks that both pipelines share.
+
+A rig is a robot's cameras as they are set up: their drivers, clocks and calibration.
+"""
 
 import math
 import statistics
@@ -15,13 +18,16 @@ from onboard_common.problems import Problem
 from onboard_common.sources import DropCounter, Shot
 from onboard_common.tables import markdown_table
 
-MIN_RATE = 4.5  # frames a second; the pipelines are measured down to 5
+MIN_RATE = 4.5  # frames per second; the pipelines were measured down to 5
 MAX_GAP = 1.0  # seconds between two frames
-MAX_CLOCK_RATIO = 100  # between stamps and the recorder; a simulator is slow, a wrong unit is 1000
+# How much faster or slower than the recorder's clock the stamps may run. A simulator may be slow,
+# but a wrong unit gives a factor of at least 1000.
+MAX_CLOCK_RATIO = 100
+MAX_LISTED_FORMATS = 3
 
 
 class QuietDrops(DropCounter):
-    """Keeps the first cause for the table, and prints nothing."""
+    """Counts dropped frames without printing them, and keeps the first cause for the table."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -33,13 +39,13 @@ class QuietDrops(DropCounter):
 
 
 class Stream:
-    """What is kept of one image topic's frames."""
+    """The times and formats of one image topic's frames."""
 
     def __init__(self, topic: str) -> None:
         self.topic = topic
-        self.stamps: list[int] = []
-        self.times: list[int] = []  # of recording
-        self.formats: dict[str, None] = {}
+        self.stamps: list[int] = []  # nanoseconds, from the headers
+        self.times: list[int] = []  # nanoseconds, by the recorder's clock
+        self.formats: dict[str, None] = {}  # used as a set that keeps its order
 
     def add(self, shot: Shot) -> None:
         self.stamps.append(shot.stamp or 0)
@@ -48,25 +54,28 @@ class Stream:
 
     @property
     def seconds(self) -> float:
+        """The time from the first frame to the latest."""
         return (self.times[-1] - self.times[0]) / 1e9 if self.times else 0.0
 
 
 class RigReport:
+    """Collects the results of checks. Each is a row with its name, a finding and any remedy."""
+
     def __init__(self) -> None:
         self._rows: list[tuple[str, str, str, str]] = []
 
     def add(self, check: str, finding: str, problems: Iterable[Problem | None] = ()) -> None:
-        """Add a row for each problem, or one with the finding if there is none."""
+        """Add a row for each problem. If there is none, add an `ok` row with the finding."""
         rows = [(check, "PROBLEM", *problem) for problem in dict.fromkeys(problems) if problem]
         self._rows += rows or [(check, "ok", finding, "")]
 
     def add_stream(self, stream: Stream) -> None:
-        """Add the rows of a topic's images, their rate and their stamps."""
+        """Check that a topic has images, and check their rate and their stamps."""
         if not stream.stamps:
             empty = Problem(f"{stream.topic} has no readable image", "check the camera's driver")
             self.add("topic", "", [empty])
             return
-        formats = ", ".join(list(stream.formats)[:3])
+        formats = ", ".join(list(stream.formats)[:MAX_LISTED_FORMATS])
         self.add("topic", f"{stream.topic}: {len(stream.stamps)} frames of {formats}")
         if len(stream.stamps) > 1:
             self._add_rate(stream)
@@ -84,32 +93,40 @@ class RigReport:
 
     def _add_stamps(self, stream: Stream) -> None:
         steps = [later - earlier for earlier, later in pairwise(stream.stamps)]
-        still, back = steps.count(0), sum(step < 0 for step in steps)
         remedy = "have the driver stamp each image with its time of capture, by one steady clock"
-        pace = sum(steps) / 1e9 / stream.seconds if stream.seconds and not (still or back) else 1
-        is_in_seconds = 1 / MAX_CLOCK_RATIO < pace < MAX_CLOCK_RATIO
-        problems = (
-            None if is_in_seconds else Problem(f"advance {pace:.3g} s each second", remedy),
-            Problem(f"{still} of {len(steps)} do not advance", remedy) if still else None,
-            Problem(f"{back} of {len(steps)} go back", remedy) if back else None,
-        )
+        causes = []
+        if repeated := steps.count(0):
+            causes.append(f"{repeated} of {len(steps)} do not advance")
+        if backward := sum(step < 0 for step in steps):
+            causes.append(f"{backward} of {len(steps)} go back")
+        if not causes and stream.seconds:
+            pace = sum(steps) / 1e9 / stream.seconds
+            if not 1 / MAX_CLOCK_RATIO < pace < MAX_CLOCK_RATIO:
+                causes.append(f"advance {pace:.3g} s each second")
+        problems = [Problem(cause, remedy) for cause in causes]
         delays = (time - stamp for time, stamp in zip(stream.times, stream.stamps, strict=True))
         finding = f"advance; recorded {statistics.median(delays) / 1e9:.3f} s after their stamp"
         self.add("stamps", finding, problems)
 
     def add_drops(self, drops: QuietDrops) -> None:
+        """Add a row if any messages could not be read."""
         if drops.count:
             cause = f"{drops.count} messages cannot be read, first {drops.first_cause}"
             self.add("messages", "", [Problem(cause, "check the driver, or set --encoding")])
 
     def add_calibration(self, check: str, camera: Camera | Problem | None) -> None:
+        """Describe a camera's calibration, or say why it has none."""
         if not isinstance(camera, Camera):
             self.add(check, "", [camera or NO_CAMERA_INFO])
             return
         middle = camera.height / 2
         degrees = math.degrees(camera.bearing(0, middle) - camera.bearing(camera.width, middle))
-        lens = "raw" if camera.rectified_view or camera.distortion.any() else "undistorted"
-        lens = "not named as raw or rectified" if camera.is_kind_assumed else lens
+        if camera.is_kind_assumed:
+            lens = "not named as raw or rectified"
+        elif camera.rectified_view or camera.distortion.any():
+            lens = "raw"
+        else:
+            lens = "undistorted"
         self.add(check, f"{lens}, {degrees:.0f} degrees wide")
 
     def finish(self) -> None:

@@ -1,1 +1,1 @@
-"""What every detector here shares: the result type, IoU, NMS and tracking."""
+"""What all detectors share: the result type, box geometry, heat-map decoding and tracking."""

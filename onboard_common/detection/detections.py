@@ -8,8 +8,8 @@ import numpy as np
 
 from onboard_common.arrays import Array
 
-# One box in plain Python: x_min, y_min, x_max, y_max, score, class id, and anything more. On a
-# handful of boxes NumPy's calls would cost as much as a small network.
+# One box as a plain tuple: x_min, y_min, x_max, y_max, score, class id, and any further values.
+# Detectors use these internally. On a handful of boxes, NumPy's calls cost as much as a network.
 Row = tuple[Any, ...]
 
 
@@ -19,7 +19,7 @@ class Detections:
 
     `xyxy` is (N, 4) float32: x_min, y_min, x_max, y_max in pixels, with (0, 0) at the top left
     corner of the top left pixel. `score` (N,) runs from 0 to 1, `class_id` (N,) is integer, and
-    each array in `data` has one row a box.
+    each array in `data` has one row for each box.
     """
 
     xyxy: Array
@@ -37,7 +37,7 @@ class Detections:
         return len(self.xyxy)
 
     def __getitem__(self, rows: int | slice | list[int] | Array) -> "Detections":
-        """The detections that a mask, indices, a slice or one index picks."""
+        """Select detections by a boolean mask, a list of indices, a slice or one index."""
         picked = [rows] if isinstance(rows, int | np.integer) else rows
         return Detections(
             self.xyxy[picked],
@@ -50,11 +50,12 @@ class Detections:
         return self[self.class_id == class_id]
 
     def with_data(self, **columns: Array) -> "Detections":
+        """Return the same detections with more arrays in `data`."""
         return Detections(self.xyxy, self.score, self.class_id, self.data | columns)
 
     @staticmethod
     def from_rows(rows: Sequence[Row], *names: str) -> "Detections":
-        """`names` are those in `data` of the whole numbers that follow each row's class id."""
+        """Convert rows. Any integers after a row's class id go into `data`, under `names`."""
         table = np.array(rows, np.float32).reshape(-1, 6 + len(names))
         class_id, *columns = table[:, 5:].T.astype(np.intp)
         return Detections(
@@ -63,7 +64,7 @@ class Detections:
 
     @staticmethod
     def concatenate(parts: Sequence["Detections"]) -> "Detections":
-        """All of `parts` in order. There is at least one, and they share their `data` keys."""
+        """Join one or more Detections, which must all have the same keys in `data`."""
         return Detections(
             np.concatenate([part.xyxy for part in parts]),
             np.concatenate([part.score for part in parts]),

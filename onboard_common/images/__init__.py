@@ -1,1 +1,1 @@
-"""Camera frames: their encodings, picture and video files, and drawing."""
+"""Decode frames from messages, pictures and videos, draw on them, and save them."""

@@ -1,4 +1,4 @@
-"""The files below a folder or inside a zip file."""
+"""List and read the files below a folder or inside a zip file, in the same way."""
 
 import os
 import re
@@ -11,45 +11,54 @@ from posixpath import normpath
 from onboard_common.errors import BadFrameError, InputError
 
 MAX_FILE_BYTES = 256 * 2**20
+# Hidden files and folders, and the folder that macOS adds to zip files.
 _HIDDEN = re.compile(r"(^|/)(\.|__MACOSX(/|$))")
-_SECONDS = re.compile(r"((?:^|/)\d+|\d{9})\.(\d+)")  # a name that is a time, such as 0.25.png
+# A time with a fraction in a name, as in 0.25.png or left_1700000000.25.png.
+_SECONDS = re.compile(r"((?:^|/)\d+|\d{9})\.(\d+)")
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """`frame_9` before `frame_10`, and `0.25` before `0.3`."""
-    from natsort import natsorted, ns  # here, since the nodes read no folders
+    """Sort names by the numbers in them: `frame_9` before `frame_10`, and `0.25` before `0.3`."""
+    from natsort import natsorted, ns  # imported late, since the nodes never need it
 
-    def padded(name: str) -> str:
+    def pad_fractions(name: str) -> str:
         return _SECONDS.sub(lambda time: f"{time[1]}_{time[2]:0<18}", name)
 
-    return natsorted(sorted(names), key=padded, alg=ns.PATH)
+    return natsorted(sorted(names), key=pad_fractions, alg=ns.PATH)
 
 
 def _files_below(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
-    if (real := folder.resolve()) not in above:  # a link may lead back up
-        for entry in list(os.scandir(folder)):
-            if not entry.is_dir():
-                yield prefix + entry.name
-            elif not _HIDDEN.search(entry.name) and os.access(entry, os.R_OK):
-                yield from _files_below(Path(entry), f"{prefix}{entry.name}/", (*above, real))
+    """Yield the relative names of all files below a folder, following symbolic links."""
+    real = folder.resolve()
+    if real in above:  # a link has led back to a folder that we are inside
+        return
+    for entry in list(os.scandir(folder)):
+        if not entry.is_dir():
+            yield prefix + entry.name
+        elif not _HIDDEN.search(entry.name) and os.access(entry, os.R_OK):
+            yield from _files_below(Path(entry), f"{prefix}{entry.name}/", (*above, real))
 
 
 def read_file(path: Path) -> bytes:
-    """Raises BadFrameError, with the cause but not the path."""
+    """Return a file's bytes, or raise a BadFrameError that gives the cause but not the path."""
     try:
-        _check_bytes(path.stat().st_size)
+        _check_file_size(path.stat().st_size)
         return path.read_bytes()
     except OSError as error:
         raise BadFrameError("missing" if not path.exists() else str(error.strerror)) from None
 
 
-def _check_bytes(size: int) -> None:
+def _check_file_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise BadFrameError(f"larger than {MAX_FILE_BYTES >> 20} MB")
 
 
 class FileTree:
-    """`names` are relative and in natural order, without the hidden files that systems leave."""
+    """A folder or a zip file.
+
+    Attributes:
+        names: The relative paths of its files, in natural order and without hidden files.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -70,10 +79,11 @@ class FileTree:
         self.names = in_natural_order(name for name in names if not _HIDDEN.search(name))
 
     def read(self, name: str) -> bytes:
+        """Return the bytes of one of `names`, or raise BadFrameError."""
         if self._zip is None:
             return read_file(self.root / name)
         try:
-            _check_bytes(self._members[name].file_size)
+            _check_file_size(self._members[name].file_size)
             return self._zip.read(self._members[name])
         except KeyError:
             raise BadFrameError("missing") from None

@@ -1,4 +1,4 @@
-"""Resizing without aliasing."""
+"""Resize pictures without aliasing."""
 
 import cv2
 
@@ -6,9 +6,12 @@ from onboard_common.arrays import Array
 
 
 def resample(picture: Array, size: tuple[int, int]) -> Array:
-    """The picture at `size` (width, height), averaged where it shrinks by half or more."""
+    """Resize a picture to `size`, which is (width, height).
+
+    The picture is halved by averaging while it is at least twice too large, and then interpolated.
+    That is much faster than OpenCV's averaging by a factor that is not whole.
+    """
     while True:
-        # OpenCV averages areas quickly only by whole factors.
         fx = 0.5 if picture.shape[1] >= 2 * size[0] else 1
         fy = 0.5 if picture.shape[0] >= 2 * size[1] else 1
         if fx == fy == 1:

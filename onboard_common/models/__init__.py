@@ -1,1 +1,1 @@
-"""The model folder, and running its networks."""
+"""Read and write model folders, and run their networks."""

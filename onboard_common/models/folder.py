@@ -1,4 +1,8 @@
-"""A model is a folder: network files and one `manifest.json`. Nothing is pickled."""
+"""Read and write model folders.
+
+A model is a folder with network files and one `manifest.json` that describes them. Nothing is
+pickled, so loading a model cannot run its author's code.
+"""
 
 import json
 import shutil
@@ -15,13 +19,18 @@ from onboard_common.settings import Probability, Record
 
 MANIFEST_NAME = "manifest.json"
 
+# A plain name, so that a manifest cannot point outside its folder.
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
 class Manifest(Record):
-    """The fields that every model has."""
+    """The fields that every manifest has. Each pipeline adds its own in a subclass.
 
-    format_version: int = 1  # a pipeline's default is the newest that it reads
+    A subclass gives `pipeline` a default, which is its name. Its default `format_version` is the
+    newest format that it can read.
+    """
+
+    format_version: int = 1
     pipeline: str
     threshold: Probability
     training_command: str = ""
@@ -29,7 +38,7 @@ class Manifest(Record):
     figures: dict[str, JsonValue] = Field(default_factory=dict)
 
     def files(self) -> set[str]:
-        """The names of the model's files, besides the manifest."""
+        """Return the names of the model's files, other than the manifest."""
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:
@@ -40,6 +49,7 @@ ManifestT = TypeVar("ManifestT", bound=Manifest)
 
 
 def load_manifest(folder: Path, kind: type[ManifestT]) -> ManifestT:
+    """Read a folder's manifest as `kind`, or raise an InputError that says what is wrong."""
     if not folder.is_dir():
         raise InputError(f"model {folder}: no such folder")
     try:
@@ -63,6 +73,7 @@ def load_manifest(folder: Path, kind: type[ManifestT]) -> ManifestT:
 
 
 def _require_replaceable(output: Path, kind: type[Manifest], overwrite: bool) -> None:
+    """Raise InputError unless `output` is unused, or is a model that may be overwritten."""
     if not output.exists() or (output.is_dir() and not any(output.iterdir())):
         return
     try:
@@ -84,7 +95,8 @@ def _require_replaceable(output: Path, kind: type[Manifest], overwrite: bool) ->
 def new_folder(output: Path, kind: type[Manifest], overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch folder that becomes `output` only once the block has finished.
 
-    `overwrite` replaces a model of this `kind` and nothing else, so a mistyped path costs no data.
+    With `overwrite`, an existing model of this `kind` is replaced. Any other folder is refused, so
+    that a mistyped path cannot destroy data.
     """
     _require_replaceable(output, kind, overwrite)
     output = output.resolve()
@@ -97,17 +109,22 @@ def new_folder(output: Path, kind: type[Manifest], overwrite: bool = False) -> I
     except BaseException:
         shutil.rmtree(scratch)
         raise
-    try:
+    try:  # training takes long, and the folder may have changed meanwhile
         _require_replaceable(output, kind, overwrite)
     except InputError as error:
         raise InputError(f"{error}; the new result is kept in {draft}") from None
+    _move_into_place(draft, output, scratch / "old")
+    shutil.rmtree(scratch)
+
+
+def _move_into_place(draft: Path, output: Path, backup: Path) -> None:
+    """Replace `output` with `draft`. Any old folder is first moved to `backup`."""
     try:
         if output.exists():
-            output.rename(scratch / "old")
-    except OSError:  # a mount point, such as a container's volume, can only be filled
+            output.rename(backup)
+    except OSError:  # a mount point, such as a container's volume, cannot be moved
         for old in list(output.iterdir()):
             old.unlink()
         shutil.copytree(draft, output, dirs_exist_ok=True)
     else:
         draft.rename(output)
-    shutil.rmtree(scratch)

@@ -1,1 +1,1 @@
-"""The page on which a person reviews a recording."""
+"""The web page that `--report` writes: a timeline of a recording's events, with pictures."""

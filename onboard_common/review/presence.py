@@ -1,4 +1,4 @@
-"""From what each frame shows to one event for as long as it stays in view."""
+"""Merge the sightings of something in many frames into one event on the review page."""
 
 import math
 from collections.abc import Hashable
@@ -10,19 +10,21 @@ from onboard_common.review.page import Page
 
 
 @dataclass
-class _Stay:
-    event: Event  # as at its best frame
+class _Appearance:
+    """One unbroken stretch of time for which something was in view."""
+
+    event: Event  # of the frame with the best score
     start: float
     end: float
     score: float = -math.inf
 
 
 class Presence:
-    """A stay ends after `max_gap` seconds unseen."""
+    """Adds an event to the page for each thing once it has been unseen for `max_gap` seconds."""
 
     def __init__(self, page: Page, max_gap: float) -> None:
         self._page, self._max_gap = page, max_gap
-        self._stays: dict[Hashable, _Stay] = {}
+        self._appearances: dict[Hashable, _Appearance] = {}
 
     def see(
         self,
@@ -32,24 +34,31 @@ class Presence:
         picture: Array | None = None,
         box: Box | None = None,
     ) -> None:
-        """`event` is of one frame. The best frame gives the stay its words and its crop.
+        """Note one frame's sighting of the thing that `key` identifies.
 
-        With a key of None, as in a still picture, the event stands alone.
+        The frame with the best `score` supplies the merged event's text, and its picture is cropped
+        from `picture` around `box`. A sighting whose key is None is added to the page by itself.
         """
-        stay = self._stays.get(key) or _Stay(event, event.start, event.end)
-        stay.end = event.end
-        if score > stay.score:
+        appearance = self._appearances.get(key) or _Appearance(event, event.start, event.end)
+        appearance.end = event.end
+        if score > appearance.score:
             jpeg = crop_jpeg(picture, box) if picture is not None and box else None
             tile = Tile(jpeg, event.title, ", ".join(event.notes), event.tone)
-            stay.event, stay.score = replace(event, tiles=[tile] if box else []), score
+            appearance.event, appearance.score = replace(event, tiles=[tile] if box else []), score
         if key is None:
-            self._page.add(stay.event)
+            self._page.add(appearance.event)
         else:
-            self._stays[key] = stay
+            self._appearances[key] = appearance
 
     def advance(self, seconds: float = math.inf) -> None:
-        """Call it before each frame's sightings, and without a time after the last."""
-        for key, stay in list(self._stays.items()):
-            if seconds - stay.end > self._max_gap:
-                del self._stays[key]
-                self._page.add(replace(stay.event, start=stay.start, end=stay.end))
+        """Add the finished events to the page.
+
+        Call this with each frame's time before its sightings, and once more without a time at the
+        end.
+        """
+        for key, appearance in list(self._appearances.items()):
+            if seconds - appearance.end > self._max_gap:
+                del self._appearances[key]
+                self._page.add(
+                    replace(appearance.event, start=appearance.start, end=appearance.end)
+                )

@@ -1,1 +1,1 @@
-"""A small ray caster for rendered scenes with true labels."""
+"""A small ray caster. Both pipelines use it to render scenes whose true labels are known."""

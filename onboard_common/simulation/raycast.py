@@ -1,4 +1,8 @@
-"""Draw capsules over a backdrop and a floor. The camera looks along z, with x right and y down."""
+"""Render a body of capsules in front of a backdrop, with an optional floor.
+
+The camera is at the origin and looks along z, with x to the right and y down. Rendering has two
+passes. `trace` finds the nearest capsule at each pixel, and `_shade` then lights those pixels.
+"""
 
 import math
 from collections.abc import Sequence
@@ -29,34 +33,48 @@ from onboard_common.simulation.shapes import (
     Body,
 )
 
-NEAREST = 0.08
-FAR = 1e3
+NEAREST = 0.08  # metres; nearer surfaces are not drawn
+FAR = 1e3  # metres; the depth of a pixel that shows no capsule
+MIN_FLOOR_SLOPE = 0.01  # rays that meet the floor at a flatter angle show the backdrop
+LIGHT_WRAP = 0.2  # lets diffuse light reach a little around a surface's dark side
+HIGHLIGHT_SHARPNESS = 16  # the exponent of the Blinn-Phong highlight
+MARK_WOBBLE = 0.005  # metres by which creases of strength 1 displace a mark
+
 Triple = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
 class Light:
-    colour: Array  # of a white surface in full light, 0 to 255
-    direction: Array  # toward the light
-    ambient: float
-    haze: Array  # what a far surface fades to
-    fading: float  # a metre
-    creases: float = 0.0  # how uneven surfaces and marks are
+    """One distant light, and the haze of the water or air."""
+
+    colour: Array  # the BGR of a white surface in full light, from 0 to 255
+    direction: Array  # a unit vector toward the light
+    ambient: float  # the share of the light that reaches every surface, from 0 to 1
+    haze: Array  # the BGR that a far surface fades to
+    fading: float  # the attenuation coefficient, per metre
+    creases: float = 0.0  # how wrinkled the surfaces and marks look; 0 is smooth
 
 
 @dataclass(frozen=True)
 class Floor:
-    down: Array  # its normal, away from the camera
-    distance: float
-    texture: Array  # float32 BGR, repeated
-    texels: float  # a metre
+    """An endless textured plane."""
+
+    down: Array  # its unit normal, pointing away from the camera
+    distance: float  # metres from the camera
+    texture: Array  # a float32 BGR picture, which is tiled
+    texels: float  # pixels of the texture per metre
     origin: tuple[float, float] = (0.0, 0.0)  # the texel under the camera
 
 
 def trace(
     body: Body, size: Sequence[int], focal: float, centre: tuple[float, float]
 ) -> tuple[Array, Array, Array, Array]:
-    """The columns' and the rows' slopes, and each pixel's depth and capsule (-1 for none)."""
+    """Find the nearest capsule at each pixel of a picture whose `size` is (width, height).
+
+    `focal` is the focal length and `centre` the principal point, in pixels. Four arrays are
+    returned: x/z of each column's rays, shape (W,); y/z of each row's rays, shape (H,); the depth
+    in metres, shape (H, W); and the index of the capsule, shape (H, W), or -1 where there is none.
+    """
     width, height = size
     rays_x = (np.arange(width) + 0.5 - centre[0]) / focal
     rays_y = (np.arange(height) + 0.5 - centre[1]) / focal
@@ -73,10 +91,11 @@ def draw(
     focal: float,
     centre: tuple[float, float],
 ) -> None:
-    """Paint into a float32 `picture` that holds the backdrop."""
+    """Render into `picture`, which is float32 BGR and already holds the backdrop."""
     rays_x, rays_y, depth, owner = trace(body, picture.shape[1::-1], focal, centre)
+    # Compiled code cannot take dataclasses, so their fields are packed into arrays and tuples.
     if floor:
-        plane = np.array([*floor.down, floor.distance, floor.texels, *floor.origin])
+        plane = np.array([[*floor.down, floor.distance, floor.texels, *floor.origin]])
         _paint_floor(picture, owner, rays_x, rays_y, plane, floor.texture, light.fading)
     lamp = np.array([light.colour, light.direction, light.haze], float)
     air = (float(light.ambient), float(light.fading), float(light.creases))
@@ -85,6 +104,7 @@ def draw(
 
 @compiled(fastmath=True, inline="always")
 def _at(table: Array, row: int, column: int) -> Triple:
+    """Return the three values of a row that begin at `column`."""
     return table[row, column], table[row, column + 1], table[row, column + 2]
 
 
@@ -95,12 +115,19 @@ def _dot(a: Triple, b: Triple) -> float:
 
 @compiled(fastmath=True, inline="always")
 def _add(a: Triple, b: Triple, times: float) -> Triple:
+    """Return a + times * b."""
     return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
+
+
+@compiled(fastmath=True, inline="always")
+def _transmission(fading: float, z: float) -> float:
+    """Return the share of light that crosses `z` metres of haze: a cheap exp(-fading * z)."""
+    return 1 / (1 + fading * z / 4) ** 4
 
 
 @compiled(fastmath=True)
 def _span(rays: Array, a: Triple, b: Triple, axis: int, radius: float) -> tuple[int, int]:
-    """The rays along one picture axis that may meet a capsule."""
+    """Return the range of columns (axis 0) or rows (axis 1) that a capsule may cover."""
     low, high = FAR, -FAR
     for end in (a, b):
         for z in (max(end[2] - radius, NEAREST), max(end[2] + radius, NEAREST)):
@@ -110,6 +137,11 @@ def _span(rays: Array, a: Triple, b: Triple, axis: int, radius: float) -> tuple[
 
 @compiled(fastmath=True, error_model="numpy")
 def _cast(capsules: Array, rays_x: Array, rays_y: Array, depth: Array, owner: Array) -> None:
+    """Intersect the rays with each capsule, and keep the nearest hit in `depth` and `owner`.
+
+    A ray is first intersected with the capsule's infinite cylinder. That gives the nearest point on
+    the axis, which is clamped to the capsule's ends. The hit lies on the sphere around that point.
+    """
     for index in range(len(capsules)):
         a, b = _at(capsules, index, START), _at(capsules, index, END)
         radius = capsules[index, RADIUS]
@@ -121,7 +153,7 @@ def _cast(capsules: Array, rays_x: Array, rays_y: Array, depth: Array, owner: Ar
         for row in range(top, bottom):
             xs, depths, owners = rays_x[left:right], depth[row, left:right], owner[row, left:right]
             y = rays_y[row]
-            # Free of branches, so that the compiler vectorises it.
+            # This loop has no branches, so that the compiler can vectorise it.
             for column in range(len(xs)):
                 ray = (xs[column], y, 1.0)
                 ray2, ray_along = _dot(ray, ray), _dot(ray, axis)
@@ -148,17 +180,20 @@ def _paint_floor(
     texture: Array,
     fading: float,
 ) -> None:
+    """Paint the floor into the pixels that show no capsule. `plane` is as `draw` packs it."""
     rows, columns = texture.shape[:2]
+    down_x, down_y, down_z = _at(plane, 0, 0)
+    distance, texels, origin_u, origin_v = plane[0, 3], plane[0, 4], plane[0, 5], plane[0, 6]
     for row in range(len(rays_y)):
         for column in range(len(rays_x)):
-            slope = plane[0] * rays_x[column] + plane[1] * rays_y[row] + plane[2]
-            if owner[row, column] >= 0 or slope < 0.01:
+            slope = down_x * rays_x[column] + down_y * rays_y[row] + down_z
+            if owner[row, column] >= 0 or slope < MIN_FLOOR_SLOPE:
                 continue
-            z = plane[3] / slope
-            ahead = z * (plane[1] - plane[2] * rays_y[row])
-            u = math.floor(z * rays_x[column] * plane[4] + plane[5]) % columns
-            v = math.floor(ahead * plane[4] + plane[6]) % rows
-            clear = 1 / (1 + fading * z / 4) ** 4
+            z = distance / slope
+            ahead = z * (down_y - down_z * rays_y[row])
+            u = math.floor(z * rays_x[column] * texels + origin_u) % columns
+            v = math.floor(ahead * texels + origin_v) % rows
+            clear = _transmission(fading, z)
             for channel in range(3):
                 behind = picture[row, column, channel]
                 picture[row, column, channel] = behind + clear * (texture[v, u, channel] - behind)
@@ -166,13 +201,14 @@ def _paint_floor(
 
 @compiled(fastmath=True, inline="always")
 def _wave(phase: float) -> float:
-    """A sine's shape with period 1, at a fraction of its cost."""
+    """Approximate a sine wave of period 1 with parabolas, which is much cheaper."""
     part = 2 * (phase - math.floor(phase)) - 1
     return 4 * part * (1 - abs(part))
 
 
 @compiled(fastmath=True, inline="always")
 def _covers(marks: Array, mark: int, point: Triple, normal: Triple) -> bool:
+    """Return whether a mark covers a point of a surface that has this normal."""
     if _dot(normal, _at(marks, mark, FACING)) <= 0:
         return False
     offset = _add(point, _at(marks, mark, CENTRE), -1.0)
@@ -182,7 +218,7 @@ def _covers(marks: Array, mark: int, point: Triple, normal: Triple) -> bool:
     reach = math.sqrt(u * u + v * v) if shape == RING else max(abs(u), abs(v))
     if reach > 1:
         return False
-    if shape == LETTERING:
+    if shape == LETTERING:  # hash each cell of a grid to decide whether it is inked
         cell = math.floor(u * 11) * 7 + math.floor(v * 2.5) * 13 + line * 100
         return bool(_wave(cell * cell * 0.137) > -0.2)
     return bool(reach > 1 - line or (shape != RING and shape != SQUARE))
@@ -200,10 +236,12 @@ def _shade(
     lamp: Array,
     air: Triple,
 ) -> None:
+    """Colour each pixel that shows a capsule, with its marks, the light and the haze."""
     ambient, fading, creases = air
     toward = _at(lamp, 1, 0)
-    mirror = _add(toward, (0.0, 0.0, -1.0), 1.0)
-    mirror = _add((0.0, 0.0, 0.0), mirror, 1 / math.sqrt(_dot(mirror, mirror)))
+    # A surface shines most where its normal lies halfway between the light and the camera.
+    halfway = _add(toward, (0.0, 0.0, -1.0), 1.0)
+    halfway = _add((0.0, 0.0, 0.0), halfway, 1 / math.sqrt(_dot(halfway, halfway)))
     for row in range(len(rays_y)):
         for column in range(len(rays_x)):
             index = owner[row, column]
@@ -215,19 +253,21 @@ def _shade(
             axis, local = _add(_at(capsules, index, END), start, -1.0), _add(point, start, -1.0)
             share = min(max(_dot(local, axis) / (_dot(axis, axis) + 1e-12), 0.0), 1.0)
             normal = _add((0.0, 0.0, 0.0), _add(local, axis, -share), 1 / capsules[index, RADIUS])
-            crease = (
+            crease = (  # waves of arbitrary, unrelated frequencies look like wrinkled cloth
                 _wave(19 * point[1] + 9 * z + 0.3 * _wave(13 * point[0])),
                 _wave(23 * point[0] - 11 * z + 0.3 * _wave(17 * point[1])),
                 0.0,
             )
             colour, first = _at(capsules, index, COLOUR), int(capsules[index, FIRST_MARK])
             for mark in range(first, first + int(capsules[index, MARK_COUNT])):
-                if _covers(marks, mark, _add(point, crease, creases * 0.005), normal):
+                if _covers(marks, mark, _add(point, crease, creases * MARK_WOBBLE), normal):
                     colour = _at(marks, mark, PAINT)
             normal = _add(normal, crease, creases)
-            lit = ambient + (1 - ambient) * max(0.8 * _dot(normal, toward) + 0.2, 0.0) ** 2
-            shine = capsules[index, GLOSS] * min(max(_dot(normal, mirror), 0.0), 1.0) ** 16
-            clear = 1 / (1 + fading * z / 4) ** 4
+            diffuse = max((1 - LIGHT_WRAP) * _dot(normal, toward) + LIGHT_WRAP, 0.0) ** 2
+            lit = ambient + (1 - ambient) * diffuse
+            highlight = min(max(_dot(normal, halfway), 0.0), 1.0) ** HIGHLIGHT_SHARPNESS
+            shine = capsules[index, GLOSS] * highlight
+            clear = _transmission(fading, z)
             for channel in range(3):
                 surface = lamp[0, channel] * (colour[channel] * lit + shine)
                 picture[row, column, channel] = clear * surface + (1 - clear) * lamp[2, channel]

@@ -1,4 +1,4 @@
-"""Our transform buffer beside tf2's, on seeded random trees with the faults of real ones."""
+"""Compare our transform buffer with tf2, on seeded random trees with realistic faults."""
 
 import json
 import math
@@ -20,7 +20,7 @@ def random_pose(random):
 
 
 def random_samples(random, child, parents):
-    """One frame's samples: static, or late, out of order, broken or in a parent that changes."""
+    """Return one frame's samples. They may be static, late, shuffled, invalid or reparented."""
     parent = "/" * (random.random() < 0.1) + random.choice(parents)
     if random.random() < 0.3:
         return [(parent, child, START, random_pose(random), True)]
@@ -87,6 +87,5 @@ def test_every_pose_that_tf2_gives_is_ours_too():
             answered += bool(theirs)
             # We also answer below a loop, and within 15 ms before a frame's first sample.
             only_ours += bool(ours and not theirs and not has_loop)
-    print(answered, only_ours)
     assert answered > 2000
     assert only_ours < 0.05 * answered

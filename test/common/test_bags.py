@@ -1,4 +1,4 @@
-"""Bags as recorders and power cuts leave them."""
+"""Reading bags of every format and layout, including cut and damaged ones."""
 
 import io
 import shutil
@@ -43,12 +43,13 @@ KINDS = pytest.mark.parametrize(
 
 
 def serialised(stamp):
+    """Return an Image of noise that depends on the stamp. It cannot be compressed."""
     noise = np.random.default_rng(stamp).integers(0, 256, (120, 160, 3), np.uint8)
     return bytes(standard_types().serialize_cdr(make_image(noise, "bgr8", stamp), IMAGE))
 
 
 def record(folder, stamps, storage=MCAP, mode=CompressionMode.NONE):
-    """Returns the storage file."""
+    """Write a bag with an image at each stamp, and return the path of its storage file."""
     writer = Writer(folder, version=9, storage_plugin=storage)
     writer.set_compression(mode, CompressionFormat.ZSTD)
     with writer:
@@ -59,7 +60,7 @@ def record(folder, stamps, storage=MCAP, mode=CompressionMode.NONE):
 
 
 def read(path):
-    """The stamps of the messages, each checked to be whole, and what was reported."""
+    """Check that every message is intact. Return their stamps, and the reports of damage."""
     reports = []
     with closing(Bag(path, reports.append)) as bag:
         found = [(stamp_of(each.message()), each.cdr()) for each in bag.read(["/eye"])]
@@ -203,7 +204,7 @@ def test_a_shuffled_bag_is_not_held_in_memory(tmp_path, monkeypatch, layout):
     assert peak < path.stat().st_size / 4
 
 
-def test_a_damaged_chunk_costs_no_other(tmp_path):
+def test_a_damaged_chunk_does_not_affect_the_others(tmp_path):
     path = write_mcap(tmp_path / "odd.mcap", range(5), **MCAP_LAYOUTS["plain"])
     path.write_bytes(path.read_bytes().replace(serialised(2)[-99:], bytes(99)))
     stamps, (report,) = read(path)
@@ -291,7 +292,7 @@ def test_a_sqlite_file_that_ends_in_zeros_is_read_up_to_them(tmp_path, share):
     assert len(stamps) >= int(40 * share) - 2
 
 
-def test_a_damaged_compressed_message_costs_no_other(tmp_path):
+def test_a_damaged_compressed_message_does_not_affect_the_others(tmp_path):
     file = record(tmp_path / "bag", range(3), SQLITE, CompressionMode.MESSAGE)
     with closing(sqlite3.connect(file)) as database, database:
         junk = records.ZSTD_MAGIC + b"\xff" * 99
@@ -321,7 +322,7 @@ def test_the_player_skips_a_topic_that_ros_2_cannot_name(ros, tmp_path):
     assert "skipping /3d_scan" in player.output
 
 
-def test_the_metadata_says_which_files_are_the_bags(tmp_path):
+def test_only_the_files_that_the_metadata_lists_are_read(tmp_path):
     file = record(tmp_path / "bag", [0, 1])
     write_mcap(file.with_name("stray.mcap"), [2])
     metadata = file.with_name("metadata.yaml")

@@ -1,4 +1,4 @@
-"""CameraInfos as drivers really fill them give the right direction, or a reason."""
+"""However a driver fills CameraInfo, we give the right direction or say why we cannot."""
 
 import math
 
@@ -36,7 +36,7 @@ SVGA = camera_info(size=(800, 600), focal=750)
         camera_info(size=(1280, 960), focal=1200, binning_x=2, binning_y=2),
     ],
 )
-def test_the_plausible_part_is_used(info, kind):
+def test_the_plausible_part_of_a_camera_info_is_used(info, kind):
     assert calibrate(info, SIZE, kind).bearing(20, 240) == pytest.approx(math.atan(0.5), abs=1e-3)
 
 
@@ -61,7 +61,7 @@ def test_the_plausible_part_is_used(info, kind):
         (camera_info(r=np.ones(9)), "raw", "R that is not"),
     ],
 )
-def test_what_is_implausible_gives_a_reason(info, kind, words):
+def test_an_implausible_camera_info_is_refused_with_a_reason(info, kind, words):
     problem = calibrate(info, SIZE, kind)
     assert isinstance(problem, Problem)
     assert words in problem.cause
@@ -102,7 +102,7 @@ def test_a_topics_name_says_its_kind(kind, topics):
     assert {kind_of(topic) for topic in topics} == {kind}
 
 
-def test_two_cameras_on_one_topic_are_told_apart_and_a_field_of_view_only_fills_in():
+def test_two_cameras_on_one_topic_are_told_apart_and_a_field_of_view_is_only_a_fallback():
     calibrator = Calibrator(CameraHints(fov=90))
     assert calibrator.camera_for(SIZE).bearing(0, 240) == pytest.approx(math.pi / 4)
     for frame, focal in (("top", 500), ("bottom", 700)):

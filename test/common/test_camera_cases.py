@@ -1,4 +1,4 @@
-"""What camera drivers really do, put to one running detector node."""
+"""One running detector node is given, in turn, everything that real camera drivers do."""
 
 import array
 import signal
@@ -48,7 +48,7 @@ while True:
 
 
 class Rig:
-    """The node, and a camera that can be swapped for another."""
+    """The node under test, with a camera publisher whose message type and QoS can change."""
 
     def __init__(self, ros):
         self.ros, self.diagnostics = ros, Diagnostics(ros, NODE)
@@ -68,7 +68,7 @@ class Rig:
             self._offer = (kind, qos)
 
     def ask(self, image, qos=5):
-        """The robots in an image, which is repeated until the node has found the camera."""
+        """Return the robots in an image. It is published until the node answers."""
         self.plug(type(image), qos)
         self._asked += 1
         image.header.frame_id = str(self._asked)
@@ -91,7 +91,7 @@ def rig():
 
 @pytest.fixture(scope="module")
 def scene(data, rig):
-    """A real frame, and its best robot's box."""
+    """A real frame, and the box of the robot that scores best in it."""
     path = find_images(data / "nao/val_loose/images")[0]
     picture = cv2.resize(read_image(path).bgr(), (640, 480))
     return SimpleNamespace(picture=picture, box=boxes_of(rig.ask(ros_image(picture)))[:1])
@@ -102,6 +102,7 @@ def boxes_of(robots):
 
 
 def overlap(box, robots):
+    """Return the best IoU between the box and any of the robots."""
     return box_iou(box, boxes_of(robots)).max(initial=0)
 
 
@@ -235,7 +236,7 @@ def test_bad_frames_are_counted_by_cause_and_logged_sparingly(rig):
 def test_the_newest_frame_wins(rig):
     image = ros_image(np.zeros((240, 320, 3), np.uint8))
     rig.ask(image, qos=400)
-    rig.process.popen.send_signal(signal.SIGSTOP)  # as behind as a node can be
+    rig.process.popen.send_signal(signal.SIGSTOP)  # so that frames pile up in its queue
     rig.heard.clear()
     for index in range(30):
         image.header.frame_id = f"burst {index}"
@@ -298,6 +299,6 @@ def test_deactivating_stops_the_work_and_another_model_may_be_loaded(rig):
     )
 
 
-def test_it_has_come_through_all_that(rig):
+def test_the_node_survived_the_tests_above_and_exits_cleanly(rig):
     assert rig.process.stop(signal.SIGTERM) == 0
     assert "Traceback" not in rig.process.output

@@ -1,3 +1,5 @@
+"""Compiled functions survive a damaged or read-only cache."""
+
 import sys
 
 from support import run
@@ -13,7 +15,7 @@ print(double(21), sum(double.stats.cache_hits.values()))
 """
 
 
-def test_a_damaged_cache_is_mended_and_none_is_needed(tmp_path):
+def test_a_function_runs_without_a_cache_and_a_damaged_cache_is_rebuilt(tmp_path):
     script, cache = tmp_path / "kernel.py", tmp_path / "__pycache__"
     script.write_text(KERNEL)
 

@@ -28,7 +28,7 @@ def messages_of(path):
         {"use_chunking": False},
     ],
 )
-def test_a_flipped_byte_costs_the_copy_no_more_than_the_reader(tmp_path, layout):
+def test_after_a_flipped_byte_the_copy_keeps_every_readable_message(tmp_path, layout):
     random, path = np.random.default_rng(0), tmp_path / "old.mcap"
     with path.open("wb") as file:
         writer = Writer(file, chunk_size=1000, **layout)

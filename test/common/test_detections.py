@@ -1,3 +1,5 @@
+"""Box overlap, non-maximum suppression and the Detections type."""
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ BOXES = np.float32([[0, 0, 10, 10], [0, 0, 10, 8], [20, 0, 30, 10], [5, 5, 5, 9]
 
 
 def nms(boxes, scores, *settings):
-    """The kept indices and their voted boxes."""
+    """Return the indices of the kept boxes, and those boxes after voting."""
     rows = [(*box, score, 0, at) for at, (box, score) in enumerate(zip(boxes, scores, strict=True))]
     kept = np.array(nms_rows(rows, *settings))
     return kept[:, 6].astype(int), kept[:, :4]
@@ -36,7 +38,7 @@ def test_every_box_is_kept_or_overlaps_a_better_kept_one(seed):
     assert nms(boxes, scores, 0, 0.3, 3)[0].tolist() == kept[:3].tolist()
 
 
-def test_rows_stay_together():
+def test_selecting_and_joining_keep_each_box_with_its_score_and_data():
     found = Detections(BOXES, np.arange(4) / 4, np.array([0, 1, 0, 1])).with_data(tag=np.arange(4))
     joined = Detections.concatenate([found.of_class(1), found[0], found[:0]])
     assert joined.data["tag"].tolist() == [1, 3, 0]

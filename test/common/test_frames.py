@@ -1,3 +1,5 @@
+"""Decoding image messages and picture files, in every encoding and bit depth."""
+
 import contextlib
 import io
 from types import SimpleNamespace
@@ -44,7 +46,7 @@ def test_decoding_equals_cv_bridge(encoding):
     assert np.array_equal(decode_message(image).bgr(), CvBridge().imgmsg_to_cv2(image, "bgr8"))
 
 
-def test_big_endian_and_an_overridden_encoding():
+def test_big_endian_pixels_and_an_overridden_encoding_are_decoded():
     image = ros_image((PICTURE.astype(np.uint16) << 8).astype(">u2"), "bgr16")
     image.is_bigendian = 1
     assert np.array_equal(decode_message(image).bgr(), PICTURE)
@@ -107,7 +109,7 @@ def test_a_side_by_side_image_is_halved(encoding, width):
     assert np.abs(joined.astype(int) - PICTURE[:, :width]).mean() < 2
 
 
-def test_grey_is_known_in_any_encoding():
+def test_a_grey_picture_is_recognised_in_any_encoding():
     grey = PICTURE[..., 0]
     assert decode_compressed(cv2.imencode(".jpg", grey)[1].tobytes()).encoding == "mono8"
     assert Frame(np.dstack([grey] * 3)).is_grey()
@@ -121,11 +123,12 @@ def test_a_window_past_the_edge_is_grey_there(sampling):
     assert np.array_equal(patch[:, :, 16:], PICTURE[:32, :16].transpose(2, 0, 1))
 
 
-def deepened(picture, bits):
+def with_bit_depth(picture, bits):
+    """Return an 8-bit picture as a sensor with this many bits would give it."""
     return np.round(picture * ((2**bits - 1) / 255)).astype(np.uint16)
 
 
-DEEP = {f"{bits} bits": deepened(PICTURE, bits) for bits in (8, 10, 12, 14, 16)} | {
+DEEP = {f"{bits} bits": with_bit_depth(PICTURE, bits) for bits in (8, 10, 12, 14, 16)} | {
     "shifted": PICTURE.astype(np.uint16) << 4,
     "floats to 1": PICTURE.astype(np.float32) / 255,
     "floats to 255": PICTURE.astype(np.float32),
@@ -154,10 +157,10 @@ def test_any_depth_gives_the_same_picture_in_messages_and_files(kind):
 def test_a_dark_frame_stays_dark_but_a_folder_may_mix_depths():
     camera, folder = BitDepth(), BitDepth(one_camera=False)
     for picture in (PICTURE, PICTURE // 5, PICTURE // 40):
-        assert np.array_equal(camera.to_bytes(deepened(picture, 12)), picture)
+        assert np.array_equal(camera.to_bytes(with_bit_depth(picture, 12)), picture)
     for bits in (14, 10, 12):
-        assert np.array_equal(folder.to_bytes(deepened(PICTURE, bits)), PICTURE)
-    assert np.array_equal(BitDepth().to_bytes(deepened(PICTURE // 8, 16)), PICTURE // 8)
+        assert np.array_equal(folder.to_bytes(with_bit_depth(PICTURE, bits)), PICTURE)
+    assert np.array_equal(BitDepth().to_bytes(with_bit_depth(PICTURE // 8, 16)), PICTURE // 8)
 
 
 @pytest.mark.parametrize("encoding", ["nv12", "nv21", "nv24"])

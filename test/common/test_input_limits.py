@@ -1,4 +1,4 @@
-"""The stated limits, tried on the real command under a cap on memory and CPU time."""
+"""Both commands keep to the documented size limits, under a cap on memory and CPU time."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Bags of our messages from earlier releases. `bags_0.1.0` is what 0.1.0 made of our renders."""
+"""Migrating our messages from earlier releases. Release 0.1.0 wrote the bags in `bags_0.1.0`."""
 
 import sqlite3
 from contextlib import closing
@@ -28,7 +28,7 @@ FOREIGN = b"\0\1\0\0sonar"
 
 
 def released_rows():
-    """Each message's connection, time and bytes, and the message by the bag's own definitions."""
+    """Yield each old message's connection, time and bytes, and the message in its old layout."""
     for path in RELEASED:
         with AnyReader([path]) as reader:
             for connection, time, data in reader.messages():
@@ -40,7 +40,7 @@ def kind_of(type_name):
 
 
 def plain(value):
-    """A message of rclpy or of rosbags as dicts and lists, in which NaN equals NaN."""
+    """Convert a message of rclpy or rosbags to dicts and lists, in which NaN equals NaN."""
     if hasattr(value, "get_fields_and_field_types"):
         return {name: plain(getattr(value, name)) for name in value.get_fields_and_field_types()}
     if hasattr(value, "__msgtype__"):
@@ -55,7 +55,7 @@ def plain(value):
 
 
 def assert_migrated(new, old):
-    """What `old` has is kept, and the rest is as rclpy leaves it."""
+    """Assert that the old fields are kept, and that the new ones have rclpy's defaults."""
     for name, default in plain(type(new)()).items():
         value = getattr(new, name)
         if not hasattr(old, name):
@@ -69,7 +69,7 @@ def assert_migrated(new, old):
 
 
 def assert_holds_the_released(rows):
-    """`rows` are (topic, time, bytes)."""
+    """Assert that these (topic, time, bytes) are the old bags' messages, migrated."""
     expected = sorted(released_rows(), key=lambda row: (row[0].topic, row[1]))
     found = sorted((row for row in rows if row[0] != "/sonar"), key=lambda row: row[:2])
     for (topic, time, data), (connection, old_time, _, old) in zip(found, expected, strict=True):
@@ -83,7 +83,7 @@ def rows_of(path):
 
 
 def write_humble_bag(folder, mode=CompressionMode.NONE):
-    """The released messages and a foreign one in sqlite3, with no definitions."""
+    """Write the old messages and one of another package as sqlite3, with no definitions."""
     writer, connections = Writer(folder, version=8), {}
     if mode == CompressionMode.MESSAGE:
         writer.set_compression(mode, CompressionFormat.ZSTD)
@@ -114,7 +114,7 @@ def test_unset_fields_have_the_defaults_that_rclpy_gives_them(monkeypatch):
     assert own_messages._declared_defaults("odd") == {"a": -1, "c": "#", "e": [0.5, 1]}
 
 
-def test_the_table_of_releases_is_true_to_their_bags():
+def test_the_table_of_releases_agrees_with_their_bags():
     for path in RELEASED:
         with AnyReader([path]) as reader:
             for name, (_, fields) in reader.typestore.fielddefs.items():

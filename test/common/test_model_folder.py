@@ -1,3 +1,5 @@
+"""Loading model folders, and writing them without losing other files."""
+
 import errno
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""How nodes start: their parameters, a camera that was there first, and a read-only robot."""
+"""How a node starts: with bad parameters, after its camera, or on a read-only file system."""
 
 import re
 import sys
@@ -13,7 +13,8 @@ from support import Diagnostics, refusal, ros_image
 
 from dare_ros.nodes.dare_node import DareSettings
 from onboard_common.errors import InputError
-from onboard_common.nodes.camera_node import CameraNode, CameraSettings
+from onboard_common.nodes.camera_node import CameraNode
+from onboard_common.nodes.camera_settings import CameraSettings
 from onboard_common.nodes.parameters import Parameters
 
 NODE = "nao_detector_node"
@@ -22,7 +23,7 @@ CARPET = np.full((48, 64, 3), (40, 130, 50), np.uint8)
 
 @pytest.fixture
 def settings_from(ros, tmp_path, monkeypatch):
-    """dare_node's settings, given a parameter file's sections and further arguments."""
+    """A function that returns dare_node's settings for a parameter file and more arguments."""
 
     def start(sections, *arguments, name="robot.yaml"):
         text = "".join(
@@ -55,7 +56,7 @@ def test_an_unknown_parameter_is_named(settings_from):
         settings_from({"/**": "colour: red"}, name="launch_params_x1")
 
 
-def test_other_nodes_parameters_and_ros_own_are_let_through(settings_from):
+def test_other_nodes_parameters_and_those_of_ros_are_accepted(settings_from):
     sections = {
         "/**": "confirm: true, robot: {name: nemo}, threshold: 0.5",
         "/**/caddian_node": "max_move: 5",
@@ -79,7 +80,7 @@ def test_a_node_with_an_unknown_parameter_exits(ros, executable):
     assert "has no parameter confrim" in refusal(executable, "--ros-args", "-p", "confrim:=true")
 
 
-def test_a_lean_node_with_no_home_finds_the_front_camera_and_its_latched_calibration(ros):
+def test_a_node_needs_no_home_or_file_libraries_and_finds_a_latched_calibration(ros):
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     info = ros.node.create_publisher(CameraInfo, "front/camera_info", latched)
     info.publish(CameraInfo(width=64, height=48, k=[50.0, 0, 32, 0, 50, 24, 0, 0, 1]))
@@ -100,7 +101,7 @@ def test_a_lean_node_with_no_home_finds_the_front_camera_and_its_latched_calibra
     assert not re.findall(r"site-packages/(av|lz4|zstandard|backports|apsw|PIL|numba)/", loaded)
 
 
-def test_losses_are_unknown_where_messages_have_no_numbers(ros):
+def test_losses_are_unknown_where_messages_have_no_sequence_numbers(ros):
     node = CameraNode("camera_node", CameraSettings(), "debug_image")
     node.subscribe(f"{ros.namespace}/image_raw", lambda *_: None)
     (subscription,) = (each for each in node.subscriptions if each.msg_type is Image)

@@ -1,3 +1,5 @@
+"""The review page: its escaping, its size limit and its merged sightings."""
+
 import re
 
 import numpy as np
@@ -36,12 +38,14 @@ def test_text_stays_text_and_nothing_is_fetched(tmp_path):
     assert lanes(tmp_path / "a.html") == {"Cards": [text], "Gallery": [text]}
 
 
-def test_a_full_page_keeps_every_event_and_the_chief_pictures_of_every_part(tmp_path, monkeypatch):
+def test_a_full_page_keeps_every_event_and_important_pictures_from_every_part(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(page_module, "MAX_BYTES", 300_000)
-    chief, other = crop_jpeg(NOISE // 2, (0, 0, 90, 90)), crop_jpeg(NOISE, (0, 0, 90, 90))
+    important, other = crop_jpeg(NOISE // 2, (0, 0, 90, 90)), crop_jpeg(NOISE, (0, 0, 90, 90))
     with new_page(tmp_path / "a.html") as page:
         for second in range(200):
-            tiles = [Tile(other, "other", rank=2), Tile(chief, "chief", rank=0)]
+            tiles = [Tile(other, "other", rank=2), Tile(important, "important", rank=0)]
             page.add(Event(CARDS, second, second + 1, str(second), tiles=tiles))
     html = (tmp_path / "a.html").read_text()
     assert 290_000 < len(html.encode()) <= 300_000
@@ -68,7 +72,7 @@ def test_a_page_never_replaces_a_file_and_an_error_leaves_nothing(tmp_path):
         new_page(tmp_path / "a.html")
 
 
-def test_a_stay_outlasts_a_short_gap_and_is_named_by_its_best_frame(tmp_path):
+def test_sightings_merge_across_a_short_gap_and_take_the_best_frames_title(tmp_path):
     with new_page(tmp_path / "a.html") as page:
         presence = Presence(page, max_gap=1)
         for second, score in ((0, 0.5), (0.9, 0.9), (1.5, 0.6), (4, 0.7)):

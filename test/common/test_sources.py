@@ -1,4 +1,4 @@
-"""Folders and videos as both commands read them, and outputs that are whole or absent."""
+"""Reading folders and videos, and writing outputs that are either complete or absent."""
 
 import json
 import os
@@ -21,9 +21,11 @@ from dare_ros.stereo.sources import BagOptions, read_pairs
 from onboard_common.bags.writer import BagWriter, make_header
 from onboard_common.errors import InputError
 from onboard_common.images.recording import Recorder, save_picture
-from onboard_common.images.video import VIDEO_FORMATS
+from onboard_common.images.video_writer import VIDEO_FORMATS
 from onboard_common.sources import DropCounter, read_shots
 
+CLASSIFY = ("dare", "classify")
+DETECT = ("nao-detector", "detect")
 PICTURES = [textured_pair(seed, (128, 96))[0] for seed in range(12)]
 UNEVEN = (0, 100, 200, 1200, 1300, 2000, 2040, 2080, 2500, 2600, 2700, 5000)  # milliseconds
 CODECS = {".mp4": "libx264", ".mov": "libx264", ".mkv": "libx264", ".webm": "libvpx"}
@@ -31,7 +33,7 @@ CODECS |= {".avi": "mpeg4", ".ts": "libx264"}
 
 
 def both_readers(path):
-    """The shots that the detector gets, which the classifier must get too."""
+    """Return the shots that the NAO's reader gives, and check that the diver's agrees."""
     shots = list(read_shots(path, DropCounter()))
     pairs = read_pairs(path, DropCounter(), BagOptions())
     assert [(left.name, left.stamp) for left, _ in pairs] == [(s.name, s.stamp) for s in shots]
@@ -218,21 +220,24 @@ def test_an_empty_folder_is_filled(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("option", "name"), [("--output", "x.mp4"), ("--output", "x"), ("--results", "x.mcap")]
+    ("command", "option", "name"),
+    [(DETECT, "--output", "x.mp4"), (DETECT, "--output", "x"), (CLASSIFY, "--results", "x.mcap")],
 )
-def test_a_full_disk_is_an_error_and_leaves_nothing(pictures, tmp_path, option, name):
+def test_a_full_disk_is_an_error_and_leaves_nothing(pictures, tmp_path, command, option, name):
     output = tmp_path / "out" / name
-    line = refusal("prlimit", "--fsize=2000", "dare", "classify", pictures, option, output)
+    line = refusal("prlimit", "--fsize=2000", *command, pictures, option, output)
     assert line == f"error: {output}: cannot be written: File too large"
     assert not list(output.parent.iterdir())
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])
-def test_ctrl_c_or_a_closed_terminal_leaves_nothing(pictures, tmp_path, ending):
+@pytest.mark.parametrize(
+    ("program", "ending"), [(CLASSIFY, signal.SIGINT), (DETECT, signal.SIGHUP)]
+)
+def test_ctrl_c_or_a_closed_terminal_leaves_nothing(pictures, tmp_path, program, ending):
     for number in range(3000):
         (pictures / f"more_{number}.png").symlink_to(pictures / "frame_0.png")
     outputs = ("--output", tmp_path / "out/x.mkv", "--results", tmp_path / "out/bag")
-    command = ["dare", "classify", pictures, "--jsonl", *outputs]
+    command = [*program, pictures, "--jsonl", *outputs]
     # A shell's background job ignores SIGINT, and would hand that on.
     as_in_a_terminal = partial(signal.signal, ending, signal.SIG_DFL)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

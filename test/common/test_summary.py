@@ -21,7 +21,7 @@ def dive(tmp_path_factory):
     picture = Dive(["up"]).scene_at(7).photograph(np.random.default_rng(0))
     path = tmp_path_factory.mktemp("summary") / "dive.mcap"
     with BagWriter(path) as bag:
-        for stamp in range(10**9, 3 * 10**9 + 1, 4 * 10**8):
+        for stamp in range(10**9, 3 * 10**9 + 1, 5 * 10**8):
             bag.write("/image", make_image(picture, "bgr8", stamp), stamp)
     return path
 
@@ -48,9 +48,9 @@ def test_a_recording_gets_a_progress_bar_and_a_summary(dive):
 
 
 def test_each_frame_gives_a_line_for_each_frame_and_no_bar(dive):
-    printed, drawn = run_on_a_terminal("dare", "classify", dive, "--each-frame")
+    printed, drawn = run_on_a_terminal("dare", "classify", dive, "--each-frame", "--model", "fast")
     *frames, total = printed.splitlines()
-    assert [line.startswith(f"{dive}#/image@") for line in frames] == [True] * 6
+    assert [line.startswith(f"{dive}#/image@") for line in frames] == [True] * 5
     assert (total, "%" in drawn) == ("commands: 0", False)
 
 

@@ -1,3 +1,5 @@
+"""The box tracker keeps ids through missed frames, pans and crossings."""
+
 import numpy as np
 
 from onboard_common.detection.detections import Detections
@@ -5,11 +7,13 @@ from onboard_common.detection.tracker import BoxTracker
 
 
 def boxes(xs, class_id=0):
+    """Return boxes of 40x100 pixels, centred at these x coordinates."""
     xyxy = np.float32([(x - 20, 190, x + 20, 290) for x in xs]).reshape(-1, 4)
     return Detections(xyxy, np.ones(len(xs)), np.full(len(xs), class_id))
 
 
 def follow(frames, stamps=None):
+    """Track frames of such boxes, and return each frame's ids. Stamps count frames at 30 Hz."""
     tracker = BoxTracker()
     return [
         tracker.update(boxes(xs), (640, 480), stamp * 33_000_000)

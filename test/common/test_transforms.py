@@ -1,3 +1,5 @@
+"""Poses and the transform buffer: what is looked up, and what is refused."""
+
 import math
 import tracemalloc
 
@@ -38,7 +40,7 @@ def serialised(stamp, links, little_endian=True):
 
 
 def turning(times, speed=1.0):
-    """A head that turns at `speed` radians a second, sampled at `times` milliseconds."""
+    """Return a buffer with a head that turns at `speed` rad/s, sampled at `times` ms."""
     buffer = TransformBuffer()
     for time in times:
         buffer.add("base", "head", time * MS, Pose.from_angles(yaw=speed * time / 1000))

@@ -1,4 +1,4 @@
-"""Answers lookups with Debian's python3-tf2. Run by the system's Python, with JSON in and out."""
+"""Answer lookups with Debian's python3-tf2. The system's Python runs this, with JSON in and out."""
 
 import json
 import sys

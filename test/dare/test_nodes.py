@@ -1,3 +1,5 @@
+"""Both diver nodes together, fed by the bag player."""
+
 import csv
 import shutil
 
@@ -15,6 +17,7 @@ LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def replay(ros, bag, model, count):
+    """Play a bag of `count` pairs to both nodes, and return their actions and commands."""
     actions, commands = (
         ros.listen(DiverAction, "diver/action"),
         ros.listen(DiverCommand, "diver/command"),
@@ -30,7 +33,7 @@ def replay(ros, bag, model, count):
 
 
 def test_a_bag_of_real_pairs_gives_one_command(data, ros):
-    """The wiring, not accuracy: the model is trained on these very pairs."""
+    """This tests the wiring and not the accuracy, as the model is trained on the same pairs."""
     sample, model, nulls = data / "caddy/sample", ros.scratch / "model", ros.scratch / "nulls/none"
     nulls.mkdir(parents=True)
     photos = [path for path in find_images(data / "underwater") if int(path.stem) % 3][:20]

@@ -1,4 +1,4 @@
-"""A stereo bag's times and calibration, as `dare classify` and `--intervals` take them."""
+"""How the times and the calibration of a stereo bag are read."""
 
 import numpy as np
 import pytest
