@@ -1,44 +1,85 @@
-"""Find a hand again in the right view of a rectified pair."""
+"""Measure the disparity of one box by template matching along the rows of a rectified pair."""
+
+from dataclasses import dataclass
 
 import cv2
 
 from dare_ros.stereo.thumbnails import thumbnail
 from onboard_common.arrays import Array, Box
 
-TEMPLATE = 36  # pixels on the longer side
-MAX_DISPARITY = 3.5  # hand lengths, which is a baseline of about 40 cm
-MIN_LIKENESS = 0.48
+
+@dataclass(frozen=True)
+class TemplateMatchSettings:
+    """How a box of the left view is searched for in the right view.
+
+    Both views are shrunk first. A cell is one pixel of the shrunken views.
+    """
+
+    # Cells on the template's longer side. Raising it is more precise and slower.
+    template_side: int = 36
+    # Cells on its shorter side. Raising it gives up on more small or thin boxes.
+    min_template_side: int = 4
+    # Box lengths searched to the left; for a hand, 3.5 suits baselines up to about 40 cm.
+    # Raising it allows a wider baseline, and more false matches.
+    max_disparity: float = 3.5
+    # Cells searched to the right. Raising it does little: it only lets a peak at zero be seen.
+    overshoot: int = 2
+    # Cells searched above and below. Raising it tolerates worse rectification.
+    row_tolerance: int = 1
+    # Normalised cross-correlation of a match. Raising it gives fewer but surer matches.
+    min_correlation: float = 0.48
+    # Pixels. Less means one camera on both topics, or a thing at infinity.
+    # Raising it shortens the longest range.
+    min_disparity: float = 1.0
 
 
-def find_disparity(left: Array, right: Array, box: Box) -> float | None:
-    """Pixels by which the box lies further left in the right view; None if it is not there."""
+DEFAULTS = TemplateMatchSettings()
+
+
+def find_disparity(
+    left: Array, right: Array, box: Box, settings: TemplateMatchSettings = DEFAULTS
+) -> float | None:
+    """Return how many pixels further left the box's content lies in the right view.
+
+    `left` and `right` are rectified BGR views of shape (H, W, 3), and `box` is in pixels of the
+    left one. The result is None if the content is not found in the right view.
+    """
     height, width = left.shape[:2]
     x0, y0, x1, y1 = (
-        min(max(round(edge), 0), most) for edge, most in zip(box, (width, height) * 2, strict=True)
+        min(max(round(edge), 0), limit)
+        for edge, limit in zip(box, (width, height, width, height), strict=True)
     )
     length = max(x1 - x0, y1 - y0)
-    step = max(round(length / TEMPLATE), 1)
-    columns, rows = (x1 - x0) // step, (y1 - y0) // step
-    if min(columns, rows) < 4:
+    cell = max(round(length / settings.template_side), 1)  # pixels
+    columns, rows = (x1 - x0) // cell, (y1 - y0) // cell
+    if min(columns, rows) < settings.min_template_side:
         return None
 
-    def shrunk(picture: Array, before: int, after: int, above: int, below: int) -> Array:
+    def cut_out(picture: Array, before: int, after: int, above: int, below: int) -> Array:
+        """Return the box, widened by that many cells on each side, at one pixel a cell."""
         part = picture[
-            y0 - above * step : y0 + (rows + below) * step,
-            x0 - before * step : x0 + (columns + after) * step,
+            y0 - above * cell : y0 + (rows + below) * cell,
+            x0 - before * cell : x0 + (columns + after) * cell,
         ]
         return thumbnail(part, (before + columns + after, above + rows + below))
 
-    before = int(min(MAX_DISPARITY * length, x0) // step)
-    after = min(2, (width - x0) // step - columns)
-    above, below = min(1, y0 // step), min(1, (height - y0) // step - rows)
-    likeness = cv2.matchTemplate(
-        shrunk(right, before, after, above, below), shrunk(left, 0, 0, 0, 0), cv2.TM_CCOEFF_NORMED
-    ).max(0)
-    best = int(likeness.argmax())
-    if not 0 < best < len(likeness) - 1 or likeness[best] < MIN_LIKENESS:
+    before = int(min(settings.max_disparity * length, x0) // cell)
+    after = min(settings.overshoot, (width - x0) // cell - columns)
+    above = min(settings.row_tolerance, y0 // cell)
+    below = min(settings.row_tolerance, (height - y0) // cell - rows)
+    template = cut_out(left, 0, 0, 0, 0)
+    search_strip = cut_out(right, before, after, above, below)
+    correlations = cv2.matchTemplate(search_strip, template, cv2.TM_CCOEFF_NORMED).max(0)
+
+    best = int(correlations.argmax())
+    is_peak = 0 < best < len(correlations) - 1
+    if not is_peak or correlations[best] < settings.min_correlation:
         return None
-    low, peak, high = likeness[best - 1 : best + 2].tolist()
-    disparity = step * (before - best - (high - low) / (2 * (2 * peak - low - high) + 1e-9))
-    # Equal views are a single camera, or a picture of something at infinity.
-    return float(disparity) if disparity >= 1 else None
+    disparity = cell * (before - best - _subpixel_offset(correlations, best))
+    return float(disparity) if disparity >= settings.min_disparity else None
+
+
+def _subpixel_offset(values: Array, index: int) -> float:
+    """Return how far past `index` the parabola through it and its two neighbours peaks."""
+    previous, peak, following = values[index - 1 : index + 2].tolist()
+    return float((following - previous) / (2 * (2 * peak - previous - following) + 1e-9))

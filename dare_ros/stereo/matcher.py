@@ -1,98 +1,79 @@
-"""Distances from a calibrated pair of views, raw or rectified."""
+"""Measure depths in a calibrated pair of views, raw or rectified.
 
-from functools import cached_property
+A depth is in metres along the left camera's optical axis.
+"""
 
-import cv2
+from dataclasses import dataclass
+
 import numpy as np
 
 from dare_ros.stereo import nearest
 from dare_ros.stereo.disparity import find_disparity
-from dare_ros.stereo.position import depth_from
+from dare_ros.stereo.position import depth_from_disparity
+from dare_ros.stereo.rectifier import Rectifier
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import centre_of
-from onboard_common.geometry.camera import Camera, Size
+from onboard_common.geometry.camera import Camera
 
-Views = tuple[Array, Array]  # left and right, in BGR
-
-LEFT_EDGE = 0.1  # of the width; what lies there in the left view is out of the right view
-ROW_MARGIN = 0.05  # of a box's longer side, which `find_disparity` reads above and below it
+Views = tuple[Array, Array]  # the left and the right picture, BGR of shape (H, W, 3)
 
 
-class _Rectifier:
-    """Rectifies only what is asked for: some rows, or a small picture."""
+@dataclass(frozen=True)
+class MatcherSettings:
+    """Which part of the views is matched for a box."""
 
-    def __init__(self, source: Camera) -> None:
-        self._source, self.camera = source, source.rectified_view or source
-
-    def box(self, box: Box) -> Box:
-        """Return where a box of the source image lies in the rectified one."""
-        if self.camera is self._source:
-            return box
-        (x0, y0, x1, y1), (x, y) = box, centre_of(box)
-        edges = self.camera.pixels(self._source.rays([(x0, y), (x, y0), (x1, y), (x, y1)]))
-        return edges[0, 0], edges[1, 1], edges[2, 0], edges[3, 1]
-
-    def rows(self, picture: Array, rows: slice) -> Array:
-        if self.camera is self._source:
-            return picture[rows]
-        return _remap(picture, self._maps[0][rows], self._maps[1][rows])
-
-    def small(self, picture: Array) -> Array:
-        """Return the whole view, at a size that is enough for `nearest_range`."""
-        return picture if self.camera is self._source else _remap(picture, *self._small_maps)
-
-    @cached_property
-    def _maps(self) -> tuple[Array, Array]:
-        return self._maps_at(self.camera.size)
-
-    @cached_property
-    def _small_maps(self) -> tuple[Array, Array]:
-        return self._maps_at(nearest.SAMPLES)
-
-    def _maps_at(self, size: Size) -> tuple[Array, Array]:
-        source, matrix = self._source, self.camera.matrix.copy()
-        matrix[:2] *= np.divide(size, source.size)[:, None]
-        make = (cv2.fisheye if source.fisheye else cv2).initUndistortRectifyMap
-        whole, fraction = make(
-            source.matrix, source.distortion, source.rotation, matrix, size, cv2.CV_16SC2
-        )
-        return whole, fraction
+    # The share of the left view's width, at its left edge, that the right camera may not see.
+    # Raising it suits nearer divers, and leaves less of them to match.
+    left_edge: float = 0.1
+    # The share of a box's longer side that is also rectified above and below it, since template
+    # matching searches there too. Raising it only costs time.
+    row_margin: float = 0.05
 
 
-def _remap(picture: Array, whole: Array, fraction: Array) -> Array:
-    # A black border would look like something near.
-    return cv2.remap(picture, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+DEFAULTS = MatcherSettings()
 
 
 class StereoMatcher:
-    """For two cameras that `check_rig` has passed. Boxes are in pixels of the left view."""
+    """Measures depths with two cameras that have passed `rig.check_rig`.
 
-    def __init__(self, left: Camera, right: Camera) -> None:
-        self._left, self._right = _Rectifier(left), _Rectifier(right)
+    Boxes are in pixels of the left view as it was published. Each method returns None if it finds
+    no match.
+    """
+
+    def __init__(self, left: Camera, right: Camera, settings: MatcherSettings = DEFAULTS) -> None:
+        self._left = Rectifier(left, nearest.DEFAULTS.sampled_size)
+        self._right = Rectifier(right, nearest.DEFAULTS.sampled_size)
         self._cameras = self._left.camera, self._right.camera
-        self._is_rectified = self._cameras == (left, right)
+        self._settings = settings
 
     def body_depth(self, views: Views, box: Box) -> float | None:
-        """Return metres ahead of as much of a large thing as both cameras see."""
-        return self._depth(views, (max(box[0], LEFT_EDGE * self._left.camera.width), *box[1:]))
+        """Return the depth of a large thing, from the part of it that both cameras see."""
+        x0, y0, x1, y1 = box
+        first_shared_column = self._settings.left_edge * self._left.camera.width
+        return self._match_box(views, (max(x0, first_shared_column), y0, x1, y1))
 
     def hand_depth(self, views: Views, box: Box, disparity: float | None) -> float | None:
-        """Return metres ahead of a hand, given its disparity in the views as they came."""
-        if self._is_rectified:
-            return depth_from(disparity, centre_of(box), *self._cameras)
-        return self._depth(views, box)
+        """Return the depth of a hand whose `disparity` was measured in the published views.
+
+        That disparity is wrong in raw views, so there the hand is matched again.
+        """
+        if self._left.is_identity and self._right.is_identity:
+            return depth_from_disparity(disparity, centre_of(box), *self._cameras)
+        return self._match_box(views, box)
 
     def nearest_range(self, views: Views) -> float | None:
-        small = self._left.small(views[0]), self._right.small(views[1])
-        return nearest.nearest_range(small, *self._cameras)
+        """Return the depth of the nearest thing in view, whatever it is."""
+        rectified = self._left.small_view(views[0]), self._right.small_view(views[1])
+        return nearest.nearest_range(rectified, *self._cameras)
 
-    def _depth(self, views: Views, box: Box) -> float | None:
+    def _match_box(self, views: Views, box: Box) -> float | None:
+        """Rectify the rows that the box covers, find it in the right view, and return its depth."""
         x0, y0, x1, y1 = box = self._left.box(box)
-        margin = ROW_MARGIN * max(x1 - x0, y1 - y0) + 1
+        margin = self._settings.row_margin * max(x1 - x0, y1 - y0) + 1
         top, bottom = np.clip((y0 - margin, y1 + margin), 0, self._left.camera.height)
-        if not bottom - top >= 1:
+        if not bottom - top >= 1:  # written so that NaN fails too
             return None
         rows = slice(int(top), int(bottom) + 1)
         strips = self._left.rows(views[0], rows), self._right.rows(views[1], rows)
         disparity = find_disparity(*strips, (x0, y0 - rows.start, x1, y1 - rows.start))
-        return depth_from(disparity, centre_of(box), *self._cameras)
+        return depth_from_disparity(disparity, centre_of(box), *self._cameras)

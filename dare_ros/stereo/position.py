@@ -1,55 +1,64 @@
-"""Where something is, by the two cameras' calibrations."""
+"""Turn a pixel and a disparity into a bearing, a range and a point in space."""
 
 import math
 from dataclasses import dataclass
 
 from onboard_common.geometry.camera import Camera
 
-MIN_PARALLAX = 0.5  # pixels; any less is within the matching's own error
+MIN_PARALLAX = 0.5  # pixels; anything less is within the error of the matching
 
 
 @dataclass(frozen=True)
 class Position:
-    """From the left camera. None is unknown."""
+    """Where something is, as seen from the left camera. A field that is None is unknown."""
 
     bearing: float | None = None  # radians, positive to the left
     elevation: float | None = None  # radians, positive upward
     range: float | None = None  # metres along the line of sight
     point: tuple[float, float, float] | None = None  # metres right, down and ahead
-    is_estimate: bool = False  # the range is not from stereo
+    is_estimate: bool = False  # the range comes from the diver's apparent size, not from stereo
 
 
 def has_reversed_sign(left: Camera | None, right: Camera | None) -> bool:
-    """Whether the right camera's P[3] is positive, as some drivers write it.
+    """Return whether the right camera's P[3] is positive, as some drivers wrongly write it.
 
-    Swapped topics look otherwise: there, it is the left CameraInfo that holds the baseline.
+    This differs from swapped topics, where it is the left CameraInfo that holds the baseline.
     """
-    return bool(left and right and left.offset == 0 > right.offset)
+    return bool(left and right and left.offset == 0 and right.offset < 0)
 
 
 def baseline(left: Camera | None, right: Camera | None) -> float:
-    """Metres by which the right camera is right of the left one. Zero if unknown."""
+    """Return how many metres the right camera lies to the right of the left one; 0 if unknown."""
     distance = right.offset - left.offset if left and right else 0.0
     return -distance if has_reversed_sign(left, right) else distance
 
 
-def depth_from(
-    disparity: float | None, pixel: tuple[float, float], left: Camera, right: Camera | None
+def depth_from_disparity(
+    disparity: float | None, pixel: tuple[float, float], left: Camera, right: Camera
 ) -> float | None:
-    """Metres ahead, or None if the two views cannot tell."""
-    if right is None or disparity is None or baseline(left, right) <= 0:
+    """Return metres along the optical axis to the point that the left view shows at `pixel`.
+
+    `disparity` is in pixels of the rectified views. The result is None if the disparity is unknown
+    or too small to measure, or if the cameras have no baseline.
+    """
+    if disparity is None or baseline(left, right) <= 0:
         return None
-    # Rays, not pixels: the two views may be cropped differently.
-    parallax = left.ray(*pixel)[0] - right.ray(pixel[0] - disparity, pixel[1])[0]
-    return (
-        baseline(left, right) / parallax if parallax * left.matrix[0, 0] >= MIN_PARALLAX else None
-    )
+    # Rays are compared rather than pixels, since the two views may be cropped differently.
+    x, y = pixel
+    parallax = left.ray(x, y)[0] - right.ray(x - disparity, y)[0]
+    is_measurable = parallax * left.matrix[0, 0] >= MIN_PARALLAX
+    return baseline(left, right) / parallax if is_measurable else None
 
 
 def position_at(pixel: tuple[float, float], depth: float | None, left: Camera) -> Position:
+    """Return the position of a pixel of the left view that is `depth` metres ahead.
+
+    Without a depth, only the bearing and the elevation are known.
+    """
     across, down = left.ray(*pixel)
-    direction = -math.atan(across), -math.atan2(down, math.hypot(1, across))
+    bearing = -math.atan(across)
+    elevation = -math.atan2(down, math.hypot(1, across))
     if depth is None:
-        return Position(*direction)
+        return Position(bearing, elevation)
     point = (depth * across, depth * down, depth)
-    return Position(*direction, math.hypot(*point), point)
+    return Position(bearing, elevation, math.hypot(*point), point)

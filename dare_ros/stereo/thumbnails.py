@@ -1,17 +1,19 @@
-"""The small grey pictures in which the two views are matched."""
+"""Small greyscale copies of a view, on which stereo matching is cheap."""
 
 import cv2
 import numpy as np
 
 from onboard_common.arrays import Array
 
-_SHADOWS_LIFTED = (255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
+# A gamma of 0.5 brightens the shadows, which brings out the folds of a dark wetsuit.
+_GAMMA_TABLE = (255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
 
 
 def thumbnail(picture: Array, size: tuple[int, int]) -> Array:
-    """A BGR picture in grey at `size`, with a dark suit's folds brought out.
+    """Return a BGR picture as gamma-corrected uint8 grey, at `size` (width, height).
 
-    Each pixel is the mean of 16 at most, so a large picture takes no longer than a small one.
+    Each output pixel averages at most 16 input pixels, so the time does not grow with the input.
     """
-    doubled = cv2.cvtColor(cv2.resize(picture, (2 * size[0], 2 * size[1])), cv2.COLOR_BGR2GRAY)
-    return cv2.LUT(cv2.resize(doubled, size), _SHADOWS_LIFTED)
+    width, height = size
+    doubled = cv2.cvtColor(cv2.resize(picture, (2 * width, 2 * height)), cv2.COLOR_BGR2GRAY)
+    return cv2.LUT(cv2.resize(doubled, size), _GAMMA_TABLE)
