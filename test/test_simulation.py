@@ -1,3 +1,5 @@
+"""The ray caster, the rendered divers, and what is measured against their true labels."""
+
 from contextlib import closing
 
 import numpy as np
@@ -7,10 +9,11 @@ from hypothesis import strategies as st
 from support import refusal, run
 
 from dare_ros.signs.crops import crop_window, window_around
-from dare_ros.simulation.dive import Dive
+from dare_ros.simulation.dive import Dive, stereo_cameras
 from dare_ros.simulation.scenes import random_scene
 from dare_ros.simulation.signs import FORMS, hands_in
 from dare_ros.stereo.disparity import find_disparity
+from dare_ros.stereo.position import depth_from_disparity
 from dare_ros.stereo.sources import BagOptions, read_pairs
 from dare_ros.training.data.layouts import _boxes
 from nao_detector_ros.detection.classes import ROBOT
@@ -26,7 +29,7 @@ from onboard_common.sources import DropCounter
 FLAT_LIGHT = Light(np.full(3, 200.0), unit((0, -1, 0)), 1, np.zeros(3), 0)
 
 
-def drawn(body):
+def render(body):
     picture = np.zeros((200, 200, 3), np.float32)
     draw(picture, body, FLAT_LIGHT, None, 400, (100, 100))
     return picture
@@ -37,11 +40,11 @@ def test_a_capsule_fills_its_box_and_hides_what_is_behind():
     for parts in (near, far):
         parts.chain([(-0.1, 0, 1), (0.1, 0.05, 1)], 0.03, (1, 0, 0))
     far.chain([(0, 0, 2)], 0.3, (0, 1, 0))
-    rows, columns = np.nonzero(drawn(near.body())[..., 0])
+    rows, columns = np.nonzero(render(near.body())[..., 0])
     seen = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     assert seen == pytest.approx(near.body().box(400, (100, 100)), abs=1)
-    assert (drawn(far.body())[..., 0] == drawn(near.body())[..., 0]).all()
-    assert drawn(far.body())[60, 100].tolist() == [0, 200, 0]
+    assert (render(far.body())[..., 0] == render(near.body())[..., 0]).all()
+    assert render(far.body())[60, 100].tolist() == [0, 200, 0]
 
 
 @pytest.mark.parametrize(("facing", "is_seen"), [(-1, True), (1, False)])
@@ -49,7 +52,7 @@ def test_a_mark_shows_only_on_its_own_side(facing, is_seen):
     parts = Builder()
     parts.mark(SQUARE, (0, 0, 1), (0.05, 0, 0), (0, 0.05, 0), (0, 0, facing), (0, 0, 1), 0.3)
     parts.chain([(0, 0, 1)], 0.1, (1, 0, 0), marked=True)
-    picture = drawn(parts.body())
+    picture = render(parts.body())
     assert (picture[100, 119, 2] > 0) == is_seen
     assert picture[100, 100, 2] == 0
 
@@ -77,13 +80,21 @@ def test_signing_hands_are_in_view_from_far_to_near():
     assert max(lengths) > 250
 
 
-def test_disparity_is_the_true_one_or_unknown():
+def test_a_hands_disparity_is_the_true_one_or_unknown():
     scene = Dive(["five"]).scene_at(7)
     left, right = scene.pair(np.random.default_rng(0))
     box, other = (scene.boxes(scene.held_up, is_right)[0] for is_right in (False, True))
     assert find_disparity(left, right, box) == pytest.approx((box - other)[::2].mean(), abs=1.5)
     assert find_disparity(left, left, box) is None
     assert find_disparity(left, np.zeros_like(left), box) is None
+
+
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_the_simulators_cameras_measure_a_rendered_hand_at_its_true_depth(scale):
+    scene = Dive(["five"]).scene_at(7)
+    left, right = (scale * scene.boxes(scene.held_up, is_right)[0] for is_right in (False, True))
+    depth = depth_from_disparity((left - right)[::2].mean(), left[:2], *stereo_cameras(scale))
+    assert depth == pytest.approx(scene.held_up[0].capsules[:, 2].mean(), rel=0.03)
 
 
 @settings(max_examples=60)
