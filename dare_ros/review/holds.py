@@ -1,4 +1,8 @@
-"""Cut a recording into what a person would label: signs, unknown hand shapes and rests."""
+"""Draft a recording's labels: cut it into held signs, unknown hand shapes and rests.
+
+A segment lasts for as long as the model gives one label, or a raised hand keeps its place and its
+shape. So a sign that the model does not know yet still gets a row, which a person can then name.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,86 +13,121 @@ from dare_ros.review.still_hand import StillHand, raised_hands
 from dare_ros.signs.tree import NONE, POSES
 from onboard_common.arrays import Array, Box
 
-# All in seconds.
-MIN_HOLD = 0.5
-MAX_FRAME_GAP = 0.7
-MARGIN = 0.15  # at each end of a rest or an unknown shape, where the hand may be on its way
-LONGEST_REST, REST_PERIOD = 6.0, 30.0  # of a long rest, only so much of each period is listed
+
+@dataclass(frozen=True)
+class LabelDraftSettings:
+    """Which segments become rows of the draft. All values are seconds."""
+
+    # The shortest sign or shape that gets a row. Raising it drops more brief ones.
+    min_hold: float = 0.5
+    # A longer gap between two frames ends a segment. Raising it suits slower cameras.
+    max_frame_gap: float = 0.7
+    # Cut from both ends of a rest or an unknown shape, where the hand may still be moving.
+    # Raising it gives cleaner and shorter rows.
+    margin: float = 0.15
+    # A longer segment is cut in two. Raising it gives a long rest fewer rows.
+    max_segment: float = 30.0
+    # The most that is listed of one segment of rest. Raising it gives more frames of `none`.
+    max_rest: float = 6.0
+
+
+SETTINGS = LabelDraftSettings()
 
 
 @dataclass(frozen=True)
 class Held:
-    """Seconds of its first and its last frame."""
+    """One row of the label draft."""
 
-    start: float
-    end: float
-    label: str  # a model's, UNKNOWN or NONE
-    sight: tuple[Array, Box] | None = None  # one of its pictures, and the hand or diver in it
+    start: float  # the seconds of its first frame
+    end: float  # the seconds of its last frame
+    label: str  # one of the model's labels, UNKNOWN or NONE
+    example: tuple[Array, Box] | None = None  # one of its pictures, and the hand or diver in it
 
 
 @dataclass
 class _Segment:
+    """The frames so far of what may become one row. Times are seconds."""
+
     start: float
-    last: float
+    end: float
     is_rest: bool
     frames: int = 0
-    label: str = ""  # the one that was accepted in it
-    accepted: int = 0  # frames
-    read: tuple[float, float] = (0, 0)  # the first and the last of them
-    inner: float = math.inf  # the first frame that is past the margin
-    sight: tuple[Array, Box] | None = None
+    label: str = ""  # the label that was accepted in it, if any
+    accepted_frames: int = 0
+    first_accepted: float = 0
+    last_accepted: float = 0
+    first_past_margin: float = math.inf
+    example: tuple[Array, Box] | None = None
 
-    def extend(self, seconds: float, label: str) -> None:
-        if seconds - self.start >= MARGIN:
-            self.inner = min(self.inner, seconds)
-        if label:
-            self.read = (self.read[0] if self.label else seconds, seconds)
-            self.label, self.accepted = label, self.accepted + 1
-        self.last, self.frames = seconds, self.frames + 1
+    def extend(self, seconds: float, accepted_label: str) -> None:
+        """Add a frame. `accepted_label` is empty if the model accepted nothing in it."""
+        if seconds - self.start >= SETTINGS.margin:
+            self.first_past_margin = min(self.first_past_margin, seconds)
+        if accepted_label:
+            if not self.label:
+                self.first_accepted = seconds
+            self.last_accepted = seconds
+            self.label = accepted_label
+            self.accepted_frames += 1
+        self.end = seconds
+        self.frames += 1
+
+    def as_row(self) -> Held | None:
+        """Return the segment's row, or None if it is too short to have one."""
+        start, end = self.first_past_margin, self.end - SETTINGS.margin
+        if self.is_rest:
+            end = min(self.start + SETTINGS.max_rest, end)
+            return Held(start, end, NONE, self.example) if start <= end else None
+        if self.end - self.start < SETTINGS.min_hold:
+            return None
+        if self.accepted_frames >= self.frames / 2:
+            return Held(self.first_accepted, self.last_accepted, self.label, self.example)
+        return Held(min(start, end), end, UNKNOWN, self.example)
 
 
 class HoldFinder:
-    """What it returns is in order and never overlaps."""
+    """Drafts labels frame by frame. Its rows come in order of time, and never overlap."""
 
     def __init__(self) -> None:
         self._hand: StillHand | None = None
         self._segment: _Segment | None = None
 
     def add(self, seconds: float, seen: DiverObservation, picture: Array) -> Held | None:
-        """Take the left view in BGR. Returns what ended before it."""
-        action, raised, segment = seen.action, raised_hands(seen), self._segment
+        """Take the next frame, with its left view in BGR. Return the row that it ends, if any."""
+        action, raised = seen.action, raised_hands(seen)
         is_still = self._hand is not None and self._hand.follow(seconds, picture, raised)
-        # A pose is the whole body's, and does not name a raised hand.
-        label = action.label if action.accepted and not (raised and action.label in POSES) else ""
-        is_rest = not (label or raised or is_still) and action.label in (NONE, *POSES)
-        goes_on = False
-        if segment and seconds - segment.last <= MAX_FRAME_GAP:
-            is_same = action.label == segment.label
-            is_other = label and segment.label and not is_same
-            goes_on = is_rest if segment.is_rest else is_same or (is_still and not is_other)
-        ended = None
-        if not segment or not goes_on or seconds - segment.start >= REST_PERIOD:
+        # A pose describes the whole body, so it must not name what a raised hand shows.
+        is_named = action.accepted and not (raised and action.label in POSES)
+        accepted_label = action.label if is_named else ""
+        is_rest = not (accepted_label or raised or is_still) and action.label in (NONE, *POSES)
+
+        continues = self._continues(seconds, action.label, is_named, is_rest, is_still)
+        segment, ended = self._segment, None
+        if not segment or not continues or seconds - segment.start >= SETTINGS.max_segment:
             ended = self.finish()
             segment = self._segment = _Segment(seconds, seconds, is_rest)
-        if not (is_still and goes_on):
+        if not (is_still and continues):
             self._hand = StillHand(seconds, picture, raised[0]) if raised else None
-        segment.extend(seconds, label)
+
+        segment.extend(seconds, accepted_label)
         subject = self._hand or next(iter(seen.divers or ()), None)
-        if subject and seconds - segment.start <= MIN_HOLD:
-            segment.sight = picture, subject.box
+        if subject and seconds - segment.start <= SETTINGS.min_hold:
+            segment.example = picture, subject.box
         return ended
 
     def finish(self) -> Held | None:
-        """What has not ended yet."""
+        """End the current segment, and return its row if it has one."""
         segment, self._segment = self._segment, None
-        if segment is None:
-            return None
-        end = segment.last - MARGIN
+        return segment.as_row() if segment else None
+
+    def _continues(
+        self, seconds: float, label: str, is_named: bool, is_rest: bool, is_still: bool
+    ) -> bool:
+        """Return whether a frame belongs to the current segment."""
+        segment = self._segment
+        if not segment or seconds - segment.end > SETTINGS.max_frame_gap:
+            return False
         if segment.is_rest:
-            end = min(segment.start + LONGEST_REST, end)
-            return Held(segment.inner, end, NONE, segment.sight) if segment.inner <= end else None
-        if segment.last - segment.start < MIN_HOLD:
-            return None
-        if 2 * segment.accepted >= segment.frames:
-            return Held(*segment.read, segment.label, segment.sight)
-        return Held(min(segment.inner, end), end, UNKNOWN, segment.sight)
+            return is_rest
+        # A hand that keeps still continues the segment, unless it is now read as another sign.
+        return label == segment.label or (is_still and not (is_named and segment.label))

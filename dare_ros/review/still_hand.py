@@ -1,66 +1,120 @@
-"""Follow one raised hand for as long as it keeps its place and its shape."""
+"""Follow one raised hand by template matching, for as long as it keeps its place and its shape."""
 
 import math
 from collections import deque
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from dare_ros.divers.in_view import size_of
+from dare_ros.divers.boxes import size_of
+from dare_ros.divers.findings import Diver
 from dare_ros.observer import DiverObservation
 from dare_ros.signs.crops import crop_window
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import centre_of
 
-SHOULDERS = 1.0  # head sizes below the head's centre
-SIDE, SLACK = 32, 10  # pixels: of the hand as it is compared, and how far it may move in a frame
-# Correlations with the hand of MEMORY seconds before. Other shapes reach 0.75, but a real hand
-# that wobbles falls to 0.6: at first that is allowed, so that it gives a hold at all.
-SAME_SHAPE, WOBBLING = 0.8, 0.6
-MEMORY, SETTLING, MAX_UNFOUND = 0.4, 0.9, 0.5  # seconds
+_MAX_TEMPLATES = 100  # bounds the memory when the stamps stand still
+
+
+@dataclass(frozen=True)
+class StillHandSettings:
+    """When a hand counts as raised, and as keeping still."""
+
+    # Head sizes below the head's centre, down to which a hand is raised.
+    # Raising it counts lower hands too.
+    shoulder_depth: float = 1.0
+    # Pixels on the side of the template. Raising it notices finer changes of shape.
+    template_side: int = 32
+    # Template pixels that the hand may move in one frame. Raising it follows faster hands.
+    search_margin: int = 10
+    # Seconds by which the template is older than the frame. Raising it notices slower changes.
+    template_age: float = 0.4
+    # The correlation with the template that means the same shape; other shapes reach 0.75.
+    # Raising it splits more signs in two.
+    min_correlation: float = 0.8
+    # The same for a hand that was just raised, since a real one wobbles down to 0.6.
+    # Raising it leaves more unsteady signs with no row.
+    settling_correlation: float = 0.6
+    # Seconds for which that lower limit holds. Raising it joins more quick signs into one.
+    settling_time: float = 0.9
+    # Seconds for which the detector may miss the hand. Raising it bridges longer misses.
+    max_undetected: float = 0.5
+
+
+SETTINGS = StillHandSettings()
 
 
 def raised_hands(seen: DiverObservation) -> list[Box]:
-    """Best first: one that is read, those found as raised, and any other that is held high."""
-    read = [seen.action.hand.box] if seen.action.hand and seen.action.accepted else []
-    plain = [hand.box for hand in seen.raised if hand.is_plain]
-    high = [
-        box
-        for box, _ in seen.hands
-        for diver in seen.divers or ()
-        if diver.head
-        and math.dist(centre_of(box), centre_of(diver.head)) < size_of(diver.box)
-        and np.subtract(centre_of(diver.head), centre_of(box)) @ diver.up
-        < SHOULDERS * size_of(diver.head) * math.hypot(*diver.up)
-    ]
-    return [*read, *plain, *high]
+    """Return the boxes of the raised hands in a frame, with the surest first.
+
+    These are the hand whose sign was accepted, those detected as raised, and any other hand that
+    is above a diver's shoulders. A hand may be listed more than once.
+    """
+    accepted = [seen.action.hand.box] if seen.action.hand and seen.action.accepted else []
+    detected = [hand.box for hand in seen.raised if hand.is_plain]
+    divers = seen.divers or ()
+    high = [box for box, _ in seen.hands if any(_is_above_shoulders(box, each) for each in divers)]
+    return [*accepted, *detected, *high]
+
+
+def _is_above_shoulders(hand: Box, diver: Diver) -> bool:
+    """Return whether the hand is near this diver's head, and high along their own up direction."""
+    if not diver.head:
+        return False
+    to_head = np.subtract(centre_of(diver.head), centre_of(hand))
+    max_depth = SETTINGS.shoulder_depth * size_of(diver.head) * math.hypot(*diver.up)
+    return bool(math.hypot(*to_head) < size_of(diver.box) and to_head @ diver.up < max_depth)
 
 
 class StillHand:
-    def __init__(self, seconds: float, picture: Array, box: Box) -> None:
-        self.box, self._since, self._found_at = box, seconds, seconds
-        self._looks = deque([(seconds, self._look(picture, 0))], maxlen=100)
+    """Tracks the pixels of one hand, since the detector's boxes jitter too much to show stillness.
 
-    def _look(self, picture: Array, slack: int) -> Array:
-        x0, y0, x1, y1 = self.box
-        x, y = (x1 - x0) * slack / SIDE, (y1 - y0) * slack / SIDE
-        window = crop_window(picture, (x0 - x, y0 - y, x1 + x, y1 + y), SIDE + 2 * slack)
-        return cv2.GaussianBlur(cv2.cvtColor(window, cv2.COLOR_BGR2GRAY), (3, 3), 0)
+    Attributes:
+        box: Where the hand is now, in pixels.
+    """
+
+    def __init__(self, seconds: float, picture: Array, box: Box) -> None:
+        self.box = box
+        self._raised_at = seconds
+        self._detected_at = seconds
+        self._templates = deque([(seconds, self._cut_patch(picture))], maxlen=_MAX_TEMPLATES)
 
     def follow(self, seconds: float, picture: Array, raised: list[Box]) -> bool:
-        """False once it has moved or changed. It goes by the pixels, since boxes jitter."""
-        while len(self._looks) > 1 and self._looks[1][0] <= seconds - MEMORY:
-            self._looks.popleft()
-        fits = cv2.matchTemplate(
-            self._look(picture, SLACK), self._looks[0][1], cv2.TM_CCOEFF_NORMED
-        )
-        _, best, _, place = cv2.minMaxLoc(fits)
-        shift = (np.array(place) - SLACK) / SIDE * np.subtract(self.box[2:], self.box[:2])
+        """Find the hand in the next BGR picture, and return False once it has moved or changed.
+
+        `raised` holds the boxes of the raised hands that were detected in that picture.
+        """
+        correlation = self._move_to_best_match(picture, self._template_at(seconds))
+        self._templates.append((seconds, self._cut_patch(picture)))
+        centre, radius = centre_of(self.box), size_of(self.box) / 2
+        if any(math.dist(centre_of(box), centre) < radius for box in raised):
+            self._detected_at = seconds
+        is_settling = seconds - self._raised_at < SETTINGS.settling_time
+        needed = SETTINGS.settling_correlation if is_settling else SETTINGS.min_correlation
+        return correlation >= needed and seconds - self._detected_at <= SETTINGS.max_undetected
+
+    def _template_at(self, seconds: float) -> Array:
+        """Return the newest template that is old enough, or else the oldest. Drop older ones."""
+        templates = self._templates
+        while len(templates) > 1 and templates[1][0] <= seconds - SETTINGS.template_age:
+            templates.popleft()
+        return templates[0][1]
+
+    def _move_to_best_match(self, picture: Array, template: Array) -> float:
+        """Move the box to where the template fits best, and return the correlation there."""
+        margin = SETTINGS.search_margin
+        patch = self._cut_patch(picture, margin)
+        _, best, _, corner = cv2.minMaxLoc(cv2.matchTemplate(patch, template, cv2.TM_CCOEFF_NORMED))
+        box_size = np.subtract(self.box[2:], self.box[:2])
+        shift = (np.array(corner) - margin) / SETTINGS.template_side * box_size
         self.box = tuple((self.box + np.tile(shift, 2)).tolist())
-        if any(
-            math.dist(centre_of(b), centre_of(self.box)) < size_of(self.box) / 2 for b in raised
-        ):
-            self._found_at = seconds
-        self._looks.append((seconds, self._look(picture, 0)))
-        least = WOBBLING if seconds - self._since < SETTLING else SAME_SHAPE
-        return best >= least and seconds - self._found_at <= MAX_UNFOUND
+        return best
+
+    def _cut_patch(self, picture: Array, margin: int = 0) -> Array:
+        """Return the box as a blurred grey square, with `margin` more of its pixels all round."""
+        x0, y0, x1, y1 = self.box
+        side = SETTINGS.template_side
+        dx, dy = (x1 - x0) * margin / side, (y1 - y0) * margin / side
+        patch = crop_window(picture, (x0 - dx, y0 - dy, x1 + dx, y1 + dy), side + 2 * margin)
+        return cv2.GaussianBlur(cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY), (3, 3), 0)
