@@ -1,4 +1,4 @@
-"""A review page, read back."""
+"""Read a review page's HTML back into plain values, for tests to compare."""
 
 import re
 from base64 import b64decode
@@ -13,7 +13,7 @@ def _text(html):
 
 
 def cards(path):
-    """Each card's title, its words, and the labels of the frames that it blames."""
+    """Return each card's title, its whole text, and the labels of the frames that it blames."""
     found = []
     for card in re.findall(r"<article.*?</article>", path.read_text(), re.S):
         strip = re.search(r"caused it</h4>(.*?)</div>", card, re.S)
@@ -23,7 +23,7 @@ def cards(path):
 
 
 def lanes(path):
-    """The titles in each lane of the timeline."""
+    """Return the titles of the events in each lane of the timeline, by the lane's name."""
     page = path.read_text()
     names = re.findall(r'<div style="--rows:\d+">(.*?)</div>', page)
     rows = re.findall(r'<div class="lane".*?</div>', page, re.S)
@@ -32,5 +32,6 @@ def lanes(path):
 
 
 def pictures(path):
+    """Return every picture on the page, in BGR."""
     found = re.findall(r'src="data:image/jpeg;base64,(.*?)"', path.read_text())
     return [cv2.imdecode(np.frombuffer(b64decode(each), np.uint8), 1) for each in found]

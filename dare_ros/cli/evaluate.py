@@ -1,4 +1,7 @@
-"""`dare evaluate` and `compare`."""
+"""The commands `dare evaluate` and `dare compare`.
+
+Modules that need PyTorch are imported inside the commands, so that the others start without it.
+"""
 
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +18,7 @@ from dare_ros.signs.models import model_folder
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.data.dataset import Dataset, open_dataset
 from dare_ros.training.recipe import Recipe, each_model
-from onboard_common.cli.command_line import Device, Encoding, Seed
+from onboard_common.cli.options import Device, Encoding, Seed
 from onboard_common.errors import InputError
 from onboard_common.outputs import new_output, require_unused
 from onboard_common.progress import note
@@ -23,36 +26,6 @@ from onboard_common.progress import note
 if TYPE_CHECKING:
     from dare_ros.training.data.splits import Split
     from dare_ros.training.evaluation.reports import Report
-
-
-@contextmanager
-def _cache(output: Path | None, job: list[object]) -> Iterator[Path]:
-    from onboard_common.training.checkpoints import checkpoint_folder
-
-    if output:
-        with checkpoint_folder(output, job) as folder:
-            yield folder
-    else:
-        with tempfile.TemporaryDirectory(prefix="dare-") as scratch:
-            yield Path(scratch)
-
-
-def _show(report: "Report", output: Path | None, as_json: bool) -> None:
-    print(report.as_json() if as_json else report.as_text())
-    if output:
-        with new_output(output) as folder:
-            report.write(folder)
-        note(f"wrote {output}")
-
-
-def _validate(
-    recipes: list[Recipe], data: Dataset, split: "Split", output: Path | None, as_json: bool
-) -> None:
-    from dare_ros.training.evaluation.validation import compare_recipes
-
-    job: list[object] = [data.fingerprint, split.name, *(recipe.identity() for recipe in recipes)]
-    with _cache(output, job) as cache:
-        _show(compare_recipes(recipes, data, split, cache), output, as_json)
 
 
 def evaluate(
@@ -80,7 +53,10 @@ def evaluate(
     side_by_side: options.SideBySide = False,
     encoding: Encoding = "",
 ) -> None:
-    """Cross-validate a recipe, or score a trained model with --model."""
+    """Measure how accurately a model reads the signs in labelled data.
+
+    With --model, it scores that model. Without it, it cross-validates the training options.
+    """
     from dare_ros.training.data.splits import make_split
     from dare_ros.training.evaluation.validation import score_model
 
@@ -89,14 +65,15 @@ def evaluate(
         raise InputError("--model trains nothing: leave out --split and the recipe's options")
     if output:
         require_unused(output)
-    with open_dataset(
-        data, intervals or [], BagOptions(left_topic, right_topic, encoding, side_by_side)
-    ) as dataset:
+    bag_options = BagOptions(left_topic, right_topic, encoding, side_by_side)
+    with open_dataset(data, intervals or [], bag_options) as dataset:
         if model:
-            _show(score_model(model_folder(model), dataset), output, as_json)
+            _show_report(score_model(model_folder(model), dataset), output, as_json)
         else:
-            chosen = make_split(dataset, split, folds, seed)
-            _validate([replace(recipe, device=device, seed=seed)], dataset, chosen, output, as_json)
+            recipes = [replace(recipe, device=device, seed=seed)]
+            _cross_validate(
+                recipes, dataset, make_split(dataset, split, folds, seed), output, as_json
+            )
 
 
 def compare(
@@ -131,24 +108,62 @@ def compare(
     side_by_side: options.SideBySide = False,
     encoding: Encoding = "",
 ) -> None:
-    """Cross-validate models on the same folds: by default the nine of the paper's Table IV."""
+    """Cross-validate several models on the same folds.
+
+    By default these are the nine models of the DARE paper's Table IV.
+    """
     from dare_ros.training.data.splits import make_split
 
-    import_module("dare_ros.training.evaluation.validation")  # a missing extra is named at once
+    # If the `train` extra is missing, this says so before any data is read.
+    import_module("dare_ros.training.evaluation.validation")
     base = Recipe(preset, size=size, head_width=head_width, epochs=epochs, device=device, seed=seed)
-    recipes = each_model(base, backbones, variants, trees)
-    files = {
-        name: Path(file).expanduser()
-        for name, _, file in (each.partition("=") for each in weights or [])
-    }
-    if strangers := set(files) - {recipe.backbone for recipe in recipes}:
-        raise InputError(
-            f"--weights {min(strangers)}: write BACKBONE=FILE, for a backbone that is compared"
-        )
-    recipes = [replace(recipe, weights=files.get(recipe.backbone)) for recipe in recipes]
+    recipes = _with_weights(each_model(base, backbones, variants, trees), weights or [])
     if output:
         require_unused(output)
-    with open_dataset(
-        data, intervals or [], BagOptions(left_topic, right_topic, encoding, side_by_side)
-    ) as dataset:
-        _validate(recipes, dataset, make_split(dataset, split, folds, seed), output, as_json)
+    bag_options = BagOptions(left_topic, right_topic, encoding, side_by_side)
+    with open_dataset(data, intervals or [], bag_options) as dataset:
+        _cross_validate(recipes, dataset, make_split(dataset, split, folds, seed), output, as_json)
+
+
+def _with_weights(recipes: list[Recipe], arguments: list[str]) -> list[Recipe]:
+    """Return the recipes with the weight files that `--weights BACKBONE=FILE` gives them."""
+    assignments = (argument.partition("=") for argument in arguments)
+    files = {backbone: Path(file).expanduser() for backbone, _, file in assignments}
+    if unused := set(files) - {recipe.backbone for recipe in recipes}:
+        raise InputError(
+            f"--weights {min(unused)}: write BACKBONE=FILE, for a backbone that is compared"
+        )
+    return [replace(recipe, weights=files.get(recipe.backbone)) for recipe in recipes]
+
+
+def _cross_validate(
+    recipes: list[Recipe], data: Dataset, split: "Split", output: Path | None, as_json: bool
+) -> None:
+    """Cross-validate the recipes and show the report."""
+    from dare_ros.training.evaluation.validation import compare_recipes
+
+    job: list[object] = [data.fingerprint, split.name, *(recipe.identity() for recipe in recipes)]
+    with _work_folder(output, job) as work:
+        _show_report(compare_recipes(recipes, data, split, work), output, as_json)
+
+
+@contextmanager
+def _work_folder(output: Path | None, job: list[object]) -> Iterator[Path]:
+    """Yield a folder for finished folds. Only with an `output` does it outlast an interruption."""
+    from onboard_common.training.checkpoints import checkpoint_folder
+
+    if output:
+        with checkpoint_folder(output, job) as folder:
+            yield folder
+    else:
+        with tempfile.TemporaryDirectory(prefix="dare-") as scratch:
+            yield Path(scratch)
+
+
+def _show_report(report: "Report", output: Path | None, as_json: bool) -> None:
+    """Print the report, and also write its files if there is an `output` folder."""
+    print(report.as_json() if as_json else report.as_text())
+    if output:
+        with new_output(output) as folder:
+            report.write(folder)
+        note(f"wrote {output}")

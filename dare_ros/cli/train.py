@@ -1,4 +1,7 @@
-"""`dare train` and `dare rebuild`. PyTorch loads only when it is asked for."""
+"""The commands `dare train` and `dare rebuild`.
+
+Modules that need PyTorch are imported inside the commands, so that the others start without it.
+"""
 
 import json
 from pathlib import Path
@@ -12,21 +15,19 @@ from dare_ros.signs.models import model_folder
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.data.dataset import open_dataset
 from dare_ros.training.recipe import Precision, Recipe
-from onboard_common.cli.command_line import (
+from onboard_common.cli.command_line import typed_command
+from onboard_common.cli.options import (
     Credits,
     Device,
+    Effort,
     Encoding,
     ModelOutput,
     Overwrite,
     Seed,
-    typed_command,
 )
 from onboard_common.errors import InputError
 from onboard_common.models.folder import new_folder
 
-Effort = Annotated[
-    float, typer.Option(min=0.0001, max=100, help="Training steps, as a share of the usual.")
-]
 People = Annotated[
     Path | None,
     typer.Option(help="People in air for the detector, as scripts/label_people.py writes them."),
@@ -40,7 +41,9 @@ def train(
     start: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="MODEL", help="Teach this hand model: `default`, `fast` or a folder."
+            "--from",
+            metavar="MODEL",
+            help="Add the data's signs to this hand model: `default`, `fast` or a folder.",
         ),
     ] = None,
     hands: Annotated[
@@ -56,7 +59,7 @@ def train(
     epochs: options.Epochs = None,
     precision: Annotated[
         Precision,
-        typer.Option(help="auto keeps int8 if it costs under half a point on held-back runs."),
+        typer.Option(help="auto keeps int8 if it is faster and loses under 0.5% of accuracy."),
     ] = "auto",
     device: Device = "cpu",
     seed: Seed = 0,
@@ -67,26 +70,39 @@ def train(
     side_by_side: options.SideBySide = False,
     encoding: Encoding = "",
 ) -> None:
-    """Train a diver model. An interrupted run resumes."""
+    """Train a model of diver signs on your own labelled data.
+
+    With --from, it teaches an existing model new signs in minutes. Without it, it trains a new
+    model. If it is interrupted, the same command resumes.
+    """
     from dare_ros.training.trainers import choose_trainer
     from onboard_common.training.checkpoints import checkpoint_folder
 
     recipe = Recipe(
-        preset, backbone, weights, variant, tree, size, head_width, epochs, precision, device, seed
+        preset=preset,
+        backbone=backbone,
+        weights=weights,
+        variant=variant,
+        tree=tree,
+        size=size,
+        head_width=head_width,
+        epochs=epochs,
+        precision=precision,
+        device=device,
+        seed=seed,
     )
     trainer = choose_trainer(recipe, None if start is None else model_folder(start), hands, output)
+    bag_options = BagOptions(left_topic, right_topic, encoding, side_by_side)
     with (
         new_folder(output, DiverManifest, overwrite) as draft,
-        open_dataset(
-            data, intervals or [], BagOptions(left_topic, right_topic, encoding, side_by_side)
-        ) as dataset,
+        open_dataset(data, intervals or [], bag_options) as dataset,
         checkpoint_folder(output, [trainer.identity, dataset.fingerprint]) as work,
     ):
         if not len(dataset.trainable):
             raise InputError("the data has only a test folder, so there is nothing to train on")
         manifest = trainer.train(dataset, draft, work)
         sign_manifest(manifest, [*trainer.credits, *(credit or [])], draft)
-    _report(manifest, output)
+    _print_summary(manifest, output)
 
 
 def rebuild(
@@ -111,19 +127,22 @@ def rebuild(
     credit: Credits = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train the default model again. An interrupted run resumes."""
+    """Repeat the training of the shipped model `default`.
+
+    If it is interrupted, the same command resumes.
+    """
     from dare_ros.training.hand import default_model
     from onboard_common.training.checkpoints import checkpoint_folder
 
     backgrounds = default_model.training_photos(photos)
-    job = default_model.Rebuild(backgrounds, divers, people, effort, seed, device)
+    job = default_model.RebuildJob(backgrounds, divers, people, effort, seed, device)
     with (
         new_folder(output, DiverManifest, overwrite) as draft,
         checkpoint_folder(output, [job.photos, divers, people, effort, seed]) as work,
     ):
         manifest = default_model.rebuild(job, draft, work)
         sign_manifest(manifest, [*job.credits, *(credit or [])], draft)
-    _report(manifest, output)
+    _print_summary(manifest, output)
 
 
 def sign_manifest(manifest: DiverManifest, credits: list[str], folder: Path) -> None:
@@ -132,7 +151,7 @@ def sign_manifest(manifest: DiverManifest, credits: list[str], folder: Path) -> 
     manifest.model_copy(update=changes).save(folder)
 
 
-def _report(manifest: DiverManifest, output: Path) -> None:
+def _print_summary(manifest: DiverManifest, output: Path) -> None:
     print(
         f"wrote {output}: {manifest.precision}, threshold {manifest.threshold}, "
         f"{json.dumps(manifest.figures)}"

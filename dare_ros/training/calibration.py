@@ -1,86 +1,108 @@
-"""Run an exported model on samples, and set its threshold from those held back."""
+"""Run an exported model on held-back samples, and choose its threshold from the results."""
 
 import math
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from dare_ros.signs.action import Action
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.tree import NONE
 from dare_ros.training.data.samples import Sample
-from dare_ros.training.export import UNCALIBRATED_THRESHOLD
+from dare_ros.training.evaluation.measures import Evaluation, Prediction
 from onboard_common.progress import track
 from onboard_common.training.calibration import threshold_above_errors, threshold_keeping
 
-MAX_TO_CALIBRATE = 600
-MAX_WRONG_ACCEPTED = 0.005
-KEPT_RIGHT_SHARE = 0.95
-LOWEST_THRESHOLD = 0.6
 ItemT = TypeVar("ItemT")
-HELD_BACK = "whole runs held back from the training data"
+
+HELD_BACK_RUNS = "whole runs held back from the training data"  # as a manifest describes that split
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """An exported model's actions on some samples."""
+class ThresholdSettings:
+    """How the score above which a sign is accepted is chosen."""
 
-    actions: list[Action]
-    truth: Sequence[str]
-    median_ms: float = 0.0
-
-    @property
-    def is_right(self) -> list[bool]:
-        return [each.label == true for each, true in zip(self.actions, self.truth, strict=True)]
-
-    @property
-    def accuracy(self) -> float:
-        return statistics.mean(self.is_right)
-
-    def threshold(self) -> float:
-        """The lowest that keeps wrong signs rare, raised further for errors not yet seen.
-
-        A sign is held for many frames, so giving up the least sure right answers costs no command.
-        """
-        is_sign = np.array([each.label != NONE for each in self.actions])
-        scores = np.array([each.score for each in self.actions])[is_sign]
-        is_right = np.array(self.is_right)[is_sign]
-        above_errors = threshold_above_errors(scores, is_right, MAX_WRONG_ACCEPTED)
-        keeping = threshold_keeping(scores, is_right, KEPT_RIGHT_SHARE)
-        spare = 1.0 if keeping is None else round(min(keeping, UNCALIBRATED_THRESHOLD), 4)
-        return min(max(above_errors, spare, LOWEST_THRESHOLD), 1.0)
+    # Held-back samples that are run. Raising it gives a steadier threshold and takes longer.
+    max_samples: int = 600
+    # Accepted wrong signs allowed for each right one. Raising it lowers the threshold.
+    max_wrong_rate: float = 0.005
+    # The share of the right answers that the safety margin keeps. Raising it shrinks the margin.
+    kept_right_share: float = 0.95
+    # The highest threshold that the margin alone may set. Raising it makes good models stricter.
+    max_margin_threshold: float = 0.9
+    # The lowest threshold of all. Raising it makes unsure models accept less.
+    min_threshold: float = 0.6
 
 
-def predict(folder: Path, samples: list[Sample]) -> Predictions:
+THRESHOLDS = ThresholdSettings()
+
+
+def evenly_spaced(items: list[ItemT], max_count: int) -> list[ItemT]:
+    """Return every n-th item, with the smallest n that gives at most `max_count` of them."""
+    return items[:: max(math.ceil(len(items) / max_count), 1)]
+
+
+def evaluate_model(folder: Path, samples: list[Sample]) -> Evaluation:
+    """Run the model in `folder` on each sample, as the node would, and time it."""
     classifier = Classifier(folder)
-    actions, times = [], []
+    predictions, times_ms = [], []
     for sample in track(samples, f"running {classifier.manifest.precision}"):
-        left, right = sample.left.read(), sample.right.read() if sample.right else None
+        left = sample.left.read()
+        right = sample.right.read() if sample.right else None
         started = time.perf_counter()
-        actions.append(classifier.classify(left, right))
-        times.append((time.perf_counter() - started) * 1e3)
-    return Predictions(actions, [sample.label for sample in samples], statistics.median(times))
+        action = classifier.classify(left, right)
+        times_ms.append((time.perf_counter() - started) * 1e3)
+        predictions.append(Prediction(sample.label, action.label, action.score, action.accepted))
+    return Evaluation(
+        predictions,
+        samples,
+        title=folder.resolve().name,
+        tree=str(classifier.manifest.tree),
+        ms_a_pair=statistics.median(times_ms),
+    )
 
 
-def evenly_spaced(items: list[ItemT], most: int) -> list[ItemT]:
-    return items[:: max(math.ceil(len(items) / most), 1)]
+def lowest_safe_threshold(predictions: list[Prediction]) -> float:
+    """Return the lowest threshold at which few enough of the wrong predictions are accepted."""
+    scores = np.array([each.score for each in predictions])
+    is_right = np.array([each.is_right for each in predictions], bool)
+    return threshold_above_errors(scores, is_right, THRESHOLDS.max_wrong_rate)
 
 
-def calibrated(
-    manifest: DiverManifest, by_precision: dict[str, Predictions], split: str
+def choose_threshold(predictions: list[Prediction]) -> float:
+    """Return a threshold that keeps wrong signs rare, with a margin for errors not yet seen.
+
+    The margin gives up the least sure of the right answers. That costs no command, because a diver
+    holds a sign for many frames.
+    """
+    signs = [each for each in predictions if each.label != NONE]
+    scores = np.array([each.score for each in signs])
+    is_right = np.array([each.is_right for each in signs], bool)
+    margin = threshold_keeping(scores, is_right, THRESHOLDS.kept_right_share)
+    if margin is None:  # no sign was read rightly
+        return 1.0
+    margin = round(min(margin, THRESHOLDS.max_margin_threshold), 4)
+    return min(max(lowest_safe_threshold(signs), margin, THRESHOLDS.min_threshold), 1.0)
+
+
+def calibrate_manifest(
+    manifest: DiverManifest, by_precision: Mapping[str, Evaluation], split: str
 ) -> DiverManifest:
-    """With the threshold of its own precision's predictions, and each precision's accuracy."""
-    own = by_precision[manifest.precision]
+    """Return the manifest with a threshold, and with the held-back accuracy of each precision.
+
+    The threshold comes from the evaluation of the manifest's own precision. `split` says in words
+    which samples were held back.
+    """
+    predictions = by_precision[manifest.precision].predictions
     figures = {
         "split": f"{split}; they set the threshold",
-        "samples": len(own.truth),
+        "samples": len(predictions),
         **{f"accuracy_{name}": round(each.accuracy, 4) for name, each in by_precision.items()},
     }
-    changes = {"threshold": own.threshold(), "figures": {"held_back": figures}}
+    changes = {"threshold": choose_threshold(predictions), "figures": {"held_back": figures}}
     return manifest.model_copy(update=changes)

@@ -1,4 +1,4 @@
-"""What to train, and how."""
+"""The options that say which model to train, and how. This module does not need PyTorch."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,30 +17,35 @@ _TITLES = {"regular": "Regular", "mc": "MC", "dare": "DARE"}
 
 @dataclass(frozen=True)
 class Recipe:
-    """None means the preset's own choice."""
+    """The command line's training options. A field that is None takes the preset's own choice."""
 
-    preset: Preset = "default"
+    preset: Preset = "default"  # `default` fine-tunes the backbone, and `paper` freezes it
     backbone: str = "resnet18"
-    weights: Path | None = None
+    weights: Path | None = None  # the backbone's pretrained weights, instead of a download
+    # `regular` has one view and one classifier, `mc` has two views, and `dare` adds the tree.
     variant: Variant = "dare"
-    tree: str | None = None
-    size: int | None = None
-    head_width: int | None = None
+    tree: str | None = None  # `paper`, `flat`, `auto` or the path of a YAML file
+    size: int | None = None  # pixels on the side of the network's input
+    head_width: int | None = None  # the width of the classifiers' hidden layers
     epochs: float | None = None
-    precision: Precision = "auto"
+    precision: Precision = "auto"  # `auto` takes int8 if it is faster and as accurate
     device: str = "cpu"
     seed: int = 0
 
     @property
     def title(self) -> str:
+        """The model's name in reports, such as `resnet18 DARE (auto)`."""
         tree = f" ({Path(self.tree).name})" if self.tree else ""
         return f"{self.backbone} {_TITLES[self.variant]}{tree}"
 
     def identity(self) -> tuple[object, ...]:
-        """What a checkpoint depends on: not the device, but any edit of the files named."""
+        """Return all that a checkpoint depends on, so that a changed recipe never resumes one.
+
+        An edit of the weights or the tree file counts. The device and the precision do not.
+        """
         files = [Path(name) for name in (self.weights, self.tree) if name]
-        edits = [path.stat().st_mtime_ns for path in files if path.is_file()]
-        return replace(self, device="", precision="auto"), edits
+        modified_times = [path.stat().st_mtime_ns for path in files if path.is_file()]
+        return replace(self, device="", precision="auto"), modified_times
 
 
 def each_model(
@@ -49,7 +54,10 @@ def each_model(
     variants: list[str] | None,
     trees: list[str] | None = None,
 ) -> list[Recipe]:
-    """Every backbone as every variant, with a DARE for each tree: by default the paper's nine."""
+    """Return `base` with every combination of backbone and variant: by default the paper's nine.
+
+    The variant `dare` comes once for each of the `trees`.
+    """
     if unknown := set(variants or ()) - set(_TITLES):
         raise InputError(f"unknown variant {min(unknown)!r}: use regular, mc or dare")
     return [

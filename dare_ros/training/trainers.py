@@ -1,4 +1,4 @@
-"""The three ways in which `dare train` makes a model, behind one protocol."""
+"""Choose among the three kinds of training that `dare train` can do."""
 
 from pathlib import Path
 from typing import Protocol
@@ -14,15 +14,24 @@ from onboard_common.training.loop import find_device
 
 
 class Trainer(Protocol):
-    credits: list[str]  # for the weights that it starts from
-    identity: object  # what its checkpoints depend on, besides the data
+    """Makes a model folder from a data set."""
+
+    credits: list[str]  # acknowledge the weights that it starts from
+    identity: object  # all that its checkpoints depend on, besides the data
 
     def train(self, data: Dataset, folder: Path, work: Path) -> DiverManifest:
-        """Write a model's files into `folder`, resuming from `work`. No test folder is read."""
+        """Write the model's networks into `folder`, and return its manifest for the caller to save.
+
+        `work` holds the checkpoints from which it resumes. Test samples never train.
+        """
 
 
 def choose_trainer(recipe: Recipe, start: Path | None, hands: bool, output: Path) -> Trainer:
-    """Raises InputError for options that do not go together, before any data is read."""
+    """Return the trainer that the options ask for, or raise InputError if they do not fit together.
+
+    With `start`, the model in that folder is taught. With `hands`, a new hand model is trained.
+    Otherwise the recipe describes a whole-frame model.
+    """
     find_device(recipe.device)
     if not start and not hands:
         return WholeFrameTrainer(recipe)

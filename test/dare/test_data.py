@@ -1,3 +1,5 @@
+"""Reading labelled data in each layout, grouping it into runs, and splitting it."""
+
 import contextlib
 import shutil
 from collections import Counter
@@ -22,20 +24,22 @@ def load(*sources, tables=()):
         return data
 
 
-def counts(data):
+def label_counts(data):
     return Counter(sample.label for sample in data.samples)
 
 
-def test_the_release_zipped_or_unpacked_with_poses(caddy_tree, tmp_path):
+def test_the_caddy_release_is_read_zipped_or_unpacked_together_with_pose_folders(
+    caddy_tree, tmp_path
+):
     poses = write_class_folders(tmp_path / "poses", 1, 2, labels=["Free swim"])
     unpacked = load(caddy_tree, poses)
-    assert counts(unpacked) == dict.fromkeys(SHAPES, 12) | {"free_swim": 2}
+    assert label_counts(unpacked) == dict.fromkeys(SHAPES, 12) | {"free_swim": 2}
     assert unpacked.samples[-3].hands == (((1, 2, 4, 6), (5, 6, 12, 14)), ())
     shutil.make_archive(tmp_path / "release", "zip", caddy_tree)
     assert load(tmp_path / "release.zip", poses).fingerprint == unpacked.fingerprint
 
 
-def test_class_folders_zipped_with_their_parent(shapes, tmp_path):
+def test_class_folders_are_read_from_a_zip_of_their_parent(shapes, tmp_path):
     shutil.make_archive(tmp_path / "signs", "zip", shapes.parent, shapes.name)
     assert load(tmp_path / "signs.zip").fingerprint == load(shapes).fingerprint
 
@@ -46,9 +50,9 @@ def test_missing_and_damaged_images_are_named(caddy_tree, tmp_path, capsys):
     gone.unlink()
     cut.write_bytes(cut.read_bytes()[:700])
     assert len(load(root).samples) == 46
-    said = capsys.readouterr().err
-    assert f"{gone}: missing" in said
-    assert f"{cut}: damaged" in said
+    stderr = capsys.readouterr().err
+    assert f"{gone}: missing" in stderr
+    assert f"{cut}: damaged" in stderr
     for path in others:
         path.unlink()
     with pytest.raises(InputError, match="too many images"):
@@ -115,9 +119,9 @@ def bag(tmp_path):
     ],
     ids=["clean", "spreadsheet", "typed", "clock times"],
 )
-def test_a_bags_intervals_as_people_save_them(bag, tmp_path, text):
+def test_intervals_are_read_in_the_forms_that_people_save_them_in(bag, tmp_path, text):
     (tmp_path / "labels.csv").write_text(text, "utf-8", newline="")
-    assert counts(load(bag, tables=[tmp_path / "labels.csv"])) == {"Wave": 5, "boat": 15}
+    assert label_counts(load(bag, tables=[tmp_path / "labels.csv"])) == {"Wave": 5, "boat": 15}
 
 
 @pytest.mark.parametrize(
@@ -139,7 +143,7 @@ def test_bad_intervals_name_their_line(bag, tmp_path, rows, cause):
 
 
 @given(st.integers(0, 99), st.integers(0, 59), st.integers(0, 5999))
-def test_times_read_back(hours, minutes, hundredths):
+def test_times_are_parsed_with_colons_or_a_decimal_comma(hours, minutes, hundredths):
     seconds = 3600 * hours + 60 * minutes + hundredths / 100
     for text in (
         f"{hours}:{minutes:02}:{hundredths / 100:05.2f}",
@@ -174,12 +178,12 @@ def test_splits_go_by_any_usual_name_and_never_become_classes(tmp_path):
         load(tmp_path)
 
 
-def test_the_fingerprint_follows_the_pictures(tmp_path):
+def test_the_fingerprint_changes_with_the_pictures(tmp_path):
     first, second = (write_class_folders(tmp_path / str(seed), 1, 1, seed) for seed in (0, 1))
     assert load(first).fingerprint != load(second).fingerprint
 
 
-def test_a_run_is_numbered_in_a_row_or_looks_alike_and_scenery_is_cut_into_blocks(tmp_path):
+def test_consecutive_or_similar_frames_form_a_run_and_long_runs_of_none_are_cut(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (4, 24, 24, 3), np.uint8)
     for number, picture in ((1, 0), (2, 1), (20, 2), (30, 2), (40, 3)):
         save_picture(tmp_path / "boat" / f"{number}.png", noise[picture])
@@ -188,7 +192,7 @@ def test_a_run_is_numbered_in_a_row_or_looks_alike_and_scenery_is_cut_into_block
     assert [each.run for each in load(tmp_path).samples] == [0, 0, 1, 1, 2, *[3] * 100, 4]
 
 
-def test_a_class_whose_last_run_is_most_of_it_trains_whole():
+def test_a_run_that_is_most_of_its_class_is_not_held_back():
     runs = {"boat": [0] * 30 + [1] * 30 + [2] * 30, "up": [3, 4] + [5] * 40}
     samples = [Sample(name, None, None, "", run=run) for name in runs for run in runs[name]]
     data = Dataset(samples, 64, "")

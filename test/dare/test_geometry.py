@@ -1,3 +1,5 @@
+"""Positions from disparities, and noticing from the pictures that the views are swapped."""
+
 import math
 from types import SimpleNamespace
 
@@ -16,7 +18,8 @@ from onboard_common.geometry.camera import Camera
 from onboard_common.images.file_tree import FileTree
 from onboard_common.images.frames import Frame
 
-FOCAL, BASELINE = 800.0, 0.12
+FOCAL = 800.0
+BASELINE = 0.12
 
 
 def camera_info(baseline=0.0, binning=0, crop=(0, 0, 0, 0)):
@@ -29,7 +32,9 @@ def camera_info(baseline=0.0, binning=0, crop=(0, 0, 0, 0)):
 
 
 def locate(box, disparity, left, right):
-    ranges, (width, height) = RangeEstimator(), (left or right).size
+    """Return the position of a hand with that box and disparity, between those two cameras."""
+    ranges = RangeEstimator()
+    width, height = (left or right).size
     blank = Frame(np.zeros((height, width, 3), np.uint8))
     ranges.begin(blank, blank, (left, right))
     return ranges.place_hand(box, disparity)
@@ -63,7 +68,7 @@ def test_a_hand_is_found_where_it_is_however_the_views_are_binned_and_cropped(
     assert position.range == pytest.approx(distance, rel=0.003)
 
 
-def test_what_cannot_be_known_is_unknown():
+def test_a_range_is_unknown_without_two_cameras_a_baseline_and_a_positive_disparity():
     left, right = Camera.rectified(camera_info()), Camera.rectified(camera_info(BASELINE))
     box = (600, 440, 680, 520)
     assert locate(box, 48, left, right).range == pytest.approx(2)
@@ -80,7 +85,7 @@ def test_real_pairs_show_which_way_round_they_are(data):
     }
 
 
-def test_pictures_with_no_depth_say_nothing():
+def test_pictures_with_no_depth_give_no_verdict_on_a_swap():
     scene, other = (Frame(textured_pair(seed)[0]) for seed in (0, 1))
     blank = Frame(np.zeros_like(scene.pixels))
     assert {looks_swapped(*pair) for pair in ((scene, scene), (scene, other), (blank, blank))} == {
@@ -88,7 +93,7 @@ def test_pictures_with_no_depth_say_nothing():
     }
 
 
-def test_one_odd_pair_is_no_swap_and_a_mended_camera_is_noticed():
+def test_the_swap_verdict_ignores_one_odd_pair_and_follows_a_lasting_change():
     left, right = map(Frame, textured_pair())
     check, verdicts = SwapCheck(), []
     for pairs in ([(right, left), (left, right)], [(right, left)] * 40, [(left, right)] * 40):

@@ -1,3 +1,5 @@
+"""Training data with hand boxes: YOLO and COCO exports, and YOLO files in class folders."""
+
 import json
 import shutil
 
@@ -9,12 +11,14 @@ from onboard_common.errors import InputError
 from onboard_common.images.recording import save_picture
 
 NAMES = ["1", "0", "Start comm", "diver", "hand"]  # a name need not be its class's number
-BOX, ROW = (20, 10, 60, 30), "0.4 0.4 0.4 0.4"
+BOX = (20, 10, 60, 30)
+YOLO_BOX = "0.4 0.4 0.4 0.4"  # the same box as YOLO writes it
+# The class numbers of each picture's boxes, and the label that the picture should get.
 PICTURES = {"a": [0, 3, 4], "b": [1], "c": [2, 2], "rest": [3, 4], "empty": [], "both": [0, 1]}
 LABELS = {"a": "1", "b": "0", "c": "Start comm", "rest": "none", "empty": "none"}
 
 
-def picture(path):
+def write_picture(path):
     save_picture(path, np.zeros((50, 100, 3), np.uint8))
 
 
@@ -22,8 +26,8 @@ def write_yolo(root, splits):
     for split in splits:
         (root / split / "labels").mkdir(parents=True)
         for name, kinds in PICTURES.items():
-            picture(root / split / "images" / f"{name}.png")
-            rows = "".join(f"{kind} {ROW}\n" for kind in kinds)
+            write_picture(root / split / "images" / f"{name}.png")
+            rows = "".join(f"{kind} {YOLO_BOX}\n" for kind in kinds)
             (root / split / "labels" / f"{name}.txt").write_text(rows)
     # As Roboflow does, whether or not it wrote that split.
     declared = "test: ../test/images\n" * ("train" in splits)
@@ -33,7 +37,7 @@ def write_yolo(root, splits):
 def write_coco(root, splits, pictures=PICTURES):
     for split in splits:
         for name in pictures:
-            picture(root / split / f"{name}.png")
+            write_picture(root / split / f"{name}.png")
         coco = {
             "images": [{"id": name, "file_name": f"{name}.png"} for name in pictures],
             "categories": [{"id": kind, "name": name} for kind, name in enumerate(NAMES)],
@@ -66,7 +70,7 @@ def test_an_exports_classes_are_the_signs_and_its_splits_hold(tmp_path, write, s
     assert "both.png" in capsys.readouterr().err
 
 
-def test_an_export_by_its_file_and_with_pairs(tmp_path):
+def test_an_export_is_read_from_its_json_file_with_its_stereo_pairs(tmp_path):
     write_coco(tmp_path, [""], {"a_left": [0], "a_right": [0], "b_left": [1], "new/c": []})
     pair, single = sorted(
         read_files(tmp_path / "_annotations.coco.json"), key=lambda s: s.left.name
@@ -87,7 +91,7 @@ def test_class_folders_take_the_boxes_of_hands(tmp_path, form):
     if form != "coco":
         (tmp_path / "_annotations.coco.json").unlink()
         for name in ("wave", "fist"):
-            (tmp_path / name / "a.txt").write_text(f"0 {ROW}")
+            (tmp_path / name / "a.txt").write_text(f"0 {YOLO_BOX}")
     if form == "named yolo":
         (tmp_path / "classes.txt").write_text("Hand\n")
     found = [(sample.label, boxes(sample)) for sample in read_files(tmp_path)]

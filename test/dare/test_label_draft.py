@@ -1,3 +1,5 @@
+"""The draft of labels that `dare classify --intervals-out` writes."""
+
 import csv
 from itertools import groupby
 
@@ -23,17 +25,16 @@ from onboard_common.errors import InputError
 BLANK = np.zeros((60, 80, 3), np.uint8)
 
 
-def holds_of(frames):
+def draft_rows(frames):
+    """Return the draft's rows for frames of (seconds, observation, picture)."""
     finder = HoldFinder()
     found = [finder.add(*frame) for frame in frames]
     return [each for each in (*found, finder.finish()) if each]
 
 
 def test_shapes_that_follow_each_other_in_a_raised_hand_are_told_apart():
-    dive, random = (
-        Dive(["five", "up", "two"], 2, lowers_hand=False, gloves="bare"),
-        np.random.default_rng(0),
-    )
+    dive = Dive(["five", "up", "two"], 2, lowers_hand=False, gloves="bare")
+    random = np.random.default_rng(0)
     frames, truth = [], {}
     for seconds in np.arange(OPENING + 0.1, dive.seconds - 2, 0.2):
         scene = dive.scene_at(seconds)
@@ -44,18 +45,19 @@ def test_shapes_that_follow_each_other_in_a_raised_hand_are_told_apart():
         seen = DiverObservation(Action("none", 1, False), Position(), raised=raised)
         frames.append((seconds, seen, scene.photograph(random, oversampling=1)))
         truth[seconds] = scene.label
-    shapes = [held for held in holds_of(frames) if held.label == "unknown"]
-    shown = [{truth[at] for at in truth if held.start <= at <= held.end} for held in shapes]
+    shapes = [row for row in draft_rows(frames) if row.label == "unknown"]
+    shown = [{truth[at] for at in truth if row.start <= at <= row.end} for row in shapes]
     assert shown == [{"five"}, {"up"}, {"two"}]
 
 
-def test_a_sign_is_one_row_through_doubt_and_a_long_rest_is_sampled():
+def test_unaccepted_frames_do_not_split_a_sign_and_a_long_rest_is_sampled():
+    # A question mark means that the sign was read but not accepted.
     labels = ["none"] * 400 + ["up"] * 4 + ["up?"] * 2 + ["up"] * 4 + ["two"] * 10 + ["down"] * 2
     actions = [Action(label.strip("?"), 0.9, label not in ("none", "up?")) for label in labels]
-    found = holds_of(
+    found = draft_rows(
         (n / 10, DiverObservation(each, Position()), BLANK) for n, each in enumerate(actions)
     )
-    assert [(held.start, held.end, held.label) for held in found] == [
+    assert [(row.start, row.end, row.label) for row in found] == [
         (0.2, 6, "none"),
         (30.2, 36, "none"),
         (40, 40.9, "up"),
@@ -74,12 +76,8 @@ def test_a_draft_reads_back_and_holds_no_formula(tmp_path_factory, labels, milli
             table.add(2 * row * step, (2 * row + 1) * step, label)
     for row, (interval, label) in enumerate(zip(read_intervals(path), labels, strict=True)):
         assert interval.label == label
-        assert (
-            interval.start
-            <= round(2 * row * step, 9)
-            < round((2 * row + 1) * step, 9)
-            < interval.end
-        )
+        first, last = round(2 * row * step, 9), round((2 * row + 1) * step, 9)
+        assert interval.start <= first < last < interval.end
     with path.open(encoding="utf-8-sig") as file:
         assert not any(cell[0] in "=+-@" for row in csv.reader(file) for cell in row)
 
@@ -114,5 +112,5 @@ def test_a_dives_draft_is_named_and_read_for_training(tmp_path):
         labels = [sample.label for sample in data.samples]
         wrong = sum(sample.label != truth[sample.seconds] for sample in data.samples)
     assert [label for label, _ in groupby(labels)] == ["none", "up", "none", "five", "none"]
-    assert wrong <= 2  # a hand may be all but in place
+    assert wrong <= 2  # a moving hand may already look like its sign
     assert "exists" in refusal(*classify)

@@ -4,19 +4,17 @@ import cv2
 import numpy as np
 import pytest
 
+from dare_ros.simulation.dive import BASELINE, FOCAL, stereo_cameras
 from dare_ros.simulation.swim import Swim
 from dare_ros.stereo.files import find_pairs
 from dare_ros.stereo.nearest import nearest_range
-from onboard_common.bags.writer import make_camera_info
-from onboard_common.geometry.camera import Camera
 from onboard_common.images.file_tree import FileTree
 
-FOCAL, BASELINE = 600, 0.12
-CAMERAS = [Camera.rectified(make_camera_info(640, 480, FOCAL, each, 0)) for each in (0, BASELINE)]
+CAMERAS = stereo_cameras()
 
 
-def photograph(seed, buddy_at=None):
-    """A diver 4.5 m away over a floor that is 2.9 m away or more, and perhaps a near buddy."""
+def render_views(seed, buddy_at=None):
+    """Render a diver 4.5 m away, a floor from 2.9 m on, and a buddy if their place is given."""
     swim = Swim(seed, buddy_at is not None)
     for swimmer, place in zip(swim.swimmers, ((-1.2, 0, 4.5), buddy_at), strict=False):
         swimmer.place = np.array(place, float)
@@ -26,13 +24,13 @@ def photograph(seed, buddy_at=None):
 
 @pytest.fixture(scope="module")
 def far_views():
-    return photograph(0)
+    return render_views(0)
 
 
 @pytest.mark.parametrize("metres", [0.3, 0.5, 1.0])
 @pytest.mark.parametrize("side", [-1, 0, 1])
-def test_a_near_diver_is_caught(metres, side):
-    views = photograph(side + 1, (0.4 * side * metres, 0, metres))
+def test_a_near_diver_gives_a_short_range(metres, side):
+    views = render_views(side + 1, (0.4 * side * metres, 0, metres))
     assert nearest_range(views, *CAMERAS) < 1.1 * metres
 
 
@@ -40,7 +38,9 @@ def test_a_near_diver_is_caught(metres, side):
 @pytest.mark.parametrize(
     ("columns", "texture"), [((0, 1000), 1), ((0, 400), 0), ((300, 1000), 0), ((600, 1000), 0)]
 )
-def test_a_dark_plain_thing_is_caught(far_views, metres, columns, texture):
+def test_a_near_dark_surface_with_little_or_no_texture_gives_a_short_range(
+    far_views, metres, columns, texture
+):
     random, views = np.random.default_rng(0), [view.copy() for view in far_views]
     surface = 25 + texture * cv2.resize(random.normal(size=(24, 50)), (1000, 480), None, 0, 0, 2)
     for view, shift in zip(views, (0, round(FOCAL * BASELINE / metres)), strict=True):
@@ -51,7 +51,7 @@ def test_a_dark_plain_thing_is_caught(far_views, metres, columns, texture):
 
 
 @pytest.mark.parametrize(("count", "radius"), [(0, 0), (200, 3), (20, 12)])
-def test_specks_and_bubbles_are_not_in_the_way(far_views, count, radius):
+def test_particles_and_bubbles_are_not_obstacles(far_views, count, radius):
     views, random = [view.copy() for view in far_views], np.random.default_rng(0)
     for x, y, disparity in random.integers((0, 0, 60), (640, 480, 320), (count, 3)).tolist():
         for view, shift in zip(views, (0, disparity), strict=True):

@@ -1,4 +1,4 @@
-"""The manual's page on own signs, from a bag to an order."""
+"""Teaching new signs with `dare train --from`, and the steps of docs/own_signs.md."""
 
 import csv
 import re
@@ -13,12 +13,12 @@ from support import run
 
 from benchmarks.divers.teaching import NEW_FORMS
 from dare_ros.caddian.language import load_language
-from dare_ros.divers.in_view import Diver, InView, RaisedHand
+from dare_ros.divers.findings import Diver, InView, RaisedHand
 from dare_ros.signs.classifier import Classifier
 from dare_ros.simulation.dive import Dive
 from dare_ros.simulation.signs import FORMS
-from dare_ros.training.teach.language_draft import draft_language
-from dare_ros.training.teach.showings import signers_hands
+from dare_ros.training.teach.hand_crops import signers_hands
+from dare_ros.training.teach.language_draft import draft_language, is_valid_name
 from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
 
@@ -27,7 +27,7 @@ SHOWN = ["start_comm", "follow_me", "end_comm"] * 10
 
 
 def name_the_signs(table, dive):
-    """As a person would, who knows what was shown when."""
+    """Correct the drafted labels, as a person would who knows what was shown when."""
     with table.open() as file:
         rows = list(csv.reader(file))
     assert [row[2] for row in rows].count("unknown") >= 0.8 * len(SHOWN)
@@ -39,6 +39,7 @@ def name_the_signs(table, dive):
 
 def test_the_page_leads_from_a_bag_to_an_own_order(ros, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The diver shows all three signs in shapes that CADDIAN lacks.
     for sign, form in zip(SHOWN, ("shaka", "horns", "ok"), strict=False):
         monkeypatch.setitem(FORMS, sign, NEW_FORMS[form])
     pool = Dive(SHOWN, 1, gloves="coloured")
@@ -48,15 +49,15 @@ def test_the_page_leads_from_a_bag_to_an_own_order(ros, tmp_path, monkeypatch):
     assert run(*review).stdout.endswith("commands: 0\n")
     name_the_signs(tmp_path / "pool.csv", pool)
     taught = run(*teach)
-    assert "Checked on the data's showings" in taught.stdout
+    assert "Checked on the data's repetitions" in taught.stdout
     assert "only a CADDIAN glove's open palm stops the vehicle" in taught.stderr
     assert read_image(tmp_path / "our_model.crops.png").height == 4 * 120
-    # What the launch file would start; upstream's launch is not installed everywhere.
-    given = dict(argument.split(":=") for argument in replay[4:])
+    # The launch file's nodes are started directly, since `ros2 launch` is not always installed.
+    arguments = dict(argument.split(":=") for argument in replay[4:])
     commands = ros.listen(DiverCommand, "diver/command")
-    ros.start("dare_node", model=given["model"], queue_depth=200)
-    ros.start("caddian_node", language=given["language"])
-    player = ros.start("bag_player", bag=given["bag"], feed="stereo", rate=4, wait=120)
+    ros.start("dare_node", model=arguments["model"], queue_depth=200)
+    ros.start("caddian_node", language=arguments["language"])
+    player = ros.start("bag_player", bag=arguments["bag"], feed="stereo", rate=4, wait=120)
     ros.wait(lambda: player.has_ended)
     ros.wait(lambda: commands)
     assert [(each.action, each.name) for each in commands[0].orders] == [
@@ -65,15 +66,15 @@ def test_the_page_leads_from_a_bag_to_an_own_order(ros, tmp_path, monkeypatch):
 
 
 def test_close_ups_are_taught_and_signs_that_look_alike_are_named(data, tmp_path, format_1_model):
-    """From the released model. `twin` is more pictures of `2`."""
+    """This teaches the model of release 0.1.0. The class `twin` holds more pictures of `2`."""
     digits = data / "hand_digits"
     for label, digit, first in (("0", 0, 0), ("5", 5, 0), ("2", 2, 0), ("twin", 2, 1)):
         for path in sorted((digits / f"train/{digit}").iterdir())[first::16]:
             save_picture(tmp_path / "data" / label / f"{path.stem}.png", read_image(path).bgr())
     (tmp_path / "model.crops.png").write_text("mine")
     options = ("--from", format_1_model, "--epochs", 2, "--output", tmp_path / "model")
-    said = run("dare", "train", tmp_path / "data", *options).stdout
-    alike = list(map(set, re.findall(r"Too alike to be safe: (\w+) is taken for (\w+)", said)))
+    printed = run("dare", "train", tmp_path / "data", *options).stdout
+    alike = list(map(set, re.findall(r"Too alike to be safe: (\w+) is taken for (\w+)", printed)))
     assert {"2", "twin"} in alike
     assert {"0", "5"} not in alike
     assert (tmp_path / "model.crops.png").read_text() == "mine"
@@ -87,7 +88,7 @@ def test_close_ups_are_taught_and_signs_that_look_alike_are_named(data, tmp_path
     assert model.classify(*map(Frame, scene.pair(np.random.default_rng(0)))).label == "carry"
 
 
-def test_a_given_split_checks_it_and_a_sign_that_replaces_the_stop_is_named(tmp_path):
+def test_the_test_split_checks_a_sign_shown_once_and_a_replaced_stop_is_reported(tmp_path):
     random = np.random.default_rng(0)
     for (split, seed), (name, sign) in product(
         (("train", 1), ("test", 2)), (("hello", "five"), ("snap", "photo"))
@@ -102,7 +103,7 @@ def test_a_given_split_checks_it_and_a_sign_that_replaces_the_stop_is_named(tmp_
     assert "so nothing stops the vehicle" in done.stderr
 
 
-def test_the_signer_is_who_raises_a_hand_and_not_a_nearer_diver_at_rest():
+def test_the_signer_is_the_diver_who_raises_a_hand_and_not_a_nearer_one_at_rest():
     near, far = (Diver(box, 0.9, up=(0, -1)) for box in ((0, 0, 300, 480), (400, 100, 600, 400)))
     idle = RaisedHand((100, 300, 150, 350), 0.9, may_be_idle=True)
     low, high = RaisedHand((430, 300, 470, 340), 0.8), RaisedHand((430, 120, 470, 160), 0.5)
@@ -126,3 +127,8 @@ def test_a_drafted_language_keeps_any_name_as_text(tmp_path, name):
     language = load_language(tmp_path / "own.yaml")
     assert list(language.orders) == [*load_language().orders, name]
     assert (language.digits["zero"], language.digits["7"], language.digits["two"]) == (0, 7, 2)
+
+
+def test_only_names_that_a_language_can_hold_are_drafted():
+    names = ["follow_me", "größer", "x" * 64, "follow me", "up,down", "x" * 65]
+    assert list(filter(is_valid_name, names)) == names[:3]

@@ -1,9 +1,11 @@
+"""Pairing left and right frames by their stamps."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dare_ros.stereo.pairing import LEFT, RIGHT, Pairer
 
-MS = 10**6
+MS = 10**6  # nanoseconds
 
 
 @given(st.lists(st.tuples(st.sampled_from([LEFT, RIGHT]), st.integers(0, 200))))

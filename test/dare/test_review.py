@@ -1,3 +1,5 @@
+"""The review page, the video and the overlays of a dive, from scripted_frames observations."""
+
 import re
 from contextlib import closing
 from pathlib import Path
@@ -26,15 +28,22 @@ from onboard_common.messages import stamp_of
 from onboard_common.sources import DropCounter, Shot
 
 START = 1_700_000_000 * 10**9
-HAND, BODY = (20.0, 20.0, 60.0, 60.0), (10.0, 5.0, 150.0, 115.0)
+HAND = (20.0, 20.0, 60.0, 60.0)
+BODY = (10.0, 5.0, 150.0, 115.0)
 SENT = "start_comm up two num_delimiter end_comm . start_comm end_comm . ."
 REFUSED = "start_comm down boat end_comm"
 
 
-def scripted(script, skew):
-    """A word lasts 1 s, and a rest follows. `?`: unsure; `.`: rest; `-`: lost; `!`: nobody.
+def scripted_frames(script, skew):
+    """Yield a frame and its observation for every 0.1 s of a script.
 
-    `palm` is a `five` of 4.5 s.
+    Each word lasts 1 s, and is followed by 0.5 s of rest. A word is a sign, or one of these:
+
+    - `SIGN?` is read with a low score, and is painted red so that its picture can be recognised.
+    - `.` is a rest, `-` is a second of lost frames, and `!` is a second with no diver in view.
+    - `palm` is a `five` of 4.5 s.
+
+    `skew` nanoseconds are added to every other stamp.
     """
     index = 0
     for word in f". . . . {script} . .".split():
@@ -56,15 +65,17 @@ def scripted(script, skew):
 
 
 def review(folder, script, output=None, results=None, skew=0):
+    """Play a script through the outputs of `dare classify`, and return the page's path."""
     with Run(Path("dive"), "pairs", 10, output, results, folder / "dive.html") as each_run:
         dive = DiveOutputs(each_run, DiveLog(SessionSettings(confirm_timeout=9), load_language()))
-        for shot, seen in scripted(script, skew):
+        for shot, seen in scripted_frames(script, skew):
             dive.add((shot, None), each_run.observe(shot, lambda each: each, seen))
         dive.finish()
     return folder / "dive.html"
 
 
 def replay(bag, page, wanted=None):
+    """Write the page of a bag of results, and return its path. `wanted` chooses a topic."""
     with Run(bag, "pairs", 10, report=page) as each_run:
         dive = DiveOutputs(each_run, DiveLog(SessionSettings(), load_language()))
         dive.replay(bag, result_topics(bag, MESSAGES, wanted, "--left-topic"), False)
@@ -109,7 +120,7 @@ def test_a_refusal_shows_the_frames_that_caused_it(tmp_path, script, reason, bla
     assert (pictures(page)[0][56, 56, 2] > 200) == ("?" in script)
 
 
-def test_a_broken_clock_is_told_of_once_for_each_fault(tmp_path):
+def test_a_broken_clock_gives_a_few_cards_and_not_one_for_each_frame(tmp_path):
     assert 0 < len(cards(review(tmp_path, "", skew=5 * 10**9))) <= 3
 
 
@@ -157,9 +168,9 @@ def test_one_of_two_vehicles_must_be_chosen(dive, tmp_path):
 
 def test_the_command_opens_a_released_bag_of_results(tmp_path):
     bag = Path(__file__).parents[1] / "common" / "bags_0.1.0" / "dive.mcap"
-    said = run("dare", "classify", bag, "--report", tmp_path / "a.html").stdout
+    printed = run("dare", "classify", bag, "--report", tmp_path / "a.html").stdout
     (sent,) = lanes(tmp_path / "a.html")["Messages"]
-    assert f"command 1: {sent.removeprefix('Sent: ')}" in said
+    assert f"command 1: {sent.removeprefix('Sent: ')}" in printed
     assert lanes(tmp_path / "a.html")["Held signs"][0] == "start_comm"
     assert "no images, so --output" in refusal("dare", "classify", bag, "--output", tmp_path / "b")
 
@@ -194,7 +205,7 @@ def test_the_videos_clock_runs(dive):
 
 
 def signs_and_starts(page):
-    """Each card's title, its start in seconds, and the signs that it shows as signed."""
+    """Return each card's title, its start in seconds, and the signs that it shows."""
     found = []
     for title, words, _ in cards(page):
         minutes, seconds = words.split()[0].split(":")

@@ -1,4 +1,4 @@
-"""What stereo cameras really do, put to one running dare_node."""
+"""The faults of real stereo cameras, played in turn to one running dare_node."""
 
 import math
 
@@ -21,12 +21,13 @@ from onboard_common.bags.formats.records import standard_types
 from onboard_common.bags.writer import make_camera_info
 from scripts.harness import private_ros
 
-NODE, SIDES = "dare_node", ("left", "right")
+NODE = "dare_node"
+SIDES = ("left", "right")
 BOAT = draw_pair("boat", np.random.default_rng(3))
 
 
 class Rig:
-    """The node, remapped to a camera of other names."""
+    """A running dare_node, and a stereo camera that publishes to it under remapped topics."""
 
     def __init__(self, ros, model):
         self.ros, self.diagnostics = ros, Diagnostics(ros, NODE)
@@ -34,22 +35,26 @@ class Rig:
         remaps = {f"{side}/image_rect_color": f"zed/{side}/image" for side in SIDES}
         self.process = ros.start(NODE, remaps=remaps, model=model)
         self.cameras = [ros.node.create_publisher(Image, topic, 5) for topic in remaps.values()]
-        self._infos = [
+        self._info_publishers = [
             ros.node.create_publisher(CameraInfo, f"zed/{side}/camera_info", 5) for side in SIDES
         ]
-        self.seconds, self._sent, self.lenses = 100.0, 0, []
+        self.seconds = 100.0  # the latest stamp
+        self.camera_infos = []  # the CameraInfos that are sent with each pair
+        self._sent = 0
 
     def restart(self, **parameters):
+        """Take the node through its lifecycle, so that it starts again with these parameters."""
         assert change_state(self.ros, NODE, "deactivate", "cleanup")
         self.ros.wait(lambda: not any(each.get_subscription_count() for each in self.cameras))
         assert all(each.successful for each in set_parameters(self.ros, NODE, **parameters))
         assert change_state(self.ros, NODE, "configure", "activate")
 
     def send(self, *views, encoding="bgr8", skew=0.003, step=0.1):
+        """Publish the views, `step` seconds after the last ones and `skew` seconds apart."""
         self.seconds += step
         self._sent += 1
-        for publisher, lens in zip(self._infos, self.lenses, strict=False):
-            publisher.publish(bytes(standard_types().serialize_cdr(lens, lens.__msgtype__)))
+        for publisher, info in zip(self._info_publishers, self.camera_infos, strict=False):
+            publisher.publish(bytes(standard_types().serialize_cdr(info, info.__msgtype__)))
         for side, view in enumerate(views):
             image = ros_image(view, encoding, self.seconds + side * skew)
             image.header.frame_id = f"{SIDES[side]} {self._sent}"
@@ -57,7 +62,7 @@ class Rig:
         self.ros.spin(0.05)
 
     def ask(self, *views, **how):
-        """The action for these views, which are repeated until it comes."""
+        """Send these views again and again until the node answers, and return its action."""
         asked = set()
 
         def answers():
@@ -130,10 +135,10 @@ def test_swapped_views_are_named_from_the_pictures(rig):
 
 
 def test_swapped_views_are_named_from_the_camera_info_beside_the_images(rig):
-    rig.lenses = [make_camera_info(64, 64, 50, baseline, 0) for baseline in (0.12, 0)]
+    rig.camera_infos = [make_camera_info(64, 64, 50, baseline, 0) for baseline in (0.12, 0)]
     _, values = rig.diagnostics.says("left and right are swapped", lambda: rig.send(*BOAT))
     assert int(values["dropped (swapped)"])
-    rig.lenses.reverse()
+    rig.camera_infos.reverse()
     rig.diagnostics.wait(lambda _, values: values["calibrated"] == "True", lambda: rig.ask(*BOAT))
 
 
@@ -169,7 +174,7 @@ def test_the_shipped_model_places_a_rendered_hand_and_a_released_one_names_grey_
     assert (action.hand_known, action.bearing_known, action.range_known) == (True, False, False)
     box = (action.hand_x_min, action.hand_y_min, action.hand_x_max, action.hand_y_max)
     assert box == pytest.approx(scene.boxes(scene.held_up)[0], abs=25)
-    rig.lenses = [make_camera_info(640, 480, scene.focal, b, 0) for b in (0, scene.baseline)]
+    rig.camera_infos = [make_camera_info(640, 480, scene.focal, b, 0) for b in (0, scene.baseline)]
     rig.ros.wait(lambda: rig.ask(*views).range_known)
     action = rig.ask(*views)
     right, down, ahead = scene.held_up[0].capsules[:, :3].mean(0)
@@ -181,6 +186,6 @@ def test_the_shipped_model_places_a_rendered_hand_and_a_released_one_names_grey_
     rig.diagnostics.says("the image is grey", lambda: rig.send(*greys, encoding="mono8"))
 
 
-def test_it_has_come_through_all_that(rig):
+def test_the_node_survived_every_case_and_exits_cleanly(rig):
     assert rig.process.stop() == 0
     assert "Traceback" not in rig.process.output

@@ -1,7 +1,10 @@
+"""Training, exporting, evaluating and timing whole-frame models."""
+
 import json
 import signal
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,15 +15,13 @@ from sensor_msgs.msg import Image
 from sklearn import metrics
 from support import SHAPES, draw_pair, json_lines, refusal, ros_image, run, write_class_folders
 
-from dare_ros.signs.action import Action
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.frame_reader import FrameReader
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.backbones import load_backbone
-from dare_ros.training.calibration import Predictions, predict
+from dare_ros.training.calibration import choose_threshold, evaluate_model
 from dare_ros.training.data.dataset import open_dataset
-from dare_ros.training.data.samples import Sample
-from dare_ros.training.evaluation.measures import Answer, Result
+from dare_ros.training.evaluation.measures import Evaluation, Prediction
 from dare_ros.training.export import export_model
 from dare_ros.training.recipe import Recipe, each_model
 from dare_ros.training.whole_frame.fitter import TreeFitter, architecture_for
@@ -50,16 +51,8 @@ def test_the_default_recipe_learns_and_calibrates(shapes, shape_model, tmp_path)
     manifest = Classifier(shape_model).manifest
     assert str(manifest.tree) == "(none | ((start_comm | end_comm) | boat))"
     assert manifest.figures["held_back"]["samples"] == 40
-    (report,) = json_lines(
-        "dare",
-        "evaluate",
-        shapes,
-        "--model",
-        shape_model,
-        "--json",
-        "--output",
-        tmp_path / "report",
-    )
+    options = ("--model", shape_model, "--json", "--output", tmp_path / "report")
+    (report,) = json_lines("dare", "evaluate", shapes, *options)
     (result,) = report["models"]
     assert report["split"] == "the data's own test folder"
     assert (result["samples"], result["wrong_accepted"]) == (24, 0)
@@ -86,7 +79,7 @@ def test_views_of_different_sizes_are_refused(shape_model):
     ids=lambda recipe: f"{recipe.preset} {recipe.title}",
 )
 def test_each_model_exports_equal_to_pytorch_and_runs_in_the_node(recipe, weight_files, ros):
-    recipe = Recipe(**vars(recipe) | {"weights": weight_files[recipe.backbone]})
+    recipe = replace(recipe, weights=weight_files[recipe.backbone])
     with open_dataset([write_class_folders(ros.scratch / "data", 1, 2)], [], BagOptions()) as data:
         fitter = TreeFitter(recipe, data, ros.scratch)
         trained = fitter.train(data.trainable, ros.scratch)
@@ -96,9 +89,8 @@ def test_each_model_exports_equal_to_pytorch_and_runs_in_the_node(recipe, weight
         expected = fitter.predict(trained, data.trainable)
     assert manifest.architecture.views == (1 if recipe.variant == "regular" else 2)
     assert len(list(manifest.tree.nodes())) == (3 if recipe.variant == "dare" else 1)
-    exported = [
-        (each.label, each.score) for each in predict(ros.scratch / "model", data.samples).actions
-    ]
+    evaluation = evaluate_model(ros.scratch / "model", data.samples)
+    exported = [(each.label, each.score) for each in evaluation.predictions]
     assert [label for label, _ in exported] == [label for label, _ in expected]
     assert [score for _, score in exported] == pytest.approx(
         [score for _, score in expected], abs=2e-3
@@ -119,11 +111,8 @@ def test_each_model_exports_equal_to_pytorch_and_runs_in_the_node(recipe, weight
 def test_alexnet_is_the_papers_and_takes_only_its_own_weights(weight_files):
     backbone = load_backbone("alexnet", False, weight_files["alexnet"])
     architecture = architecture_for(Recipe("paper", "alexnet"), backbone, 2, 640)
-    assert (architecture.input_size, architecture.hidden, backbone.width_at(227)) == (
-        227,
-        (4096, 4096),
-        9216,
-    )
+    assert (architecture.input_size, architecture.hidden) == (227, (4096, 4096))
+    assert backbone.width_at(227) == 9216
     assert torch.equal(
         backbone.extractor.body[0].weight, torch.load(weight_files["alexnet"])["features.0.weight"]
     )
@@ -138,29 +127,10 @@ def test_compare_names_its_split_and_what_it_could_not_run(caddy_tree, tmp_path,
     (tmp_path / "hub/checkpoints/alexnet-owt-7be5be79.pth").write_bytes(b"cut")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     (tmp_path / "mine.yaml").write_text("[[none, boat], [start_comm, end_comm]]")
-    models = (
-        "--backbone",
-        "resnet18",
-        "--backbone",
-        "alexnet",
-        "--tree",
-        "auto",
-        "--tree",
-        tmp_path / "mine.yaml",
-    )
-    (report,) = json_lines(
-        "dare",
-        "compare",
-        caddy_tree,
-        *models,
-        "--size",
-        64,
-        "--folds",
-        2,
-        "--json",
-        "--output",
-        tmp_path / "out",
-    )
+    backbones = ("--backbone", "resnet18", "--backbone", "alexnet")
+    trees = ("--tree", "auto", "--tree", tmp_path / "mine.yaml")
+    options = ("--size", 64, "--folds", 2, "--json", "--output", tmp_path / "out")
+    (report,) = json_lines("dare", "compare", caddy_tree, *backbones, *trees, *options)
     assert report["split"] == "2 folds that keep each run together"
     assert [each["model"] for each in report["models"]] == [
         f"resnet18 {name}" for name in ("Regular", "MC", "DARE (auto)", "DARE (mine.yaml)")
@@ -171,54 +141,34 @@ def test_compare_names_its_split_and_what_it_could_not_run(caddy_tree, tmp_path,
 
 
 def test_an_interrupted_run_leaves_no_model_and_resumes(shapes, tmp_path):
-    command = [
-        "dare",
-        "train",
-        shapes,
-        "--preset",
-        "paper",
-        "--size",
-        64,
-        "--epochs",
-        80,
-        "--output",
-        tmp_path / "model",
-    ]
+    options = ("--preset", "paper", "--size", 64, "--epochs", 80, "--output", tmp_path / "model")
+    command = ["dare", "train", shapes, *options]
     with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL) as process:
         while not list(tmp_path.glob(".*/RootNet.head")):
             assert process.poll() is None
             time.sleep(0.02)
         process.send_signal(signal.SIGTERM)
     assert not (tmp_path / "model").exists()
-    said = run(*command).stderr
-    assert "resuming" in said
-    assert "GB of disk" in said
-    assert "RootNet (" not in said
+    stderr = run(*command).stderr
+    assert "resuming" in stderr
+    assert "GB of disk" in stderr
+    assert "RootNet (" not in stderr
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     assert sorted(Classifier(tmp_path / "model").manifest.labels) == sorted(SHAPES)
     with open_dataset([shapes], [], BagOptions()) as data:
-        assert predict(tmp_path / "model", data.at(data.test)).accuracy > 0.9
+        assert evaluate_model(tmp_path / "model", data.at(data.test)).accuracy > 0.9
 
 
 def test_another_timm_backbone_trains_in_int8(shapes, tmp_path):
-    options = (
-        "--backbone",
-        "mobilenetv3_small_100.lamb_in1k",
-        "--precision",
-        "int8",
-        "--epochs",
-        1,
-    )
-    run("dare", "train", shapes, *options, "--output", tmp_path / "model")
+    options = ("--backbone", "mobilenetv3_small_100.lamb_in1k", "--precision", "int8")
+    run("dare", "train", shapes, *options, "--epochs", 1, "--output", tmp_path / "model")
     classifier = Classifier(tmp_path / "model")
     assert classifier.manifest.precision == "int8"
-    assert (
-        classifier.classify(*map(Frame, draw_pair("boat", np.random.default_rng(0)))).label
-        in SHAPES
-    )
+    pair = draw_pair("boat", np.random.default_rng(0))
+    assert classifier.classify(*map(Frame, pair)).label in SHAPES
 
 
-def test_mistakes_are_one_line(shapes, tmp_path):
+def test_a_wrong_model_or_device_gives_a_one_line_error_and_no_files(shapes, tmp_path):
     assert "no such folder" in refusal("dare", "classify", shapes, "--model", tmp_path / "absent")
     assert "--device" in refusal(
         "dare", "train", shapes, "--device", "cuda:99", "--output", tmp_path / "model"
@@ -233,20 +183,20 @@ def test_benchmark_times_a_model_beside_eager_pytorch(shape_model):
 
 
 def test_the_threshold_shuts_out_wrong_signs():
-    leaves = [("up", 0.99)] * 50 + [("down", 0.95), ("none", 0.999)]
-    actions = [Action(label, score, True) for label, score in leaves]
-    assert 0.95 < Predictions(actions, ["up"] * 52).threshold() < 0.99
-    assert Predictions(actions[:50], ["up"] * 50).threshold() == 0.9
+    right = [Prediction("up", "up", 0.99)] * 50
+    wrong_sign, missed_sign = Prediction("up", "down", 0.95), Prediction("up", "none", 0.999)
+    assert 0.95 < choose_threshold([*right, wrong_sign, missed_sign]) < 0.99
+    assert choose_threshold(right) == 0.9
+    assert choose_threshold([wrong_sign]) == choose_threshold([missed_sign]) == 1
 
 
 def test_the_measures_equal_scikit_learns():
-    true, given = np.random.default_rng(0).choice(list("abc"), (2, 200)).tolist()
-    answers = [
-        Answer(Sample(label, None, None, ""), answer, 1.0)
-        for label, answer in zip(true, given, strict=True)
-    ]
-    summary = Result("", answers, 0, "").summary()
-    assert summary["ccr"] == pytest.approx(100 * metrics.accuracy_score(true, given))
-    assert summary["macro_f1"] == pytest.approx(metrics.f1_score(true, given, average="macro"))
-    one_against_rest = metrics.balanced_accuracy_score(np.equal(true, "b"), np.equal(given, "b"))
+    true, predicted = np.random.default_rng(0).choice(list("abc"), (2, 200)).tolist()
+    predictions = [Prediction(*labels, 1.0) for labels in zip(true, predicted, strict=True)]
+    summary = Evaluation(predictions).summary()
+    assert summary["ccr"] == pytest.approx(100 * metrics.accuracy_score(true, predicted))
+    assert summary["macro_f1"] == pytest.approx(metrics.f1_score(true, predicted, average="macro"))
+    one_against_rest = metrics.balanced_accuracy_score(
+        np.equal(true, "b"), np.equal(predicted, "b")
+    )
     assert summary["classes"]["b"]["balanced_accuracy"] == pytest.approx(one_against_rest)

@@ -1,4 +1,8 @@
-"""Hand boxes in YOLO or COCO form: an export whose classes are signs, or beside class folders."""
+"""Read samples with hand boxes in YOLO or COCO form.
+
+The sign comes from one of two places. In an export from a labelling tool, it is the class of a box.
+If the boxes only say "hand", or lie in bare YOLO files, it is the name of the picture's folder.
+"""
 
 import re
 from collections.abc import Callable
@@ -20,13 +24,16 @@ from onboard_common.progress import note
 from onboard_common.training.box_labels import LabelledImage, read_box_labels, read_yolo_rows
 from onboard_common.training.box_splits import NoSplitError
 
+# The files by which a YOLO export is recognised.
 _YOLO_FILE = re.compile(r"data(set)?\.ya?ml|[^/]*\.names|classes\.txt|(.*/)?labels/.*\.txt")
+# Class names that are no signs.
 _HAND = re.compile(r"((left|right)_)?(hand|glove)s?")
 _BODY = re.compile(r"(diver|person|head|face|body)s?")
+_EXPORT_FOLDERS = {"images", "data"}  # an export's own folders, which name no class
 
 
 def is_export(tree: FileTree) -> bool:
-    """A zip file may wrap it in one more folder."""
+    """Return whether the files are a YOLO or COCO export. A zip may wrap it in one more folder."""
     names = [*tree.names, *(name.partition("/")[2] for name in tree.names if tree.root.is_file())]
     tables = (tree.read(name) for name in tree.names if name.lower().endswith(".json"))
     return any(map(_YOLO_FILE.fullmatch, names)) or any(
@@ -35,31 +42,34 @@ def is_export(tree: FileTree) -> bool:
 
 
 def read_export(path: Path, read_class_folders: Callable[[FileTree], list[Sample]]) -> list[Sample]:
-    """If its classes are only hands, the pictures' folders name the signs."""
+    """Return the samples of an export, given its folder or its YAML or JSON file.
+
+    If no box names a sign, `read_class_folders` supplies the labels, and the export the hands.
+    """
     if path.suffix.lower() == ".zip":
         raise InputError(f"{path}: unpack a YOLO or COCO export, and name its folder")
-    images, scored = _images_of(path)
+    images, test_paths = _read_all_splits(path)
     tree = FileTree(path if path.is_dir() else path.parent)
     if any(map(_signs_in, images.values())):
-        return _labelled_by_boxes(images, scored, tree)
+        return _labelled_by_boxes(images, test_paths, tree)
     samples: list[Sample] = []
     with suppress(InputError):
         samples = read_class_folders(tree)
-    if not {sample.label for sample in samples} - {"images", "data"}:
+    if not {sample.label for sample in samples} - _EXPORT_FOLDERS:
         raise InputError(f"{path}: no box names a sign: make each sign a class, or a folder")
 
     def hands(picture: Picture) -> list[Array]:
-        boxes = image.boxes if (image := images.get(_place(picture))) else {}
+        boxes = image.boxes if (image := images.get(_path_of(picture))) else {}
         return [box for name in boxes if _HAND.fullmatch(label_key(name)) for box in boxes[name]]
 
     return [
-        _with_hands(replace(each, is_test=each.is_test or _place(each.left) in scored), hands)
+        _with_hands(replace(each, is_test=each.is_test or _path_of(each.left) in test_paths), hands)
         for each in samples
     ]
 
 
 def with_boxes_beside(samples: list[Sample]) -> list[Sample]:
-    """With the signing hands of each picture's YOLO file, if it has one."""
+    """Return the samples, with the hand boxes of any YOLO file `NAME.txt` beside their pictures."""
 
     def hands(picture: Picture) -> list[Array]:
         file = Path(str(picture)).with_suffix(".txt")
@@ -77,12 +87,13 @@ def with_boxes_beside(samples: list[Sample]) -> list[Sample]:
     return [_with_hands(sample, hands) for sample in samples]
 
 
-def _place(picture: Picture) -> Path:
+def _path_of(picture: Picture) -> Path:
     return Path(str(picture)).resolve()
 
 
-def _images_of(path: Path) -> tuple[dict[Path, LabelledImage], set[Path]]:
-    """Every split's, and those that never train. Data that is not split comes for each split."""
+def _read_all_splits(path: Path) -> tuple[dict[Path, LabelledImage], set[Path]]:
+    """Return the images of all splits by their paths, and the paths of those that never train."""
+    # An export with no splits is returned for each of the three, so all of it trains.
     splits: dict[str, dict[Path, LabelledImage]] = {"train": {}, "val": {}, "test": {}}
     for name in splits:
         with suppress(NoSplitError):
@@ -92,6 +103,7 @@ def _images_of(path: Path) -> tuple[dict[Path, LabelledImage], set[Path]]:
 
 
 def _signs_in(image: LabelledImage) -> list[str]:
+    """Return the names of the image's boxed classes that are signs."""
     keys = {label_key(name): name for name, boxes in image.boxes.items() if len(boxes)}
     return [
         name
@@ -101,25 +113,30 @@ def _signs_in(image: LabelledImage) -> list[str]:
 
 
 def _labelled_by_boxes(
-    images: dict[Path, LabelledImage], scored: set[Path], tree: FileTree
+    images: dict[Path, LabelledImage], test_paths: set[Path], tree: FileTree
 ) -> list[Sample]:
+    """Return samples that are labelled by their boxes' class. No box of a sign means `none`."""
+
     def hands(picture: Picture) -> list[Array]:
-        image = images[_place(picture)]
+        image = images[_path_of(picture)]
         return [box for name in _signs_in(image) for box in image.boxes[name]]
 
-    partners = {_place(left): _place(right) for left, right in find_pairs(tree) if right}
-    partners = {left: right for left, right in partners.items() if {left, right} <= images.keys()}
-    boxed = {path.parent for path in images if any(map(len, images[path].boxes.values()))}
+    right_paths = _stereo_partners(tree, images)
+    folders_with_boxes = {
+        path.parent for path in images if any(map(len, images[path].boxes.values()))
+    }
     samples, unclear = [], []
-    for path in map(Path, in_natural_order(map(str, images.keys() - partners.values()))):
+    for path in map(Path, in_natural_order(map(str, images.keys() - right_paths.values()))):
         signs = _signs_in(images[path])
-        # A folder in which nobody drew a box is unlabelled, and not all rests.
-        is_looked_at = path.parent in boxed or label_key(path.parent.name) == NONE
-        if len(signs) > 1 or not is_looked_at or UNKNOWN in map(label_key, signs):
+        # A folder in which nobody drew a box has not been labelled, so it is not taken for rests.
+        is_labelled = path.parent in folders_with_boxes or label_key(path.parent.name) == NONE
+        if len(signs) > 1 or not is_labelled or UNKNOWN in map(label_key, signs):
             unclear.append(path)
             continue
-        right = Picture(tree, str(partners[path])) if path in partners else None
-        sample = Sample([*signs, NONE][0], Picture(tree, str(path)), right, "", "", path in scored)
+        left = Picture(tree, str(path))
+        right = Picture(tree, str(right_paths[path])) if path in right_paths else None
+        label = signs[0] if signs else NONE
+        sample = Sample(label, left, right, scenario="", is_test=path in test_paths)
         samples.append(_with_hands(sample, hands))
     if unclear:
         cause = f"with several signs or an `{UNKNOWN}` one, or in a folder with no box"
@@ -129,11 +146,17 @@ def _labelled_by_boxes(
     return sorted(samples, key=lambda sample: sample.label)  # so that a run's frames are neighbours
 
 
+def _stereo_partners(tree: FileTree, images: dict[Path, LabelledImage]) -> dict[Path, Path]:
+    """Return each left view's right view, for the pairs of which the export lists both."""
+    pairs = ((_path_of(left), _path_of(right)) for left, right in find_pairs(tree) if right)
+    return {left: right for left, right in pairs if left in images and right in images}
+
+
 def _with_hands(sample: Sample, hands: Callable[[Picture], list[Array]]) -> Sample:
-    """`hands` gives a picture's boxes in fractions of it."""
+    """Return the sample with its hand boxes in pixels. `hands` gives them as shares of a picture."""
 
     def in_pixels(picture: Picture | None) -> tuple[Box, ...]:
-        with suppress(BadFrameError):  # it is named when the images are checked
+        with suppress(BadFrameError):  # it is reported later, when the images are checked
             if picture and (boxes := hands(picture)):
                 return tuple(map(tuple, np.multiply(boxes, 2 * picture.read().size).tolist()))
         return ()

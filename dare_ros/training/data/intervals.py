@@ -1,4 +1,4 @@
-"""A bag's labels: a CSV of `start,end,label`."""
+"""Read and write a recording's labels: a CSV table with the columns `start,end,label`."""
 
 import csv
 import math
@@ -20,22 +20,24 @@ from onboard_common.outputs import Draft
 from onboard_common.progress import warn
 
 COLUMNS = ("start", "end", "label")
+MAX_LINES_NAMED = 10  # in one warning
+# Seconds may have a decimal point, a decimal comma or an exponent. A time is `[[h:]m:]seconds`.
 _SECONDS = r"(?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _TIME = re.compile(rf"(?:(?:(\d{{1,4}}):)?(\d{{1,4}}):)?({_SECONDS}) ?s?", re.ASCII)
 
 
 @dataclass(frozen=True, order=True)
 class Interval:
-    """Seconds. The start belongs to it and the end does not."""
+    """A labelled stretch of a recording. Its start belongs to it, and its end does not."""
 
-    start: float
-    end: float
+    start: float  # seconds
+    end: float  # seconds
     label: str
-    line: int
+    line: int  # its line in the table, for error messages
 
 
 def parse_time(text: str) -> float:
-    """Seconds from `75.5`, `75,5`, `1:15.5` or `0:01:15.5`."""
+    """Return the seconds in `75.5`, `75,5`, `1:15.5` or `0:01:15.5`, or raise ValueError."""
     match = _TIME.fullmatch(text)
     if not match:
         raise ValueError(f"{text[:30]!r} is not a time: write seconds (75.5) or minutes (1:15.5)")
@@ -49,37 +51,46 @@ def parse_time(text: str) -> float:
 
 
 def read_intervals(path: Path) -> list[Interval]:
-    """In order, without the rows that a draft left `unknown`."""
+    """Return a table's intervals in order of time, without those that are still `unknown`.
+
+    Raises InputError, with the line's number, for a bad row or for two that overlap.
+    """
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     intervals = []
     for line, row in read_rows(data, str(path), COLUMNS):
         try:
-            if row[""]:
-                raise ValueError("more cells than the header has; write decimals with a point")
-            start, end = parse_time(row["start"]), parse_time(row["end"])
-            if end <= start:
-                raise ValueError(f"it ends at {row['end']}, not after its start at {row['start']}")
-            if not re.fullmatch(r"[^\x00-\x1f]+", row["label"]):
-                raise ValueError("the label must be one line of text")
-            label = from_text_cell(row["label"])
+            intervals.append(_parse_row(row, line))
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
-        intervals.append(Interval(start, end, label, line))
     if not intervals:
         raise InputError(f"{path}: no intervals")
     intervals.sort()
     for first, second in pairwise(intervals):
         if second.start < first.end:
             raise InputError(f"{path}: lines {first.line} and {second.line} overlap")
-    return _named(intervals, path)
+    return _without_unknown(intervals, path)
 
 
-def _named(intervals: list[Interval], path: Path) -> list[Interval]:
-    """An unnamed shape is neither a sign of its own nor a rest."""
+def _parse_row(row: dict[str, str], line: int) -> Interval:
+    """Return one row's interval, or raise ValueError with what is wrong."""
+    if row[""]:
+        raise ValueError("more cells than the header has; write decimals with a point")
+    start, end = parse_time(row["start"]), parse_time(row["end"])
+    if end <= start:
+        raise ValueError(f"it ends at {row['end']}, not after its start at {row['start']}")
+    if not re.fullmatch(r"[^\x00-\x1f]+", row["label"]):
+        raise ValueError("the label must be one line of text")
+    return Interval(start, end, from_text_cell(row["label"]), line)
+
+
+def _without_unknown(intervals: list[Interval], path: Path) -> list[Interval]:
+    """Drop, with a warning, the rows of a draft that nobody named. They are no sign and no rest."""
     named = [each for each in intervals if label_key(each.label) != UNKNOWN]
     if unnamed := [str(each.line) for each in intervals if label_key(each.label) == UNKNOWN]:
-        lines = ", ".join(unnamed[:10]) + ", ..." * (len(unnamed) > 10)
+        lines = ", ".join(unnamed[:MAX_LINES_NAMED])
+        if len(unnamed) > MAX_LINES_NAMED:
+            lines += ", ..."
         if all(label_key(each.label) == NONE for each in named):
             raise InputError(f"{path}: no sign is named: replace `{UNKNOWN}` on line {lines}")
         warn(f"{path}: {len(unnamed)} rows are still `{UNKNOWN}`, and are left out: line {lines}")
@@ -87,14 +98,20 @@ def _named(intervals: list[Interval], path: Path) -> list[Interval]:
 
 
 class IntervalsWriter(Draft):
-    """`labels` are all that may be written."""
+    """Writes a table of intervals row by row. Use it as a context manager.
+
+    `labels` must hold every label that may be written, since they decide the file's encoding.
+
+    Attributes:
+        counts: The number of rows of each label so far.
+    """
 
     def __init__(self, output: Path, labels: Collection[str]) -> None:
         super().__init__(output, is_file=True)
         # Excel takes a file for UTF-8 only by its byte order mark.
         self._encoding = "utf-8" if all(map(str.isascii, labels)) else "utf-8-sig"
-        self._end = 0
-        self.counts: Counter[str] = Counter()  # rows of each label
+        self._previous_end = 0  # hundredths of a second
+        self.counts: Counter[str] = Counter()
 
     @cached_property
     def _table(self) -> Any:
@@ -108,11 +125,12 @@ class IntervalsWriter(Draft):
         return self
 
     def add(self, first: float, last: float, label: str) -> None:
-        """A row that holds the frames at these seconds, and those between."""
-        # Hundredths: in a decimal comma's locale, three decimals would be taken for thousands.
-        start, end = (math.floor(round(100 * each, 6)) for each in (first, last))
-        start, self._end = max(start, self._end), end + 1
-        self._write((f"{start / 100:.2f}", f"{self._end / 100:.2f}", as_text_cell(label)))
+        """Write a row that covers the frames from `first` to `last` seconds, both included."""
+        # Times have two decimals, because three after a decimal comma could mean thousands.
+        start, end = (math.floor(round(100 * seconds, 6)) for seconds in (first, last))
+        start, end = max(start, self._previous_end), end + 1
+        self._write((f"{start / 100:.2f}", f"{end / 100:.2f}", as_text_cell(label)))
+        self._previous_end = end
         self.counts[label] += 1
 
     def _write(self, row: tuple[str, ...]) -> None:

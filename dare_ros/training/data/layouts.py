@@ -1,4 +1,4 @@
-"""Samples from each way of storing them: CADDY's, class folders, box exports and recordings."""
+"""Read samples from each layout: the CADDY release, class folders, box exports and recordings."""
 
 import re
 from bisect import bisect_right
@@ -21,26 +21,71 @@ from onboard_common.training.box_splits import split_named
 
 _CADDY_TABLE = re.compile(r"true_(positives|negatives)[^/]*\.csv$", re.IGNORECASE)
 _CADDY_COLUMNS = ("scenario", "stereo left", "stereo right", "label name", "synthetic")
-EPOCH_SECONDS = 1e8  # later times are clock times, as bag viewers show them
+_TEST_SPLITS = ("val", "test")
+MIN_CLOCK_TIME = 1e8  # seconds; a later interval is in clock time, as bag viewers show it
+
+Folders = tuple[str, ...]  # the names of the folders above a picture, from the data's root down
 
 
 def read_files(path: Path) -> list[Sample]:
-    """A folder, a zip file, or the YAML or COCO file of an export."""
+    """Return the samples in a folder or a zip file, or those of an export's YAML or JSON file."""
     if path.suffix.lower() in (".json", ".yaml", ".yml") and path.is_file():
         return read_export(path, _read_class_folders)
     return read_folder(FileTree(path))
 
 
 def read_folder(tree: FileTree) -> list[Sample]:
-    tables = [name for name in tree.names if _CADDY_TABLE.search(name)]
-    if tables:
+    """Return the samples in a folder or a zip file, whichever layout its files show."""
+    if tables := [name for name in tree.names if _CADDY_TABLE.search(name)]:
         return [sample for table in tables for sample in _read_caddy(tree, table)]
     if is_export(tree):
         return read_export(tree.root, _read_class_folders)
     return with_boxes_beside(_read_class_folders(tree))
 
 
+def read_recording(path: Path, table: Path, options: BagOptions, scratch: Path) -> list[Sample]:
+    """Return the frames of a bag or a video that lie in one of the table's intervals.
+
+    They are saved as JPEG files in the new folder `scratch`. An interval with no frame is an error.
+    """
+    intervals = read_intervals(table)
+    starts = [interval.start for interval in intervals]
+    is_clock_time = starts[0] > MIN_CLOCK_TIME
+    scratch.mkdir(parents=True)
+    tree = FileTree(scratch)
+    samples: list[Sample] = []
+    without_frames, seconds = set(intervals), 0.0
+
+    def save(shot: Shot, side: str) -> Picture:
+        name = f"{seconds:.3f}s_{len(samples)}_{side}.jpg"
+        save_picture(scratch / name, shot.frame.bgr())
+        return Picture(tree, name)
+
+    for left, right in read_pairs(path, DropCounter(), options):
+        seconds = (left.recorded_at or 0) / 1e9 if is_clock_time else left.elapsed or 0
+        index = bisect_right(starts, seconds) - 1
+        if index >= 0 and seconds < (interval := intervals[index]).end:
+            sample = Sample(
+                interval.label,
+                save(left, "left"),
+                save(right, "right") if right else None,
+                scenario=str(path),
+                clip=f"{path}#{index}",
+                seconds=left.elapsed,
+            )
+            samples.append(sample)
+            without_frames.discard(interval)
+    if without_frames:
+        interval = min(without_frames)
+        raise InputError(
+            f"{table}, line {interval.line}: no frame from {interval.start:.1f} to "
+            f"{interval.end:.1f} s; the last of {path} is at {seconds:.1f} s"
+        )
+    return samples
+
+
 def _read_caddy(tree: FileTree, table: str) -> list[Sample]:
+    """Return the real pairs that one of CADDY's CSV tables lists, sorted by file name."""
     root, source = PurePosixPath(table).parent, str(tree.root / table)
     try:
         data = tree.read(table)
@@ -66,6 +111,7 @@ def _read_caddy(tree: FileTree, table: str) -> list[Sample]:
 
 
 def _boxes(cell: str) -> tuple[Box, ...]:
+    """Parse CADDY's `[x,y,w,h;x,y,w,h]` into corner boxes. Raises ValueError for anything else."""
     boxes = []
     for part in filter(None, cell.strip("[] ").split(";")):
         x, y, width, height = map(float, part.strip("[] ").split(","))
@@ -77,66 +123,56 @@ def _boxes(cell: str) -> tuple[Box, ...]:
 
 
 def _read_class_folders(tree: FileTree) -> list[Sample]:
-    """`[train|test/]CLASS/[CLIP/]picture`, which a zip may wrap in one more folder."""
+    """Return the samples of the layout `[SPLIT/]CLASS/[CLIP/]picture`."""
     pairs = find_pairs(tree)
     if not pairs:
         raise InputError(f"{tree.root}: no images")
-    folders = [PurePosixPath(left.name).parts[:-1] for left, _ in pairs]
-    tops = {parts[:1] for parts in folders}
-    is_wrapped = tree.root.is_file() and len(tops) == 1 and all(len(parts) > 1 for parts in folders)
-    if is_wrapped and label_key(top := folders[0][0]) not in PAPER_TREE.labels:
-        folders = folders if split_named(top) in ("val", "test") else [each[1:] for each in folders]
-    # Among other classes, `test` with pictures right in it is a class too.
-    named = [parts for parts in folders if split_named(*parts[:1])]
-    splits = {parts[0] for parts in named if len(parts) > 1 or len(named) == len(folders)}
+    all_folders = [PurePosixPath(left.name).parts[:-1] for left, _ in pairs]
+    if tree.root.is_file() and _has_wrapper(all_folders):
+        all_folders = [folders[1:] for folders in all_folders]
+    split_folders = _split_folders(all_folders)
     samples = []
-    for (left, right), parts in zip(pairs, folders, strict=True):
-        split = split_named(*parts[:1]) if splits else None
-        if splits and parts and not split:
-            raise InputError(f"{tree.root}: {parts[0]} lies beside {min(splits)}, but is no split")
-        parts = parts[bool(split) :]
-        if not parts:
-            raise InputError(
-                f"{left} is in no class folder: put each class's pictures in a folder of its name"
-            )
-        if "true_positives" in parts or "true_negatives" in parts:
-            raise InputError(
-                f"{tree.root}: CADDY's labels are in its CSV files; name the folder that holds them"
-            )
-        if parts[-1].lower() in ("left", "right") and len(parts) > 1:
-            raise InputError(f"{left}: name the views NAME_left and NAME_right, in one folder")
-        clip = str(tree.root / PurePosixPath(left.name).parent) if len(parts) > 1 else ""
-        samples.append(Sample(parts[0], left, right, "", clip, split in ("val", "test")))
+    for (left, right), folders in zip(pairs, all_folders, strict=True):
+        split = None
+        if split_folders and folders:
+            if not (split := split_named(folders[0])):
+                raise InputError(
+                    f"{tree.root}: {folders[0]} lies beside {min(split_folders)}, but is no split"
+                )
+            folders = folders[1:]
+        _check_class_folders(tree, left, folders)
+        clip = str(tree.root / PurePosixPath(left.name).parent) if len(folders) > 1 else ""
+        is_test = split in _TEST_SPLITS
+        samples.append(Sample(folders[0], left, right, scenario="", clip=clip, is_test=is_test))
     return samples
 
 
-def read_recording(path: Path, table: Path, options: BagOptions, scratch: Path) -> list[Sample]:
-    """The labelled frames are unpacked into `scratch`. Frames in no interval are left out."""
-    intervals = read_intervals(table)
-    starts = [interval.start for interval in intervals]
-    scratch.mkdir(parents=True)
-    tree = FileTree(scratch)
-    samples: list[Sample] = []
-    empty, seconds = set(intervals), 0.0
+def _has_wrapper(all_folders: list[Folders]) -> bool:
+    """Return whether a zip file holds everything in one folder that is no class or test split."""
+    if any(len(folders) < 2 for folders in all_folders):
+        return False
+    top, *others = {folders[0] for folders in all_folders}
+    is_meaningful = label_key(top) in PAPER_TREE.labels or split_named(top) in _TEST_SPLITS
+    return not others and not is_meaningful
 
-    def saved(shot: Shot, side: str) -> Picture:
-        name = f"{seconds:.3f}s_{len(samples)}_{side}.jpg"
-        save_picture(scratch / name, shot.frame.bgr())
-        return Picture(tree, name)
 
-    for left, right in read_pairs(path, DropCounter(), options):
-        seconds = (left.recorded_at or 0) / 1e9 if starts[0] > EPOCH_SECONDS else left.elapsed or 0
-        index = bisect_right(starts, seconds) - 1
-        if index >= 0 and seconds < (interval := intervals[index]).end:
-            views = saved(left, "left"), saved(right, "right") if right else None
-            samples.append(
-                Sample(interval.label, *views, str(path), f"{path}#{index}", seconds=left.elapsed)
-            )
-            empty.discard(interval)
-    if empty:
-        interval = min(empty)
+def _split_folders(all_folders: list[Folders]) -> set[str]:
+    """Return the names of the top folders that are splits, such as `train` and `test`."""
+    named = [folders for folders in all_folders if split_named(*folders[:1])]
+    # Beside other classes, a folder called `test` with pictures directly in it is a class too.
+    are_all_named = len(named) == len(all_folders)
+    return {folders[0] for folders in named if len(folders) > 1 or are_all_named}
+
+
+def _check_class_folders(tree: FileTree, picture: Picture, folders: Folders) -> None:
+    """Raise InputError for the usual mistakes in the folders above a picture, below its split."""
+    if not folders:
         raise InputError(
-            f"{table}, line {interval.line}: no frame from {interval.start:.1f} to "
-            f"{interval.end:.1f} s; the last of {path} is at {seconds:.1f} s"
+            f"{picture} is in no class folder: put each class's pictures in a folder of its name"
         )
-    return samples
+    if "true_positives" in folders or "true_negatives" in folders:
+        raise InputError(
+            f"{tree.root}: CADDY's labels are in its CSV files; name the folder that holds them"
+        )
+    if len(folders) > 1 and folders[-1].lower() in ("left", "right"):
+        raise InputError(f"{picture}: name the views NAME_left and NAME_right, in one folder")

@@ -1,4 +1,4 @@
-"""One labelled pair, and the spelling of labels."""
+"""One labelled picture or stereo pair, and the rules by which two labels count as the same."""
 
 import re
 from dataclasses import dataclass
@@ -9,41 +9,49 @@ from onboard_common.arrays import Array, Box
 from onboard_common.images.frames import Picture
 from onboard_common.times import clock_time
 
-_OTHER_NAMES = {"true_neg": NONE, "no_gesture": NONE, "null": NONE, "tesselation": "mosaic"}
+# Other names for our labels, as the CADDY release and the paper write them.
+_SYNONYMS = {"true_neg": NONE, "no_gesture": NONE, "null": NONE, "tesselation": "mosaic"}
 
 
 @dataclass(frozen=True)
 class Sample:
+    """One labelled picture or stereo pair. The pictures stay on disk until they are read."""
+
     label: str
     left: Picture
     right: Picture | None
-    scenario: str  # a dive or a bag; empty if the data does not say
-    clip: str = ""  # set where the data says which frames are one showing of a sign
-    is_test: bool = False
-    run: int = 0  # near-duplicates share a run, and no split parts them
-    hands: tuple[tuple[Box, ...], tuple[Box, ...]] = ((), ())  # in the left and the right view
-    seconds: float | None = None  # since its recording's start
+    scenario: str  # names its dive or its bag; empty if the data does not say
+    clip: str = ""  # names one repetition of a sign; empty if the data does not say
+    is_test: bool = False  # it is in the data's own validation or test split
+    run: int = 0  # near-duplicate frames share this number, and no split parts them
+    # The signing hands' boxes in pixels, in the left and in the right view.
+    hands: tuple[tuple[Box, ...], tuple[Box, ...]] = ((), ())
+    seconds: float | None = None  # since the start of its recording, if it is from one
 
     @property
     def place(self) -> str:
-        """Where a person would look for it."""
+        """Where a person can find it: its file, or its recording and the time in it."""
         if self.seconds is None:
             return str(self.left)
         return f"{self.scenario} {clock_time(self.seconds)}"
 
     def views(self, count: int, size: int) -> Array:
+        """Read it as a whole-frame model's input: BGR bytes of shape (count, size, size, 3)."""
         right = self.right.read() if self.right and count == 2 else None
         return prepare_views(self.left.read(), right, count, size)
 
 
 def label_key(name: str) -> str:
-    """Equal for `Start comm` and `start_comm`."""
+    """Return a form of a label that is equal for all its spellings, such as `Start comm`."""
     key = re.sub(r"[\s_-]+", "_", name.strip().casefold())
-    return _OTHER_NAMES.get(key, key)
+    return _SYNONYMS.get(key, key)
 
 
-class Spelling:
-    """CADDIAN's labels as the decoder needs them; others as the user first wrote them."""
+class LabelSpeller:
+    """Gives all spellings of one label the same name.
+
+    CADDIAN's labels get the names that the decoder knows. Any other keeps its first spelling.
+    """
 
     def __init__(self) -> None:
         self._known = {label: label for label in PAPER_TREE.labels}

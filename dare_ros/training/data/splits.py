@@ -1,4 +1,7 @@
-"""Which samples train and which test. Neighbouring frames are near-duplicates."""
+"""Divide a data set into rows that train and rows that test.
+
+Neighbouring frames are near-duplicates, so a fair split keeps each run of them on one side.
+"""
 
 import warnings
 from collections import defaultdict
@@ -12,37 +15,54 @@ from dare_ros.training.recipe import SplitKind
 from onboard_common.arrays import Array
 from onboard_common.errors import InputError
 
-HELD_SHARE = 0.1
-MIN_RUNS_TO_HOLD_BACK = 3
-MIN_HELD = 30  # fewer samples would measure nothing
+
+@dataclass(frozen=True)
+class HoldBackSettings:
+    """How much of the training data is held back to set a model's threshold."""
+
+    # The share of each class's runs. Raising it measures better and leaves less to train on.
+    share: float = 0.1
+    # The runs that a class needs before any is held back. Raising it spares more small classes.
+    min_runs: int = 3
+    # With fewer samples in all, none is held back. Raising it leaves more models unmeasured.
+    min_samples: int = 30
+
+
+HOLD_BACK = HoldBackSettings()
 
 
 @dataclass(frozen=True)
 class Split:
-    name: str
-    folds: list[tuple[Array, Array]]  # the rows that train, and the rows that test
+    """One or more divisions of a data set, for cross-validation."""
 
-
-def _groups_by_label(data: Dataset, rows: Array, by_run: bool = True) -> dict[str, list[list[int]]]:
-    groups: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, sample in zip(rows.tolist(), data.at(rows), strict=True):
-        groups[sample.label][sample.run if by_run else row].append(row)
-    return {label: list(runs.values()) for label, runs in groups.items()}
+    name: str  # describes it in reports
+    folds: list[tuple[Array, Array]]  # for each fold, the rows that train and the rows that test
 
 
 def hold_back(data: Dataset, rows: Array) -> tuple[Array, Array]:
-    """The last tenth of each class's runs, which tend to be the same people and dives."""
+    """Divide rows into those that train and those that are held back, which may be none.
+
+    The last runs of each class are held back, since these tend to be the same people and dives in
+    every class. A class keeps them if they are half of its samples or more.
+    """
     held: list[int] = []
     for runs in _groups_by_label(data, rows).values():
-        if len(runs) >= MIN_RUNS_TO_HOLD_BACK:
-            last = [row for run in runs[-max(round(HELD_SHARE * len(runs)), 1) :] for row in run]
-            held += last if 2 * len(last) < sum(map(len, runs)) else []
-    held = held if len(held) >= MIN_HELD else []
+        if len(runs) < HOLD_BACK.min_runs:
+            continue
+        run_count = max(round(HOLD_BACK.share * len(runs)), 1)
+        last_rows = [row for run in runs[-run_count:] for row in run]
+        if len(last_rows) < sum(map(len, runs)) / 2:
+            held += last_rows
+    if len(held) < HOLD_BACK.min_samples:
+        held = []
     return np.setdiff1d(rows, held), np.array(held, int)
 
 
 def make_split(data: Dataset, kind: SplitKind | None, count: int, seed: int) -> Split:
-    """With no `kind`: the data's own test folder if it has one, else folds of whole runs."""
+    """Return the split that `--split` and `--folds` ask for, or raise InputError if data is thin.
+
+    With no `kind`, it is the data's own test folder if there is one, and otherwise folds of runs.
+    """
     rows = data.trainable
     if not len(rows):
         raise InputError("the data has only a test folder, so there is nothing to train on")
@@ -61,10 +81,18 @@ def make_split(data: Dataset, kind: SplitKind | None, count: int, seed: int) -> 
     return Split(name, [(np.setdiff1d(rows, test), test) for test in tests])
 
 
+def _groups_by_label(data: Dataset, rows: Array, by_run: bool = True) -> dict[str, list[list[int]]]:
+    """Return each label's rows, grouped into runs, or each in a group of its own."""
+    groups: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row, sample in zip(rows.tolist(), data.at(rows), strict=True):
+        groups[sample.label][sample.run if by_run else row].append(row)
+    return {label: list(runs.values()) for label, runs in groups.items()}
+
+
 def _stratified_folds(
     data: Dataset, rows: Array, count: int, seed: int, by_run: bool
 ) -> list[Array]:
-    """The rows that each fold tests."""
+    """Return the rows that each of `count` folds tests, with the classes spread evenly."""
     groups = _groups_by_label(data, rows, by_run)
     unit = "run of near-duplicate frames" if by_run else "sample"
     if thin := [label for label, runs in groups.items() if len(runs) < 2]:
@@ -73,11 +101,11 @@ def _stratified_folds(
             "several times; in class folders, give each recording a folder of its own"
         )
     labels, runs = zip(*((each.label, each.run) for each in data.at(rows)), strict=True)
-    kind = StratifiedGroupKFold if by_run else StratifiedKFold
+    splitter = StratifiedGroupKFold if by_run else StratifiedKFold
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a class need not be in every fold
         try:
-            splits = kind(count, shuffle=True, random_state=seed).split(rows, labels, runs)
+            splits = splitter(count, shuffle=True, random_state=seed).split(rows, labels, runs)
             folds = [rows[test] for _, test in splits]
         except ValueError:
             folds = []
@@ -87,7 +115,7 @@ def _stratified_folds(
 
 
 def _by_scenario(data: Dataset, rows: Array) -> list[Array]:
-    """Class folders name no scenario, so their samples always train."""
+    """Return each scenario's rows. Class folders name none, so their samples always train."""
     scenarios = np.array([sample.scenario for sample in data.at(rows)])
     names = sorted(set(scenarios) - {""})
     if len(names) < 2:

@@ -1,1 +1,1 @@
-"""Accuracy, speed and their reports."""
+"""Measuring the accuracy and the speed of diver models, and writing reports of them."""

@@ -1,8 +1,9 @@
-"""The paper's measures of one model's answers."""
+"""A model's predictions on labelled samples, and the paper's measures of their accuracy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import (
@@ -16,50 +17,60 @@ from dare_ros.training.data.samples import Sample
 from onboard_common.arrays import Array
 
 
-@dataclass(frozen=True)
-class Answer:
-    sample: Sample
+class Prediction(NamedTuple):
+    """A model's answer for one sample, beside the true label."""
+
+    truth: str
     label: str
-    score: float
-    accepted: bool | None = None  # None where no threshold was calibrated
+    score: float  # the probability that the model gives to `label`
+    accepted: bool | None = None  # None if the model has no calibrated threshold yet
 
     @property
     def is_right(self) -> bool:
-        return self.label == self.sample.label
+        return self.label == self.truth
 
 
 @dataclass(frozen=True)
-class Result:
-    title: str
-    answers: list[Answer]  # of all folds together
-    ms_a_pair: float
-    tree: str
+class Evaluation:
+    """One model's predictions on samples that it did not train on.
+
+    Calibration, teaching, scoring and cross-validation all give their results in this form.
+    """
+
+    predictions: list[Prediction]  # after cross-validation, those of all folds together
+    samples: Sequence[Sample] = ()  # one for each prediction; rendered scenes have none
+    title: str = ""  # names the model in reports
+    tree: str = ""  # the model's tree, written out
+    ms_a_pair: float = 0.0  # the median time of one prediction
     training_seconds: float | None = None  # the mean of the folds
+
+    @property
+    def accuracy(self) -> float:
+        """The share of the predictions that are right, whether or not they were accepted."""
+        return sum(each.is_right for each in self.predictions) / len(self.predictions)
 
     @cached_property
     def labels(self) -> list[str]:
-        true = [answer.sample.label for answer in self.answers]
-        return list(dict.fromkeys(true + [answer.label for answer in self.answers]))
-
-    @cached_property
-    def _true_and_given(self) -> tuple[list[str], list[str]]:
-        return [each.sample.label for each in self.answers], [each.label for each in self.answers]
+        """Every true label, and then any that was only predicted."""
+        true, predicted = self._true_and_predicted
+        return list(dict.fromkeys(true + predicted))
 
     @cached_property
     def confusion(self) -> Array:
-        """Rows are true classes, columns answers."""
+        """The confusion matrix over `labels`. Rows are true labels, and columns predicted ones."""
         # A spare label keeps scikit-learn from warning about data of one class.
-        table: Array = confusion_matrix(*self._true_and_given, labels=[*self.labels, ""])[:-1, :-1]
-        return table
+        matrix: Array = confusion_matrix(*self._true_and_predicted, labels=[*self.labels, ""])
+        return matrix[:-1, :-1]
 
     @cached_property
     def classes(self) -> dict[str, dict[str, float]]:
-        """The measures of each class that was tested."""
+        """The sample count, recall, F1 and balanced accuracy of each class that has samples."""
         _, recalls, f1s, counts = precision_recall_fscore_support(
-            *self._true_and_given, labels=self.labels, zero_division=0
+            *self._true_and_predicted, labels=self.labels, zero_division=0
         )
-        negatives = multilabel_confusion_matrix(*self._true_and_given, labels=self.labels)[:, 0]
-        specificities = 1 - negatives[:, 1] / np.maximum(negatives.sum(1), 1)
+        matrices = multilabel_confusion_matrix(*self._true_and_predicted, labels=self.labels)
+        true_negatives, false_positives = matrices[:, 0].T
+        specificities = 1 - false_positives / np.maximum(true_negatives + false_positives, 1)
         return {
             label: {
                 "samples": int(count),
@@ -74,23 +85,31 @@ class Result:
         }
 
     def summary(self) -> dict[str, Any]:
-        right = sum(answer.is_right for answer in self.answers)
-        accepted = [answer for answer in self.answers if answer.accepted and answer.label != NONE]
-        is_calibrated = all(answer.accepted is not None for answer in self.answers)
+        """Return all measures as `--json` prints them.
+
+        `ccr` is the paper's correct classification rate: the accuracy in percent.
+        """
+        predictions = self.predictions
+        right = sum(each.is_right for each in predictions)
+        accepted = [each for each in predictions if each.accepted and each.label != NONE]
+        wrong_accepted = sum(not each.is_right for each in accepted)
+        has_threshold = all(each.accepted is not None for each in predictions)
         return {
             "model": self.title,
-            "samples": len(self.answers),
+            "samples": len(predictions),
             "right": right,
-            "ccr": 100 * right / len(self.answers),
+            "ccr": 100 * right / len(predictions),
             "macro_f1": float(np.mean([each["f1"] for each in self.classes.values()])),
             "worst_class": min(self.classes, key=lambda label: self.classes[label]["f1"]),
-            "accepted": len(accepted) if is_calibrated else None,
-            "wrong_accepted": sum(not each.is_right for each in accepted)
-            if is_calibrated
-            else None,
+            "accepted": len(accepted) if has_threshold else None,
+            "wrong_accepted": wrong_accepted if has_threshold else None,
             "training_seconds": self.training_seconds,
             "ms_a_pair": self.ms_a_pair,
             "tree": self.tree,
             "classes": self.classes,
             "confusion": {"labels": self.labels, "counts": self.confusion.tolist()},
         }
+
+    @cached_property
+    def _true_and_predicted(self) -> tuple[list[str], list[str]]:
+        return [each.truth for each in self.predictions], [each.label for each in self.predictions]

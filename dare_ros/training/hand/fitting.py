@@ -1,4 +1,9 @@
-"""Train the sign reader on a stream of moments."""
+"""The sign reader's training loop.
+
+Besides the label, the features learn two more targets. The pose of a rendered hand's joints makes
+them useful for signs that are taught later. The hand's place in its crop lets the node correct a
+poor box.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,76 +15,109 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
 from dare_ros.signs.tree import NONE
-from dare_ros.training.hand.examples import Cut, cuts_of, varied
-from dare_ros.training.hand.moments import SHAPE_UNKNOWN, Source
-from dare_ros.training.hand.networks import READER, READER_WIDTH, FramingHead
-from dare_ros.training.whole_frame.finetune import TreeNetwork
+from dare_ros.training.hand.examples import Cut, varied, wide_crops_of
+from dare_ros.training.hand.moments import UNKNOWN_POSE, SceneSampler
+from dare_ros.training.hand.networks import READER, READER_WIDTH, FramingRegressor
+from dare_ros.training.network import TreeNetwork
 from onboard_common.training.batch_loader import BatchLoader
 from onboard_common.training.loop import Schedule, fast_precision, fit
 
-POOL, USES = 5000, 9  # a cut costs far more to make than to vary
-SMOOTHING = 0.01
-NONE_A_SIGN = 0.8
-DRAWN_TWICE = ("start_comm", "end_comm")  # every message has them, and the mask hides them easily
-SHAPE_WEIGHT, FRAMING_WEIGHT = 4.0, 4.0
+
+@dataclass(frozen=True)
+class ReaderSettings:
+    """What the reader's batches hold, and how its losses are weighed."""
+
+    # The latest wide crops that batches are drawn from. Raising it mixes better and takes memory.
+    pool_size: int = 5000
+    # Examples made from each wide crop, on average. Raising it is faster and less varied.
+    uses_a_crop: int = 9
+    # Scenes of `none` for each scene of a sign. Raising it trades false signs for misses.
+    none_ratio: float = 0.8
+    # Signs drawn twice as often, since every message has them and the mask hides them easily.
+    doubled_signs: tuple[str, ...] = ("start_comm", "end_comm")
+    # The share of each target that is spread over all labels. Raising it lowers the scores.
+    label_smoothing: float = 0.01
+    # The weights of the two further losses. Raising one favours it over the label.
+    pose_weight: float = 4.0
+    framing_weight: float = 4.0
+    # The errors at which those losses turn from quadratic to linear.
+    pose_beta: float = 0.5
+    framing_beta: float = 0.05
+
+
+SETTINGS = ReaderSettings()
 
 
 @dataclass(frozen=True)
-class Course:
-    source: Source
-    signs: Sequence[str]
+class ReaderJob:
+    """One training run of the sign reader."""
+
+    sampler: SceneSampler
+    signs: Sequence[str]  # the labels to learn, besides `none`
     schedule: Schedule
-    batch: int
+    batch_size: int
     seed: int
     device: torch.device
-    work: Path
+    work: Path  # the folder for its checkpoint
 
 
 class _Batches:
-    """Each has some new cuts, and the rest from the latest POOL."""
+    """Makes each step's batch from a few new wide crops, and from a pool of recent ones."""
 
-    def __init__(self, course: Course, labels: list[str]) -> None:
-        self._course, self._labels, self._pool = course, labels, list[Cut]()
-        signs = [*course.signs, *(each for each in course.signs if each in DRAWN_TWICE)]
-        self._drawn = [*signs, *[NONE] * max(round(NONE_A_SIGN * len(course.signs)), 1)]
+    def __init__(self, job: ReaderJob, labels: list[str]) -> None:
+        self._job = job
+        self._labels = labels
+        self._pool: list[Cut] = []
+        doubled = [sign for sign in job.signs if sign in SETTINGS.doubled_signs]
+        nones = [NONE] * max(round(SETTINGS.none_ratio * len(job.signs)), 1)
+        self._labels_to_draw = [*job.signs, *doubled, *nones]
 
     def __call__(self, step: int) -> list[Tensor]:
-        course, side, cuts = self._course, READER.input_size, list[Cut]()
-        random = np.random.default_rng([course.seed, 2, step])
-        while len(cuts) < course.batch / USES:
-            cuts += cuts_of(course.source(self._drawn, random), side, random)
-        self._pool = pool = [*self._pool[-POOL:], *cuts]
-        cuts += [pool[row] for row in random.integers(len(pool), size=course.batch)]
-        examples = (varied(cut, side, random) for cut in cuts[: course.batch])
-        crops, labels, shapes, framings = zip(*examples, strict=True)
-        columns = crops, [*map(self._labels.index, labels)], shapes, framings
-        return [torch.from_numpy(np.array(column)) for column in columns]
+        """Return crops (N, side, side, 3), classes (N,), poses (N, 23) and framings (N, 3)."""
+        job, side = self._job, READER.input_size
+        random = np.random.default_rng([job.seed, 2, step])
+        fresh: list[Cut] = []
+        while len(fresh) < job.batch_size / SETTINGS.uses_a_crop:
+            fresh += wide_crops_of(job.sampler(self._labels_to_draw, random), side, random)
+        self._pool = [*self._pool[-SETTINGS.pool_size :], *fresh]
+        reused = [self._pool[row] for row in random.integers(len(self._pool), size=job.batch_size)]
+
+        examples = (varied(wide, side, random) for wide in [*fresh, *reused][: job.batch_size])
+        crops, labels, poses, framings = zip(*examples, strict=True)
+        classes = [self._labels.index(label) for label in labels]
+        return [torch.from_numpy(np.array(column)) for column in (crops, classes, poses, framings)]
 
 
-def _error(guesses: Tensor, wanted: Tensor, beta: float) -> Tensor:
-    """Of those that are known."""
-    errors = smooth_l1_loss(guesses, wanted.nan_to_num(), reduction="none", beta=beta)
-    return (errors * wanted.isfinite()).mean()
+def masked_smooth_l1(predicted: Tensor, targets: Tensor, beta: float) -> Tensor:
+    """Return the mean smooth L1 loss, in which NaN targets count as no error."""
+    errors = smooth_l1_loss(predicted, targets.nan_to_num(), reduction="none", beta=beta)
+    return (errors * targets.isfinite()).mean()
 
 
-def train_reader(network: TreeNetwork, course: Course) -> FramingHead:
-    """The features also learn each rendered hand's joints, which fits them for signs to come."""
-    device = course.device
-    batch_at = BatchLoader(_Batches(course, network.tree.labels), course.schedule.steps, device)
-    joints, framing = nn.Linear(READER_WIDTH, len(SHAPE_UNKNOWN)), FramingHead()
-    trained = nn.ModuleList([network, joints, framing])
-    trained.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+def train_reader(reader: TreeNetwork, job: ReaderJob) -> FramingRegressor:
+    """Train the reader in place, and return the framing regressor that was trained with it."""
+    device = job.device
+    batch_at = BatchLoader(_Batches(job, reader.tree.labels), job.schedule.steps, device)
+    pose_regressor = nn.Linear(READER_WIDTH, len(UNKNOWN_POSE))
+    framing_regressor = FramingRegressor()
+    networks = nn.ModuleList([reader, pose_regressor, framing_regressor])
+    networks.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def loss_at(step: int) -> Tensor:
-        crops, classes, shapes, framings = (each.to(device) for each in batch_at(step))
+        crops, classes, poses, framings = (each.to(device) for each in batch_at(step))
         with fast_precision(device):
-            features = network.extractor(crops).float()
+            features = reader.extractor(crops).float()
+        label_loss = cross_entropy(
+            reader.log_probabilities(features), classes, label_smoothing=SETTINGS.label_smoothing
+        )
+        pose_loss = masked_smooth_l1(pose_regressor(features), poses, SETTINGS.pose_beta)
+        framing_loss = masked_smooth_l1(
+            framing_regressor(features), framings, SETTINGS.framing_beta
+        )
         return (
-            cross_entropy(network.leaves(features), classes, label_smoothing=SMOOTHING)
-            + SHAPE_WEIGHT * _error(joints(features), shapes, 0.5)
-            + FRAMING_WEIGHT * _error(framing(features), framings, 0.05)
+            label_loss + SETTINGS.pose_weight * pose_loss + SETTINGS.framing_weight * framing_loss
         )
 
-    fit(trained, loss_at, course.schedule, "training the reader", course.work / "reader.pt")
-    trained.cpu()
-    return framing
+    fit(networks, loss_at, job.schedule, "training the reader", job.work / "reader.pt")
+    networks.cpu()
+    return framing_regressor

@@ -1,4 +1,8 @@
-"""A labelled moment that the hand model learns from, rendered or filmed."""
+"""Labelled scenes from which the sign reader's crops are cut, and samplers that draw them.
+
+Rendered and recorded scenes share one interface, `LabelledScene`, so that one training loop serves
+both. Boxes and windows are in pixels of the scene's frame.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,183 +15,239 @@ import numpy as np
 from dare_ros.signs.crops import crop_window, union
 from dare_ros.signs.tree import NONE
 from dare_ros.simulation.gloves import OTHER_GLOVES
-from dare_ros.simulation.scenes import HEIGHT, WIDTH, UnderwaterScene, random_scene
+from dare_ros.simulation.scenes import HEIGHT, WHOLE_FRAME, WIDTH, UnderwaterScene, random_scene
 from dare_ros.simulation.signs import FORMS, Random
 from dare_ros.training.data.samples import Sample
 from dare_ros.training.gloving import RealDiver
 from onboard_common.arrays import Array, Box
 from onboard_common.images.frames import Picture
 
-TOUCHING = 0.15  # of a hand's length
-PHOTO_SIZE = (480, 360)
-# Of the moments that show no sign: real pictures, and hands in no CADDIAN glove.
-REAL_SHARE, OTHER_GLOVES_SHARE = 0.11, 0.58
-GLOVED_SHARE = 0.15  # of the signs, shown before a real diver
-# A hand's shape: 14 numbers for its joints, then three directions (x, y, z) in the camera's frame.
-MIRRORED_SHAPE = np.array([1] * 14 + [-1, 1, 1] * 3, np.float32)
-SHAPE_UNKNOWN = MIRRORED_SHAPE * np.nan
+PHOTO_SIZE = (480, 360)  # width and height in pixels, to which background photos are scaled
+
+# A hand pose is 14 numbers for its joints, and then its three axes (x, y, z) in the camera's frame.
+# Multiplying a pose by POSE_MIRROR gives the pose in the mirrored picture.
+POSE_MIRROR = np.array([1] * 14 + [-1, 1, 1] * 3, np.float32)
+UNKNOWN_POSE = POSE_MIRROR * np.nan
+
+_MIN_RENDERED_SIDE = 8  # pixels
 
 
-class Moment(Protocol):
+@dataclass(frozen=True)
+class SamplingSettings:
+    """What the training scenes are made of. Raising a share makes that kind more common."""
+
+    # The share of the signs that are rendered in front of a real diver.
+    composite_share: float = 0.15
+    # The share of the scenes of `none` that are real pictures.
+    real_share: float = 0.11
+    # The share of the scenes of `none` that show a raised hand in no CADDIAN glove.
+    other_gloves_share: float = 0.58
+    # The share of those hands that form a CADDIAN sign, which means nothing without its glove.
+    ungloved_sign_share: float = 0.2
+    # The share of the renders that get no texture from a photo.
+    untextured_share: float = 0.35
+    # The strength of that texture, as a share of the brightness. Raising it looks more worn.
+    texture_strength: tuple[float, float] = (0.02, 0.13)
+    # Hand lengths between two hands that get one box. Raising it joins hands further apart.
+    touching_gap: float = 0.15
+    # Hand lengths by which a hand may leave the frame. Raising it trains on more cut-off hands.
+    max_overhang: float = 0.12
+
+
+SETTINGS = SamplingSettings()
+
+
+class LabelledScene(Protocol):
+    """One instant before a stereo camera, with its label and its hands' boxes."""
+
     @property
     def label(self) -> str: ...
 
     @property
-    def size(self) -> tuple[int, int]: ...
+    def size(self) -> tuple[int, int]:
+        """The frame's width and height in pixels."""
 
-    def held_up(self, is_right: bool) -> list[Box]:
-        """The hands that sign, or that are raised as if to."""
+    def raised_boxes(self, is_right: bool) -> list[Box]:
+        """Return the boxes of the raised hands in one view. Hands that touch share a box."""
 
-    def resting(self, is_right: bool) -> list[Box]: ...
+    def resting_boxes(self) -> list[Box]:
+        """Return the boxes of the lowered hands in the left view, if they are known."""
 
-    def hand_shape(self) -> Array:
-        """Of the one hand held up, in numbers that vary by about 1. Otherwise SHAPE_UNKNOWN."""
+    def hand_pose(self) -> Array:
+        """Return the raised hand's pose (23,), or UNKNOWN_POSE unless exactly one is known."""
 
-    def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array: ...
-
-
-# A moment of one of these labels, which are listed as often as they should come.
-Source = Callable[[Sequence[str], Random], Moment]
+    def crop(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
+        """Return a square window of one view, as BGR bytes of shape (side, side, 3)."""
 
 
-def is_in_view(box: Box, size: tuple[int, int]) -> bool:
-    slack = 0.12 * max(box[2] - box[0], box[3] - box[1])
-    return min(box[0], box[1], size[0] - box[2], size[1] - box[3]) > -slack
+# Draws a scene with one of the given labels. A label that is listed twice comes twice as often.
+SceneSampler = Callable[[Sequence[str], Random], LabelledScene]
+
+
+def is_in_frame(box: Box, size: tuple[int, int]) -> bool:
+    """Return whether nearly all of a hand's box lies within a frame of that width and height."""
+    x0, y0, x1, y1 = box
+    width, height = size
+    allowed = SETTINGS.max_overhang * max(x1 - x0, y1 - y0)
+    return min(x0, y0, width - x1, height - y1) > -allowed
 
 
 def regions(hands: Sequence[Box] | Array) -> list[Box]:
-    """Two hands that touch are looked at together."""
+    """Return the hands' boxes, or one box around both if there are two that touch."""
     boxes = np.reshape(hands, (-1, 4))
     if len(boxes) == 2:
         gap = (boxes[:, :2].max(0) - boxes[:, 2:].min(0)).max()
-        if gap < TOUCHING * (boxes[:, 2:] - boxes[:, :2]).max():
+        hand_length = (boxes[:, 2:] - boxes[:, :2]).max()
+        if gap < SETTINGS.touching_gap * hand_length:
             return [union(boxes)]
     return [union(box[None]) for box in boxes]
 
 
 @dataclass(frozen=True)
 class RenderedMoment:
+    """A `LabelledScene` from the simulator. Only the pixels that are asked for are rendered."""
+
     scene: UnderwaterScene
-    photos: Sequence[Array] = ()
+    photos: Sequence[Array] = ()  # BGR pictures of PHOTO_SIZE, which lend it their fine texture
     size: tuple[int, int] = (WIDTH, HEIGHT)
 
     @property
     def label(self) -> str:
         return self.scene.label
 
-    def held_up(self, is_right: bool) -> list[Box]:
+    def raised_boxes(self, is_right: bool) -> list[Box]:
         return regions(self.scene.boxes(self.scene.held_up, is_right))
 
-    def resting(self, is_right: bool) -> list[Box]:
-        drawn = [hand for hand in self.scene.resting if len(hand.capsules)]
-        return regions(self.scene.boxes(drawn, is_right))
+    def resting_boxes(self) -> list[Box]:
+        rendered_hands = [hand for hand in self.scene.resting if len(hand.capsules)]
+        return regions(self.scene.boxes(rendered_hands))
 
-    def hand_shape(self) -> Array:
+    def hand_pose(self) -> Array:
         if len(self.scene.held_up) != 1:
-            return SHAPE_UNKNOWN
+            return UNKNOWN_POSE
         diver = self.scene.divers[0]
-        grip, directions = diver.arms[0].grip, diver.axes @ diver.arms[0].facing
-        joints = [
-            grip.bends.sum(1) / 80 - 1.5,
-            grip.bends[:, 0] / 50 - 0.7,
-            np.diff(grip.spreads) / 12,
-            (grip.thumb[2] - (-0.04, 0.03, -0.03)) / 0.035,
-        ]
-        return np.concatenate([*joints, 1.5 * directions.T.ravel()], dtype=np.float32)
+        grip, axes = diver.arms[0].grip, diver.axes @ diver.arms[0].rotation
+        # Each number is shifted and scaled so that it varies by about 1 around 0.
+        finger_curls = grip.bends.sum(1) / 80 - 1.5
+        knuckle_bends = grip.bends[:, 0] / 50 - 0.7
+        finger_gaps = np.diff(grip.spreads) / 12
+        thumb_tip = (grip.thumb[2] - (-0.04, 0.03, -0.03)) / 0.035
+        parts = [finger_curls, knuckle_bends, finger_gaps, thumb_tip, 1.5 * axes.T.ravel()]
+        return np.concatenate(parts, dtype=np.float32)
 
     def whole(self, width: int, random: Random) -> Array:
-        return self._roughened(
-            self.scene.photograph(random, width=width, oversampling=1.25), random
-        )
+        """Return the whole left view as BGR bytes, `width` pixels wide."""
+        picture = self.scene.photograph(random, width=width, oversampling=1.25)
+        return self._add_texture(picture, random)
 
-    def _roughened(self, picture: Array, random: Random) -> Array:
-        """A photo's fine detail, laid over the render, stands in for wrinkles, seams and wear."""
-        if not len(self.photos) or random.random() < 0.35:
-            return picture
-        photo, (height, width) = self.photos[random.integers(len(self.photos))], picture.shape[:2]
-        top, left = random.integers(np.subtract(photo.shape[:2], (height, width)))
-        patch = photo[top : top + height, left : left + width, 1].astype(np.float32)
-        detail = patch - cv2.blur(patch, (9, 9))
-        gain = 1 + np.clip(detail * (random.uniform(0.02, 0.13) / (detail.std() + 3)), -0.4, 0.6)
-        return cv2.multiply(picture, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
-
-    def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
-        """Only the window is rendered, and no finer than the camera would see it."""
+    def crop(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
+        # A small window is rendered no finer than the camera would see it, and then enlarged.
         x0, y0, x1, _ = window
-        width = min(max(round(x1 - x0), 8), side)
-        fineness = 1.3 if width == side else min(1.3 * side / width, 2)
-        picture = self._roughened(
-            self.scene.photograph(random, is_right, window, width, fineness), random
-        )
-        frame = (np.array([0, 0, WIDTH, HEIGHT]) - (x0, y0, x0, y0)) * width / (x1 - x0)
+        width = min(max(round(x1 - x0), _MIN_RENDERED_SIDE), side)
+        oversampling = 1.3 if width == side else min(1.3 * side / width, 2)
+        picture = self.scene.photograph(random, is_right, window, width, oversampling)
+        picture = self._add_texture(picture, random)
+        # What lies outside the frame is replaced by the frame's edge, as in a real crop.
+        frame = (np.array(WHOLE_FRAME) - (x0, y0, x0, y0)) * width / (x1 - x0)
         left, top = np.clip(frame[:2], 0, width - 1).astype(int).tolist()
         right, bottom = np.clip(frame[2:], (left + 1, top + 1), width).astype(int).tolist()
-        return crop_window(
-            picture[top:bottom, left:right], (-left, -top, width - left, width - top), side
-        )
+        inside = picture[top:bottom, left:right]
+        return crop_window(inside, (-left, -top, width - left, width - top), side)
+
+    def _add_texture(self, picture: Array, random: Random) -> Array:
+        """Multiply a render by a photo's fine detail, which stands in for wrinkles and wear."""
+        if not len(self.photos) or random.random() < SETTINGS.untextured_share:
+            return picture
+        photo = self.photos[random.integers(len(self.photos))]
+        height, width = picture.shape[:2]
+        top, left = random.integers(np.subtract(photo.shape[:2], (height, width)))
+        green = photo[top : top + height, left : left + width, 1].astype(np.float32)
+        detail = green - cv2.blur(green, (9, 9))
+        scale = random.uniform(*SETTINGS.texture_strength) / (detail.std() + 3)
+        gain = 1 + np.clip(detail * scale, -0.4, 0.6)
+        return cv2.multiply(picture, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
 
 
 @dataclass(frozen=True)
-class FilmedMoment:
+class RecordedScene:
+    """A `LabelledScene` from a real camera."""
+
     label: str
-    left: Array
-    right: Picture | None = None
-    hands: tuple[Sequence[Box], Sequence[Box]] = ((), ())
+    left: Array  # BGR
+    right: Picture | None = None  # it is read only if it is needed
+    hands: tuple[Sequence[Box], Sequence[Box]] = ((), ())  # raised, in the left and the right view
 
     @property
     def size(self) -> tuple[int, int]:
         return self.left.shape[1], self.left.shape[0]
 
-    def held_up(self, is_right: bool) -> list[Box]:
-        return regions(self.hands[is_right and self.right is not None])
+    def raised_boxes(self, is_right: bool) -> list[Box]:
+        return regions(self.hands[1 if is_right and self.right else 0])
 
-    def resting(self, is_right: bool) -> list[Box]:
+    def resting_boxes(self) -> list[Box]:
         return []
 
-    def hand_shape(self) -> Array:
-        return SHAPE_UNKNOWN
+    def hand_pose(self) -> Array:
+        return UNKNOWN_POSE
 
-    def part(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
-        return crop_window(
-            self.right.read().bgr() if is_right and self.right else self.left, window, side
-        )
+    def crop(self, window: Box, side: int, is_right: bool, random: Random) -> Array:
+        picture = self.right.read().bgr() if is_right and self.right else self.left
+        return crop_window(picture, window, side)
 
 
-def rendered(
-    photos: Sequence[Array], real: Sequence[FilmedMoment] = (), divers: Sequence[RealDiver] = ()
-) -> Source:
-    """`photos` are backgrounds of PHOTO_SIZE with no sign. `real` are moments of `none`."""
+def rendered_sampler(
+    photos: Sequence[Array] = (),
+    real_negatives: Sequence[RecordedScene] = (),
+    divers: Sequence[RealDiver] = (),
+) -> SceneSampler:
+    """Return a sampler of rendered scenes, mixed with whatever real material is given.
 
-    def draw(labels: Sequence[str], random: Random) -> Moment:
-        label, kind = labels[random.integers(len(labels))], random.random()
-        if label != NONE and divers and kind < GLOVED_SHARE:
-            scene = divers[random.integers(len(divers))].signing(label, random)
-            if all(is_in_view(box, (WIDTH, HEIGHT)) for box in regions(scene.boxes(scene.held_up))):
-                return RenderedMoment(scene, photos)
-        if label == NONE and real and kind < REAL_SHARE:
-            return real[random.integers(len(real))]
-        if label == NONE and kind > 1 - OTHER_GLOVES_SHARE:
-            gloves = OTHER_GLOVES[random.integers(len(OTHER_GLOVES))]
-            shown = str(random.choice([*FORMS])) if random.random() < 0.2 else NONE
-            while not (scene := random_scene(shown, random, photos, gloves)).held_up:
-                pass
-            return RenderedMoment(replace(scene, label=NONE), photos)
+    Args:
+        photos: BGR backgrounds of PHOTO_SIZE that show no sign.
+        real_negatives: Real scenes whose label is `none`.
+        divers: Photos of real divers, in front of whom some signs are rendered.
+    """
+
+    def sample(labels: Sequence[str], random: Random) -> LabelledScene:
+        label = labels[random.integers(len(labels))]
+        choice = random.random()
+        if label != NONE and divers and choice < SETTINGS.composite_share:
+            composite = RenderedMoment(
+                divers[random.integers(len(divers))].signing(label, random), photos
+            )
+            if all(is_in_frame(box, composite.size) for box in composite.raised_boxes(False)):
+                return composite
+        if label == NONE and real_negatives and choice < SETTINGS.real_share:
+            return real_negatives[random.integers(len(real_negatives))]
+        if label == NONE and choice > 1 - SETTINGS.other_gloves_share:
+            return RenderedMoment(_raised_hand_in_other_gloves(random, photos), photos)
         return RenderedMoment(random_scene(label, random, photos), photos)
 
-    return draw
+    return sample
 
 
-def filmed(samples: list[Sample]) -> Source:
-    """Labels that the samples lack are never drawn."""
+def _raised_hand_in_other_gloves(random: Random, photos: Sequence[Array]) -> UnderwaterScene:
+    """Return a scene of `none` in which a bare hand or a plain glove is raised."""
+    gloves = OTHER_GLOVES[random.integers(len(OTHER_GLOVES))]
+    forms_a_sign = random.random() < SETTINGS.ungloved_sign_share
+    shown = str(random.choice([*FORMS])) if forms_a_sign else NONE
+    while True:
+        scene = random_scene(shown, random, photos, gloves)
+        if scene.held_up:
+            return replace(scene, label=NONE)
+
+
+def recorded_sampler(samples: list[Sample]) -> SceneSampler:
+    """Return a sampler of a data set's samples. It never draws a label that they lack."""
     by_label = defaultdict(list)
-    for sample in samples:
-        by_label[sample.label].append(sample)
+    for each in samples:
+        by_label[each.label].append(each)
 
-    def draw(labels: Sequence[str], random: Random) -> Moment:
-        known = [label for label in labels if label in by_label]
-        own = by_label[known[random.integers(len(known))]]
-        sample = own[random.integers(len(own))]
-        right = sample.right if sample.hands[1] else None
-        return FilmedMoment(sample.label, sample.left.read().bgr(), right, sample.hands)
+    def sample(labels: Sequence[str], random: Random) -> LabelledScene:
+        available = [label for label in labels if label in by_label]
+        candidates = by_label[available[random.integers(len(available))]]
+        chosen = candidates[random.integers(len(candidates))]
+        right = chosen.right if chosen.hands[1] else None
+        return RecordedScene(chosen.label, chosen.left.read().bgr(), right, chosen.hands)
 
-    return draw
+    return sample

@@ -1,4 +1,4 @@
-"""The sign reader's network."""
+"""The layers of the sign reader: a shortened ResNet-18, and what sits on its features."""
 
 from typing import Any
 
@@ -9,33 +9,44 @@ from dare_ros.signs.manifest import Architecture
 from dare_ros.training.backbones import Extractor, load_backbone
 
 READER = Architecture(backbone="resnet18, three stages", views=2, input_size=80, pooled=True)
-READER_WIDTH = 256
+READER_WIDTH = 256  # the number of features of one view
 BACKBONE_CREDIT = "resnet18.tv_in1k: torchvision's ImageNet weights (BSD-3-Clause)"
+_FRAMING_DIVISOR = 4  # framings are small numbers, and this lets the layer learn at the usual scale
 
 
 def reader_extractor(pretrained: bool) -> Extractor:
-    extractor = load_backbone("resnet18", True, pretrained=pretrained).extractor
+    """Return the first three stages of ResNet-18, with ImageNet weights if `pretrained`."""
+    extractor = load_backbone("resnet18", pooled=True, pretrained=pretrained).extractor
     body: Any = extractor.body
     body.layer4 = nn.Identity()
-    # The first layer finds edges, and costs the most to train.
+    # The first layer stays fixed. It only finds edges, and costs the most to train.
     nn.Sequential(body.conv1, body.bn1).requires_grad_(False)
     return extractor
 
 
-class FramingHead(nn.Module):
-    """Where in its crop the hand lies, from one view's features."""
+class FramingRegressor(nn.Module):
+    """Predicts where the hand lies in its crop, from one view's features (N, READER_WIDTH).
+
+    The output has shape (N, 3), and is a framing as `dare_ros.signs.crops` describes it.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.layer = nn.Linear(READER_WIDTH, FRAMING)
 
     def forward(self, features: Tensor) -> Tensor:
-        framing: Tensor = self.layer(features) / 4  # its numbers are small
+        framing: Tensor = self.layer(features) / _FRAMING_DIVISOR
         return framing
 
 
-class BothViews(nn.Module):
-    """A head that weighs its two channels equally, and so can learn from one view at a time."""
-
+class _MeanOfViews(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return (features[:, :READER_WIDTH] + features[:, READER_WIDTH:]) / 2
+
+
+def for_both_views(classifier: nn.Module) -> nn.Module:
+    """Wrap a classifier of one view's features so that it takes a pair's, by averaging the two.
+
+    This is why the reader can learn from one view at a time, and still run on pairs.
+    """
+    return nn.Sequential(_MeanOfViews(), classifier)

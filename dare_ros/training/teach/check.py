@@ -1,181 +1,236 @@
-"""How a taught model does on showings that it did not learn from."""
+"""Measure a taught model on crops that it did not learn from, and describe what was found."""
 
-from collections import Counter
-from collections.abc import Callable, Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from dare_ros.signs.action import Action
 from dare_ros.signs.tree import NONE
-from dare_ros.training.calibration import MAX_WRONG_ACCEPTED, Predictions
-from dare_ros.training.teach.heads import Lessons, fit_heads, probabilities
-from dare_ros.training.teach.showings import Showing
-from dare_ros.training.whole_frame.finetune import TreeNetwork
+from dare_ros.training.calibration import choose_threshold, lowest_safe_threshold
+from dare_ros.training.evaluation.measures import Evaluation, Prediction
+from dare_ros.training.network import TreeNetwork
+from dare_ros.training.teach.classifiers import FeatureSet, fit_classifiers, predict_probabilities
+from dare_ros.training.teach.hand_crops import HandCrop
 from onboard_common.arrays import Array
 from onboard_common.progress import track
 from onboard_common.tables import markdown_table
-from onboard_common.training.calibration import threshold_above_errors
-
-FOLDS = 3
-TOO_ALIKE = 0.1  # the mean probability that one sign's showings give another
-SELDOM = 0.25  # of a sign's crops
-MOST_ERRORS = 20
-
-
-def _folds(showings: list[Showing]) -> tuple[str, Array] | None:
-    """What is left out in turn, and each showing's fold. Every sign must be in two folds."""
-    signs = {each.label for each in showings} - {NONE}
-    dives = [each.sample.scenario for each in showings]
-    for name, groups in (("dive", dives), ("showing", [each.sample.run for each in showings])):
-        pairs = {(each.label, group) for each, group in zip(showings, groups, strict=True)}
-        counts = Counter(label for label, _ in pairs)
-        if not signs or min(counts[sign] for sign in signs) < 2:
-            continue
-        if name == "showing":  # a sign's runs take turns, so that each fold has every sign
-            turns = {run: turn % FOLDS for turn, (_, run) in enumerate(sorted(pairs)[::-1])}
-            groups = [turns[run] for run in groups]
-        folds = np.zeros(len(groups), int)
-        splits = GroupKFold(min(FOLDS, len(set(groups)))).split(folds, groups=groups)
-        for fold, (_, rows) in enumerate(splits):
-            folds[rows] = fold
-        return name, folds
-    return None
 
 
 @dataclass(frozen=True)
-class Check:
-    split: str
-    showings: list[Showing]
-    predictions: Predictions  # one a showing
-    alike: list[tuple[str, str, float]]  # a sign, another, and the probability that it gives that
+class CheckSettings:
+    """How a taught model is cross-validated, and what the user is warned of."""
 
-    def thresholds(self, least: float, lenient: Collection[str]) -> tuple[float, dict[str, float]]:
-        """That of the taught signs, and of each `lenient` one, which only its own errors raise."""
-        kept = self._counted()
-        own = {}
-        for sign in lenient:
-            rows = [row for row, action in enumerate(kept.actions) if action.label == sign]
-            scores = np.array([kept.actions[row].score for row in rows])
-            above = threshold_above_errors(
-                scores, np.array(kept.is_right)[rows], MAX_WRONG_ACCEPTED
-            )
-            own[sign] = min(max(above, least), 1.0)
-        return max(kept.threshold(), least), own
-
-    def _counted(self) -> Predictions:
-        """A sign needs two accepted frames, so the surest error of a longer showing is spared."""
-        actions, truth = self.predictions.actions, self.predictions.truth
-        runs = [each.sample.run for each in self.showings]
-        frames = Counter(
-            run for run, _ in {(each.sample.run, each.sample.left.name) for each in self.showings}
-        )
-        by_score = sorted(range(len(runs)), key=lambda row: actions[row].score)
-        spared = {
-            runs[row]: row
-            for row in by_score
-            if actions[row].label not in (truth[row], NONE) and frames[runs[row]] > 1
-        }
-        kept = sorted(set(by_score) - set(spared.values()))
-        return Predictions([actions[row] for row in kept], [truth[row] for row in kept])
-
-    def as_text(self, threshold_of: Callable[[str], float]) -> str:
-        counts: dict[str, Counter[str]] = {}
-        errors = {}
-        for each, action in zip(self.showings, self.predictions.actions, strict=True):
-            is_right, is_sure = (
-                action.label == each.label,
-                action.score >= threshold_of(action.label),
-            )
-            is_accepted = is_sure and action.label != NONE
-            counts.setdefault(each.label, Counter()).update(
-                all=1, right=is_right, accepted=is_accepted, wrong=is_accepted and not is_right
-            )
-            if not is_right:
-                row = [each.sample.place, each.label, action.label, f"{action.score:.2f}"]
-                errors[each.sample.run, each.label] = (action.label != NONE, action.score), row
-        header = ["Sign", "Crops", "Right", "Accepted", "Of which wrong"]
-        rows = [[label, *map(int, own.values())] for label, own in counts.items()]
-        parts = [f"Checked on {self.split}:", markdown_table(header, rows)]
-        if errors:
-            worst = [row for _, row in sorted(errors.values(), reverse=True)[:MOST_ERRORS]]
-            parts.append(markdown_table(["Error at", "Shown", "Read", "Score"], worst))
-        parts += [
-            f"Too alike to be safe: {sign} is taken for {other} ({share:.0%}). Change one of them."
-            for sign, other, share in self.alike
-        ]
-        parts += [
-            f"Seldom accepted: {sign}. Correct the labels of any errors above, or show it more."
-            for sign, own in counts.items()
-            if sign != NONE and own["accepted"] < SELDOM * own["all"]
-        ]
-        return "\n\n".join(parts)
+    # Raising it trains each fold on more of the data, and is slower.
+    folds: int = 3
+    # The mean probability that one sign's crops give to another. Raising it warns less.
+    too_alike: float = 0.1
+    # The same, as the starting model sees it, above which a taught sign replaces a CADDIAN one.
+    replaces: float = 0.5
+    # The share of a sign's crops that must be accepted. Raising it warns more.
+    min_accepted_share: float = 0.25
+    # Rows of the table of errors. Raising it lists more.
+    max_errors_listed: int = 20
 
 
-def _too_alike(
-    labels: list[str], truth: Array, shares: Array, taught: set[str]
-) -> list[tuple[str, str, float]]:
-    means = {sign: shares[truth == sign].mean(0).tolist() for sign in set(truth.tolist()) - {NONE}}
-    pairs = sorted(
-        (share, sign, other)
-        for sign, row in means.items()
-        for other, share in zip(labels, row, strict=True)
-        if other not in (sign, NONE) and share >= TOO_ALIKE and {sign, other} & taught
-    )
-    worse_ways = {frozenset((sign, other)): (sign, other, share) for share, sign, other in pairs}
-    return sorted(worse_ways.values())
+SETTINGS = CheckSettings()
 
 
-def cross_check(
-    start: TreeNetwork, showings: list[Showing], plain: Lessons, varied: Lessons, renders: Lessons
-) -> Check | None:
-    """None if a sign was shown only once. `plain` has one crop of each showing."""
-    if not (chosen := _folds(showings)):
+class Confusion(NamedTuple):
+    """Two signs that are too alike to be told apart safely."""
+
+    sign: str
+    taken_for: str
+    probability: float  # the mean that the crops of `sign` give to `taken_for`
+
+
+class HeldOutCheck(NamedTuple):
+    """What checking a taught model found."""
+
+    split: str  # says in words which crops were held out
+    evaluation: Evaluation  # one prediction for each crop
+    confusions: list[Confusion]
+
+
+def cross_validate(
+    start: TreeNetwork,
+    crops: list[HandCrop],
+    plain: FeatureSet,
+    augmented: FeatureSet,
+    renders: FeatureSet,
+) -> HeldOutCheck | None:
+    """Read every crop with classifiers that were fitted without its dive, or else its repetition.
+
+    `plain` has one row for each crop, and `augmented` and `renders` are what the model is fitted
+    to. The result is None if a sign was shown only once.
+    """
+    if not (assignment := _assign_folds(crops)):
         return None
-    (name, folds), labels = chosen, start.tree.labels
-    count = folds.max() + 1
-    shares = np.zeros((len(showings) + len(renders.labels), len(labels)))
-    everything = np.concatenate([plain.features, renders.features])
-    all_folds = np.concatenate([folds, renders.origins % count])
-    for fold in track(range(count), "checking"):
-        own, others = (
-            varied[folds[varied.origins] != fold],
-            renders[renders.origins % count != fold],
+    unit, crop_folds = assignment
+    fold_count = crop_folds.max() + 1
+    render_folds = renders.origins % fold_count
+    folds = np.concatenate([crop_folds, render_folds])
+    features = np.concatenate([plain.features, renders.features])
+    probabilities = np.zeros((len(features), len(start.tree.labels)))
+    for fold in track(range(fold_count), "checking"):
+        reader = fit_classifiers(
+            start, augmented[crop_folds[augmented.origins] != fold], renders[render_folds != fold]
         )
-        reader = fit_heads(start, own, others)
-        shares[all_folds == fold] = probabilities(reader, everything[all_folds == fold])
+        probabilities[folds == fold] = predict_probabilities(reader, features[folds == fold])
     truth = np.concatenate([plain.labels, renders.labels])
-    split = f"the data's {name}s, each left out of training in turn"
-    return _check(split, showings, labels, truth, shares)
+    split = f"the data's {unit}s, each left out of training in turn"
+    return _summarise(split, crops, start.tree.labels, truth, probabilities)
 
 
-def given_check(reader: TreeNetwork, showings: list[Showing], plain: Lessons) -> Check:
-    """On the showings of the data's own validation or test split."""
-    shares = probabilities(reader, plain.features)
-    return _check(
-        "the data's own held-out split", showings, reader.tree.labels, plain.labels, shares
-    )
+def check_on_test_split(
+    reader: TreeNetwork, crops: list[HandCrop], plain: FeatureSet
+) -> HeldOutCheck:
+    """Read the crops of the data's own validation or test split with the taught model."""
+    probabilities = predict_probabilities(reader, plain.features)
+    split = "the data's own held-out split"
+    return _summarise(split, crops, reader.tree.labels, plain.labels, probabilities)
 
 
-def _check(
-    split: str, showings: list[Showing], labels: list[str], truth: Array, shares: Array
-) -> Check:
-    """`truth` and `shares` have a row for each showing, and then for any renders."""
-    own = [each.label for each in showings]
-    actions = [Action(labels[row.argmax()], float(row.max()), False) for row in shares[: len(own)]]
-    alike = _too_alike(labels, truth, shares, set(own))
-    return Check(split, showings, Predictions(actions, own), alike)
+def replaced_signs(start: TreeNetwork, plain: FeatureSet) -> dict[str, str]:
+    """Return the untaught signs of `start` that a taught one looks like, each with that one."""
+    probabilities = predict_probabilities(start, plain.features)
+    taught = set(plain.labels.tolist())
+    replaced = {}
+    for sign in sorted(taught - {NONE}):
+        means = probabilities[plain.labels == sign].mean(0)
+        for other, probability in zip(start.tree.labels, means, strict=True):
+            if probability > SETTINGS.replaces and other not in {NONE, *taught}:
+                replaced[other] = sign
+    return replaced
 
 
-def replaced_signs(start: TreeNetwork, plain: Lessons) -> dict[str, str]:
-    """Each untaught sign of `start` that a taught one looks like, and so takes the place of."""
-    shares, taught = probabilities(start, plain.features), set(plain.labels.tolist())
-    return {
-        other: sign
-        for sign in sorted(taught - {NONE})
-        for other, share in zip(
-            start.tree.labels, shares[plain.labels == sign].mean(0), strict=True
+def choose_thresholds(
+    evaluation: Evaluation, min_threshold: float, untaught: Collection[str]
+) -> tuple[float, dict[str, float]]:
+    """Return one threshold for the taught signs, and one for each untaught sign.
+
+    An untaught sign's threshold rises only if other crops are mistaken for that sign.
+    """
+    predictions = _without_lone_errors(evaluation)
+    by_sign = {}
+    for sign in untaught:
+        needed = lowest_safe_threshold([each for each in predictions if each.label == sign])
+        by_sign[sign] = min(max(needed, min_threshold), 1.0)
+    return max(choose_threshold(predictions), min_threshold), by_sign
+
+
+def describe_check(check: HeldOutCheck, threshold_of: Callable[[str], float]) -> str:
+    """Return the tables and the warnings that `dare train --from` prints."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in check.evaluation.predictions:
+        is_accepted = each.label != NONE and each.score >= threshold_of(each.label)
+        is_wrong = is_accepted and not each.is_right
+        counts[each.truth].update(
+            crops=1, right=each.is_right, accepted=is_accepted, wrong=is_wrong
         )
-        if share > 0.5 and other not in {NONE, *taught}
-    }
+    header = ["Sign", "Crops", "Right", "Accepted", "Of which wrong"]
+    rows = [[sign, *map(int, tally.values())] for sign, tally in counts.items()]
+    parts = [f"Checked on {check.split}:", markdown_table(header, rows)]
+    if errors := _error_rows(check.evaluation):
+        parts.append(markdown_table(["Error at", "Shown", "Read", "Score"], errors))
+    parts += [
+        f"Too alike to be safe: {sign} is taken for {other} ({share:.0%}). Change one of them."
+        for sign, other, share in check.confusions
+    ]
+    parts += [
+        f"Seldom accepted: {sign}. Correct the labels of any errors above, or show it more."
+        for sign, tally in counts.items()
+        if sign != NONE and tally["accepted"] < SETTINGS.min_accepted_share * tally["crops"]
+    ]
+    return "\n\n".join(parts)
+
+
+def _assign_folds(crops: list[HandCrop]) -> tuple[str, Array] | None:
+    """Return what is left out in turn, and each crop's fold, or None if no split is fair."""
+    labels = [crop.label for crop in crops]
+    dives = [crop.sample.scenario for crop in crops]
+    runs = [crop.sample.run for crop in crops]
+    if _has_every_sign_twice(labels, dives):
+        return "dive", _group_folds(dives)
+    if _has_every_sign_twice(labels, runs):
+        # Each sign's runs take turns, so that every fold has every sign.
+        by_sign = sorted(set(zip(labels, runs, strict=True)), reverse=True)
+        turns = {run: index % SETTINGS.folds for index, (_, run) in enumerate(by_sign)}
+        return "repetition", _group_folds([turns[run] for run in runs])
+    return None
+
+
+def _has_every_sign_twice(labels: list[str], groups: Sequence[str | int]) -> bool:
+    """Return whether there are signs, and each of them occurs in at least two groups."""
+    counts = Counter(label for label, _ in set(zip(labels, groups, strict=True)) if label != NONE)
+    return min(counts.values(), default=0) >= 2
+
+
+def _group_folds(groups: Sequence[str | int]) -> Array:
+    """Return a fold number for each item, such that no group is split."""
+    folds = np.zeros(len(groups), int)
+    splitter = GroupKFold(min(SETTINGS.folds, len(set(groups))))
+    for fold, (_, rows) in enumerate(splitter.split(folds, groups=groups)):
+        folds[rows] = fold
+    return folds
+
+
+def _summarise(
+    split: str, crops: list[HandCrop], labels: list[str], truth: Array, probabilities: Array
+) -> HeldOutCheck:
+    """Build the result. `truth` and `probabilities` have a row for each crop, then each render."""
+    predictions = [
+        Prediction(crop.label, labels[row.argmax()], float(row.max()))
+        for crop, row in zip(crops, probabilities, strict=False)
+    ]
+    evaluation = Evaluation(predictions, [crop.sample for crop in crops])
+    taught = {crop.label for crop in crops}
+    return HeldOutCheck(split, evaluation, _find_confusions(labels, truth, probabilities, taught))
+
+
+def _find_confusions(
+    labels: list[str], truth: Array, probabilities: Array, taught: set[str]
+) -> list[Confusion]:
+    """Return the pairs of signs, at least one of them taught, that are too alike."""
+    found = [
+        Confusion(sign, other, probability)
+        for sign in sorted(set(truth.tolist()) - {NONE})
+        for other, probability in zip(
+            labels, probabilities[truth == sign].mean(0).tolist(), strict=True
+        )
+        if other not in (sign, NONE)
+        and probability >= SETTINGS.too_alike
+        and {sign, other} & taught
+    ]
+    # Of a pair that is confused both ways, only the worse way is kept.
+    found.sort(key=lambda each: each.probability)
+    return sorted({frozenset((each.sign, each.taken_for)): each for each in found}.values())
+
+
+def _without_lone_errors(evaluation: Evaluation) -> list[Prediction]:
+    """Return the predictions without the surest wrong sign of each run that has several frames.
+
+    The decoder needs two accepted frames for a sign, so one wrong frame in a run does no harm.
+    """
+    predictions, samples = evaluation.predictions, evaluation.samples
+    frame_counts = Counter(run for run, _ in {(each.run, each.left.name) for each in samples})
+    surest_errors = {}  # a row number, by run
+    for row in sorted(range(len(predictions)), key=lambda row: predictions[row].score):
+        prediction, run = predictions[row], samples[row].run
+        if prediction.label not in (prediction.truth, NONE) and frame_counts[run] > 1:
+            surest_errors[run] = row
+    dropped = set(surest_errors.values())
+    return [each for row, each in enumerate(predictions) if row not in dropped]
+
+
+def _error_rows(evaluation: Evaluation) -> list[list[str]]:
+    """Return one error from each run for the table, with wrong signs before missed ones."""
+    errors = {}
+    for each, sample in zip(evaluation.predictions, evaluation.samples, strict=True):
+        if not each.is_right:
+            severity = each.label != NONE, each.score
+            row = [sample.place, each.truth, each.label, f"{each.score:.2f}"]
+            errors[sample.run, each.truth] = severity, row
+    return [row for _, row in sorted(errors.values(), reverse=True)[: SETTINGS.max_errors_listed]]

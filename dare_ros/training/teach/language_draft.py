@@ -1,34 +1,50 @@
-"""A language file to start from, in which each new sign has a meaning."""
+"""Draft a language file in which each newly taught sign has a meaning."""
 
 from collections.abc import Sequence
 
 import yaml
+from pydantic import TypeAdapter, ValidationError
 
-from dare_ros.caddian.language import STOP, load_language
+from dare_ros.caddian.language import STOP, Name, load_language
 
-_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+# The value of a sign that is named like a digit, as a word or as a numeral.
+_DIGITS = {name: value for value, word in enumerate(_DIGIT_WORDS) for name in (word, str(value))}
 _HEADING = """\
 # Each new sign is an order without numbers, a digit if it is named like one, or the stop.
 # `forward: {numbers: 1, limit: 20}` takes a number. docs/language.md has the rest.
 """
 
 
+def is_valid_name(label: str) -> bool:
+    """Return whether a language file may use that label as the name of a sign."""
+    try:
+        TypeAdapter(Name).validate_python(label)
+    except ValidationError:
+        return False
+    return True
+
+
 def is_stop(label: str) -> bool:
-    """Whether holding that sign stops the vehicle, in a drafted language."""
+    """Return whether holding that sign stops the vehicle in a drafted language."""
     return label.casefold() == STOP or label in load_language().immediate
 
 
 def draft_language(labels: Sequence[str]) -> str:
-    """CADDIAN's own are repeated, since a key that is given replaces its value."""
+    """Return the YAML of CADDIAN, extended by those of the labels that it lacks.
+
+    CADDIAN's own entries are repeated, since a key in a language file replaces its whole value.
+    """
     caddian = load_language()
-    values = {name: value for value, word in enumerate(_DIGITS) for name in (word, str(value))}
-    new = [label for label in labels if label not in caddian.signs]
-    stops = {sign: {"order": STOP} for sign in new if is_stop(sign)}
-    kept = caddian.model_dump(exclude_defaults=True)
+    new_signs = [label for label in labels if label not in caddian.signs]
+    digits = {sign: _DIGITS[sign] for sign in new_signs if sign in _DIGITS}
+    stops = {sign: {"order": STOP} for sign in new_signs if is_stop(sign)}
+    orders = [sign for sign in new_signs if sign not in digits and sign not in stops]
+    existing = caddian.model_dump(exclude_defaults=True)
     content = {
-        "digits": kept["digits"] | {sign: values[sign] for sign in new if sign in values},
-        "orders": kept["orders"] | {sign: {} for sign in new if sign not in {*values, *stops}},
-        "immediate": kept["immediate"] | stops,
+        "digits": existing["digits"] | digits,
+        "orders": existing["orders"] | {sign: {} for sign in orders},
+        "immediate": existing["immediate"] | stops,
     }
     return _HEADING + yaml.safe_dump(
         content, allow_unicode=True, default_flow_style=None, sort_keys=False

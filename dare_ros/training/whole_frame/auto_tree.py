@@ -1,7 +1,12 @@
-"""Build the tree from the data: classes that get confused share a classifier of their own."""
+"""Build a tree from the data, so that classes that get confused share a classifier of their own.
+
+A linear probe on the backbone's features shows which classes are confused. They are then grouped
+by agglomerative clustering, and each group is split again until it is small.
+"""
 
 import itertools
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
@@ -13,13 +18,31 @@ from sklearn.preprocessing import StandardScaler
 from dare_ros.signs.tree import NONE, Tree, node
 from onboard_common.arrays import Array
 
-MAX_LEAVES = 3  # of one node, before it is split again
+
+@dataclass(frozen=True)
+class AutoTreeSettings:
+    """How the probe is fitted, and how finely the classes are grouped."""
+
+    # Samples of each class that the probe sees. Raising it is steadier and slower.
+    probe_samples: int = 40
+    # Features that it sees, chosen at random. Raising it is steadier and slower.
+    probe_features: int = 4096
+    # Its inverse regularisation, scikit-learn's C. Raising it makes the confusions sharper.
+    probe_c: float = 0.01
+    # The classes that one classifier may tell apart. Raising it gives a flatter tree.
+    max_leaves: int = 3
+
+
+SETTINGS = AutoTreeSettings()
 
 
 def soft_confusion(features: Array, classes: Array) -> Array:
-    """Row i: the mean probabilities that a linear probe gives to unseen samples of class i."""
-    probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
-    if np.bincount(classes).min() < 2:
+    """Return a (C, C) matrix whose row i is a linear probe's mean output for unseen class i.
+
+    `features` has shape (N, width), and `classes` (N,) holds class numbers from 0 to C - 1.
+    """
+    probe = make_pipeline(StandardScaler(), LogisticRegression(C=SETTINGS.probe_c, max_iter=300))
+    if np.bincount(classes).min() < 2:  # too few samples to leave any out
         probabilities = probe.fit(features, classes).predict_proba(features)
     else:
         # Unshuffled halves keep neighbouring frames together.
@@ -30,21 +53,23 @@ def soft_confusion(features: Array, classes: Array) -> Array:
 
 
 def tree_from_confusion(confusion: Array, labels: list[str]) -> Tree:
-    distance = -np.log((confusion + confusion.T) / 2 + 1e-9)
-    numbers = itertools.count(1)
+    """Return a tree in which labels are near each other if the (C, C) matrix confuses them."""
+    distances = -np.log((confusion + confusion.T) / 2 + 1e-9)
+    node_numbers = itertools.count(1)
 
     def grow(members: list[int]) -> Tree | str:
+        """Return the subtree of those class numbers."""
         if len(members) == 1:
             return labels[members[0]]
-        name = f"Auto{next(numbers)}"
-        if len(members) <= MAX_LEAVES:
+        name = f"Auto{next(node_numbers)}"
+        if len(members) <= SETTINGS.max_leaves:
             return node(name, *(labels[member] for member in members))
-        count = math.ceil(math.sqrt(len(members)))
-        clustering = AgglomerativeClustering(count, metric="precomputed", linkage="average")
-        groups = clustering.fit_predict(distance[np.ix_(members, members)])
-        parts = (np.array(members)[groups == group].tolist() for group in dict.fromkeys(groups))
-        return node(name, *map(grow, parts))
+        branches = math.ceil(math.sqrt(len(members)))
+        clustering = AgglomerativeClustering(branches, metric="precomputed", linkage="average")
+        clusters = clustering.fit_predict(distances[np.ix_(members, members)])
+        groups = (np.array(members)[clusters == each].tolist() for each in dict.fromkeys(clusters))
+        return node(name, *map(grow, groups))
 
     signs = grow([index for index, label in enumerate(labels) if label != NONE])
-    # Most frames show nothing, and then only one head need run.
+    # `none` branches off at the root. Most frames show no sign, and then only one classifier runs.
     return node("Auto0", NONE, signs) if NONE in labels or isinstance(signs, str) else signs

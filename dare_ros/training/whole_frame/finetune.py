@@ -1,68 +1,86 @@
-"""The default recipe: the backbone and all heads learn together, on augmented, balanced batches."""
+"""The default preset: fine-tune the backbone and all classifiers together, with augmentation."""
 
 import copy
 import math
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dare_ros.signs.manifest import Architecture
 from dare_ros.signs.tree import NONE, PAPER_TREE, Tree
 from dare_ros.training.backbones import Backbone, Extractor
 from dare_ros.training.data.samples import Sample
-from dare_ros.training.network import Trained, build_head
+from dare_ros.training.network import TrainedModel, TreeNetwork
 from dare_ros.training.recipe import Recipe
 from dare_ros.training.whole_frame.augment import augment, scramble
 from dare_ros.training.whole_frame.features import load_views
 from onboard_common.training.loop import Schedule, fast_precision, fit
 
-VIEWS_A_BATCH = 32
-LEARNING_RATE = 5e-4
-HEAD_GAIN = 4.0  # new heads must learn faster than pretrained convolutions
-SMOOTHING = 0.02
-FROZEN_TENSORS = 0.24  # the earliest share, which finds edges and costs the most to train
+
+@dataclass(frozen=True)
+class FineTuningSettings:
+    """The hyperparameters of the default preset."""
+
+    # Pictures in a batch, where a pair counts as two. Raising it takes more memory.
+    views_a_batch: int = 32
+    # AdamW's peak rate. Raising it forgets the pretraining sooner.
+    learning_rate: float = 5e-4
+    # The share of each target that is spread over all labels. Raising it lowers the scores.
+    label_smoothing: float = 0.02
+    # The share of the backbone's tensors, from its input on, that stay fixed. They find edges, and
+    # cost the most to train. Raising it is faster and adapts less.
+    frozen_share: float = 0.24
+    # Without --epochs, the epochs are this number over the root of the sample count, since large
+    # sets are mostly near-duplicates. Raising it trains longer.
+    epoch_scale: float = 260
+    # The fewest and the most epochs that this rule may give.
+    epoch_limits: tuple[float, float] = (3, 15)
 
 
-class TreeNetwork(nn.Module):
+SETTINGS = FineTuningSettings()
+
+
+def default_epochs(sample_count: int) -> float:
+    """Return the number of epochs for that many samples, when the user gives none."""
+    fewest, most = SETTINGS.epoch_limits
+    return min(max(SETTINGS.epoch_scale / math.sqrt(sample_count), fewest), most)
+
+
+class _BalancedBatches:
+    """Makes augmented batches in which every class is equally likely. A step fixes its batch."""
+
     def __init__(
-        self, extractor: Extractor, tree: Tree, width: int, hidden: tuple[int, ...]
+        self, samples: list[Sample], labels: list[str], architecture: Architecture, seed: int
     ) -> None:
-        super().__init__()
-        self.extractor, self.tree = extractor, tree
-        self.heads = nn.ModuleList(
-            nn.Sequential(build_head(width, hidden, len(node.children)), _Gain())
-            for node in tree.nodes()
-        )
+        self.size = SETTINGS.views_a_batch // architecture.views
+        self._samples = samples
+        self._labels = labels
+        self._architecture = architecture
+        self._seed = seed
+        counts = Counter(sample.label for sample in samples)
+        self._chances = np.array([1 / counts[sample.label] / len(counts) for sample in samples])
+        # CADDIAN is signed with either hand. Other signs may mean something else in a mirror.
+        self._may_mirror = set(labels) <= set(PAPER_TREE.labels)
 
-    def forward(self, views: Tensor) -> Tensor:
-        return self.leaves(self.extractor(views.flatten(0, 1)).reshape(len(views), -1))
-
-    def leaves(self, features: Tensor) -> Tensor:
-        """The log probability of each of the tree's labels."""
-        heads = iter(self.heads)
-
-        def below(node: Tree) -> Tensor:
-            branches = next(heads)(features).float().log_softmax(1).split(1, 1)
-            leaves = [
-                branch + below(child) if isinstance(child, Tree) else branch
-                for branch, child in zip(branches, node.children, strict=True)
-            ]
-            return torch.cat(leaves, 1)
-
-        return below(self.tree)
-
-
-class _Gain(nn.Module):
-    def forward(self, logits: Tensor) -> Tensor:
-        return logits * HEAD_GAIN
-
-
-def default_epochs(samples: int) -> float:
-    """Large sets are mostly near-duplicates, and need fewer passes."""
-    return min(max(260 / math.sqrt(samples), 3), 15)
+    def __call__(self, step: int) -> tuple[Tensor, Tensor]:
+        """Return BGR bytes (N, views, size, size, 3) and target probabilities (N, labels)."""
+        random, labels = np.random.default_rng([self._seed, step]), self._labels
+        rows = random.choice(len(self._samples), self.size, p=self._chances)
+        samples = [self._samples[row] for row in rows]
+        pixels = load_views(samples, self._architecture.views, self._architecture.input_size)
+        for index, sample in enumerate(samples):
+            pixels[index] = augment(pixels[index], random, self._may_mirror, sample.right is None)
+        one_hot, smoothing = torch.eye(len(labels)), SETTINGS.label_smoothing
+        targets = one_hot[[labels.index(sample.label) for sample in samples]]
+        targets = (1 - smoothing) * targets + smoothing / len(labels)
+        # One picture shows no sign. Otherwise data with no `none` would teach that all pictures do.
+        pixels[0] = scramble(pixels[0], random)
+        targets[0] = one_hot[labels.index(NONE)] if NONE in labels else 1 / len(labels)
+        return torch.from_numpy(pixels), targets
 
 
 def finetune(
@@ -72,46 +90,32 @@ def finetune(
     tree: Tree,
     samples: list[Sample],
     work: Path,
-) -> Trained:
-    views, size, device = architecture.views, architecture.input_size, torch.device(recipe.device)
-    width = views * backbone.width_at(size)
+) -> TrainedModel:
+    """Train a copy of the backbone and new classifiers, resuming from a checkpoint in `work`."""
+    device = torch.device(recipe.device)
+    width = architecture.views * backbone.width_at(architecture.input_size)
     torch.manual_seed(recipe.seed)
     network = TreeNetwork(copy.deepcopy(backbone.extractor), tree, width, architecture.hidden)
-    tensors = list(network.extractor.parameters())
-    for tensor in tensors[: math.ceil(FROZEN_TENSORS * len(tensors))]:
-        tensor.requires_grad_(False)
+    _freeze_first_layers(network.extractor)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    labels, one_hot = tree.labels, torch.eye(len(tree.labels))
-    counts = Counter(sample.label for sample in samples)
-    probabilities = np.array([1 / counts[sample.label] / len(counts) for sample in samples])
-    # CADDIAN is signed with either hand. Other signs may mean something else in a mirror.
-    may_mirror = set(labels) <= set(PAPER_TREE.labels)
-    batch = VIEWS_A_BATCH // views
+    batches = _BalancedBatches(samples, tree.labels, architecture, recipe.seed)
 
-    def loss_at(step: int) -> Tensor:
-        random = np.random.default_rng([recipe.seed, step])
-        drawn = [samples[index] for index in random.choice(len(samples), batch, p=probabilities)]
-        pixels = load_views(drawn, views, size)
-        for index, sample in enumerate(drawn):
-            pixels[index] = augment(pixels[index], random, may_mirror, sample.right is None)
-        targets = one_hot[[labels.index(sample.label) for sample in drawn]]
-        targets = (1 - SMOOTHING) * targets + SMOOTHING / len(labels)
-        # One picture shows no sign, or data with no `none` would teach that there always is one.
-        pixels[0] = scramble(pixels[0], random)
-        targets[0] = one_hot[labels.index(NONE)] if NONE in labels else 1 / len(labels)
+    def cross_entropy_at(step: int) -> Tensor:
+        pixels, targets = batches(step)
         with fast_precision(device):
-            log_probabilities: Tensor = network(torch.from_numpy(pixels).to(device))
+            log_probabilities: Tensor = network(pixels.to(device))
         return -(targets.to(device) * log_probabilities).sum(1).mean()
 
-    steps = math.ceil((recipe.epochs or default_epochs(len(samples))) * len(samples) / batch)
-    fit(network, loss_at, Schedule(steps, LEARNING_RATE), "fine-tuning", work / "network.pt")
+    epochs = recipe.epochs or default_epochs(len(samples))
+    schedule = Schedule(math.ceil(epochs * len(samples) / batches.size), SETTINGS.learning_rate)
+    fit(network, cross_entropy_at, schedule, "fine-tuning", work / "network.pt")
     network.cpu()
-    heads = {node.name: head for node, head in zip(tree.nodes(), network.heads, strict=True)}
-    return Trained(
-        architecture,
-        backbone.normalisation,
-        tree,
-        network.extractor,
-        width,
-        lambda node: heads[node.name],
+    return TrainedModel(
+        architecture, backbone.normalisation, tree, network.extractor, width, network.classifier_of
     )
+
+
+def _freeze_first_layers(extractor: Extractor) -> None:
+    tensors = list(extractor.parameters())
+    for tensor in tensors[: math.ceil(SETTINGS.frozen_share * len(tensors))]:
+        tensor.requires_grad_(False)
