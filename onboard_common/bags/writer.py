@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from rosbags.interfaces import Connection
@@ -15,7 +15,7 @@ from onboard_common.outputs import Draft
 # BT.601 with video range. The rows give Y, U and V from B, G and R.
 _BGR_TO_YUV = np.array([[0.098, 0.504, 0.257], [0.439, -0.291, -0.148], [-0.071, -0.368, 0.439]])
 _YUV_OFFSET = (16, 128, 128)
-_ROSBAG2_VERSION = 8
+_ROSBAG2_VERSION: Final = 8
 
 
 def bgr_to_yuyv(bgr: Array) -> Array:

@@ -10,20 +10,11 @@ from pathlib import Path
 import cv2
 import typer
 
-from onboard_common.cli.options import Annotations as Annotations
 from onboard_common.cli.options import Credits as Credits
 from onboard_common.cli.options import Device as Device
-from onboard_common.cli.options import Encoding as Encoding
-from onboard_common.cli.options import FieldOfView as FieldOfView
-from onboard_common.cli.options import FrameRate as FrameRate
-from onboard_common.cli.options import Jsonl as Jsonl
-from onboard_common.cli.options import KindOfImage as KindOfImage
 from onboard_common.cli.options import ModelOutput as ModelOutput
 from onboard_common.cli.options import Overwrite as Overwrite
-from onboard_common.cli.options import Results as Results
-from onboard_common.cli.options import ReviewPage as ReviewPage
 from onboard_common.cli.options import Seed as Seed
-from onboard_common.cli.options import Threshold as Threshold
 from onboard_common.errors import InputError
 from onboard_common.progress import printable
 

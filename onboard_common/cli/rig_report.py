@@ -10,8 +10,6 @@ from itertools import pairwise
 
 import typer
 
-from onboard_common.cli.options import BagPath as BagPath
-from onboard_common.cli.options import Seconds as Seconds
 from onboard_common.geometry.calibration import NO_CAMERA_INFO
 from onboard_common.geometry.camera import Camera
 from onboard_common.problems import Problem

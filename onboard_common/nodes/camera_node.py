@@ -23,7 +23,7 @@ from onboard_common.images.image_messages import decode_message
 from onboard_common.memory import reuse_freed_memory
 from onboard_common.messages import stamp_of
 from onboard_common.nodes.camera_inputs import FOLLOW_SECONDS, LOSS_REMEDY, ImageInput, InfoInput
-from onboard_common.nodes.camera_settings import CameraSettings as CameraSettings
+from onboard_common.nodes.camera_settings import CameraSettings
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.frame_statistics import LOST, FrameStatistics
 from onboard_common.nodes.managed_node import ManagedNode
