@@ -293,7 +293,8 @@ class NearTrial:
 def _legs_in_view(match: Match, frame: RenderedFrame) -> str:
     """Return the name of the group that a near scene's robot belongs to."""
     from_ground = (match.head(frame.time) @ CAMERAS[frame.camera]).inverse()
-    right, down, ahead = from_ground.apply(*match.positions(frame.time)[0], SHIN_HEIGHT)
+    x, y = match.positions(frame.time)[0]
+    right, down, ahead = from_ground.apply(x, y, SHIN_HEIGHT)
     if CAMERA.pixels([(right / ahead, down / ahead)])[0, 1] > HEIGHT:
         return "shins out of view"
     return "feet partly out of view" if frame.true_boxes[0, 3] >= HEIGHT else "feet in view"

@@ -1,18 +1,24 @@
-# Both cameras' detectors. docs/nao_detector_node.md lists every parameter.
+# The detectors of both cameras. docs/nao_detector_node.md lists every parameter.
 /**/nao_detector_node:
   ros__parameters:
-    # A soccer robot wants the newest frame and no other.
+    # Keep only the newest frame, so that results are never late.
     queue_depth: 1
-    # Set this to feed soccer_ipm; it needs the package soccer_vision_2d_msgs.
+    # Set this to true to feed soccer_ipm. It needs the package soccer_vision_2d_msgs.
     publish_soccer_msgs: false
-    # Each side's colours for this game, goalkeepers' included, such as "blue,black".
+    # Each team's jersey colours in this game, such as "blue,black". Include the goalkeeper's.
     own_jerseys: ""
     opponent_jerseys: ""
-    # A level frame on the ground under the robot, in /tf.
+    # The frame in /tf in which positions are given. It must be level, on the ground.
     ground_frame: base_footprint
+    # Sizes in metres, for a game that is not between NAOs. See docs/nao_other_robots.md.
+    robot_height: 0.57
+    tallest_robot_height: 0.0
+    ball_diameter: 0.1
 
-# One list from both cameras. See docs/nao_field_node.md.
+# The node that joins both cameras into one list. See docs/nao_field_node.md.
 /**/nao_field_node:
   ros__parameters:
-    # Seconds for which a robot out of view is kept: longer than one sweep of the head.
+    # Seconds for which a robot out of view is kept. Make it longer than one sweep of the head.
     memory: 6.0
+    # Give the same height as above.
+    robot_height: 0.57

@@ -23,6 +23,7 @@ from nao_detector_ros.field.ranging import range_without_pose
 from nao_detector_ros.field.sizes import UNKNOWN_OBJECT, ObjectSizes, SizePrior, SizePriors
 from nao_detector_ros.field.teams import Teams
 from nao_detector_ros.observation import BALL_LABEL, GOAL_POST_LABEL, DetectedObject, Observation
+from onboard_common.arrays import Box
 from onboard_common.detection.boxes import centre_of
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.tracker import BoxTracker
@@ -134,13 +135,11 @@ class Interpreter:
         self, detected: list[DetectedObject], camera: Camera, ground: GroundProjection | None
     ) -> list[int]:
         """Fill in bearings, ranges and positions. Return the indices of the objects to keep."""
-        angular_boxes = AngularBox.from_pixels([each.box for each in detected], camera)
+        angular_boxes = AngularBox.from_pixels([_extent(each, camera) for each in detected], camera)
         centres = camera.rays([centre_of(each.box) for each in detected])
         kept_rows = []
         for row, (each, box) in enumerate(zip(detected, angular_boxes, strict=True)):
             each.bearing = -math.atan(centres[row][0])
-            if each.feet_cut_off:
-                box = box._replace(cut_bottom=True)
             prior = self._size_prior(each, box)
             # A taught class is never dropped, since it need not be something that stands.
             if ground and prior is not UNKNOWN_OBJECT and not ground.can_stand(box, prior):
@@ -198,6 +197,12 @@ class Interpreter:
             view=view,
             off_field=off_field,
         )
+
+
+def _extent(detected: DetectedObject, camera: Camera) -> Box:
+    """Return an object's box, extended to the image's lower border if its feet are cut off."""
+    left, top, right, bottom = detected.box
+    return left, top, right, camera.height if detected.feet_cut_off else bottom
 
 
 def _column(detections: Detections, name: str) -> list[int]:

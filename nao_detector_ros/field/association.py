@@ -31,7 +31,7 @@ def associate(
     mahalanobis_squared, log_determinant = _compare_positions(
         tracks, points, noises, measurement_matrix, settings
     )
-    cost = mahalanobis_squared + log_determinant
+    cost: Array = mahalanobis_squared + log_determinant
     cost += settings.jersey_mismatch_cost * _jerseys_differ(jerseys, tracks)
     is_allowed = (mahalanobis_squared < settings.max_mahalanobis_squared) & (
         cost < settings.new_track_cost

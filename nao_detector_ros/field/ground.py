@@ -130,13 +130,20 @@ class GroundProjection:
     ) -> Gaussian | None:
         """Return the range from the angle to the feet, fused with the height or else the width."""
         feet = self._depression(box.bottom, azimuth)
-        cues = [self._depression_cue(feet, edge_stddev(box), self._pose.z)]
+        feet_cue = self._depression_cue(feet, edge_stddev(box), self._pose.z)
         if prior.height and not box.cut_top:
-            apparent_height = math.tan(feet) - math.tan(self._depression(box.top, azimuth))
-            cues.append(inverse_range_from_size(apparent_height, prior.height, box))
+            size = prior.height
+            apparent_size = math.tan(feet) - math.tan(self._depression(box.top, azimuth))
         elif prior.width and not box.is_cut:
-            cues.append(inverse_range_from_size(angular_width, prior.width, box))
-        return fuse(cues, prior.depth)
+            size, apparent_size = prior.width, angular_width
+        else:
+            return fuse([feet_cue], prior.depth)
+        if prior.size_span:
+            # Among robots of several sizes, the feet tell which one this is. The mean size would
+            # pull every tall robot nearer, and push every short one away.
+            measured = apparent_size / feet_cue.mean if feet_cue.mean > 0 else math.inf
+            size = prior.closest_size(size, measured)
+        return fuse([feet_cue, inverse_range_from_size(apparent_size, size, box)], prior.depth)
 
     def _sphere_range(
         self, box: AngularBox, diameter: Gaussian, depth: Gaussian, azimuth: float

@@ -72,6 +72,15 @@ class SizePrior:
 
     is_sphere: bool = False
 
+    size_span: float = 0.0
+    """The share by which the smallest and the largest kind differ from the mean, if kinds mix."""
+
+    def closest_size(self, size: Gaussian, measured: float) -> Gaussian:
+        """Return `size`, this prior's height or width, for the kind that best fits `measured`."""
+        smallest, largest = size.mean * (1 - self.size_span), size.mean * (1 + self.size_span)
+        mean = min(max(measured, smallest), largest)
+        return Gaussian(mean, size.stddev * mean / size.mean)
+
     def scaled(self, smallest: float, largest: float) -> "SizePrior":
         """Return the prior for objects that are between `smallest` and `largest` times as big."""
         middle, half_span = (largest + smallest) / 2, (largest - smallest) / 2
@@ -87,6 +96,7 @@ class SizePrior:
             min_size=smallest * self.min_size,
             max_height=largest * self.max_height,
             is_sphere=self.is_sphere,
+            size_span=half_span / middle,
         )
 
 

@@ -66,8 +66,9 @@ def describe(picture: Array) -> Array:
     width, height = SETTINGS.thumbnail_size
     coarse = resample(picture, (4 * width, 4 * height))  # INTER_AREA is fast by whole factors
     thumbnail = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
-    contrast = max(float(thumbnail.std()), SETTINGS.min_contrast)
-    return np.ravel((thumbnail - thumbnail.mean()) / (contrast * np.sqrt(thumbnail.size)))
+    pattern = thumbnail - thumbnail.mean(axis=(0, 1))  # or the carpet's green would outweigh all
+    contrast = max(float(pattern.std()), SETTINGS.min_contrast)
+    return np.ravel(pattern / (contrast * np.sqrt(pattern.size)))
 
 
 class _Pick(NamedTuple):

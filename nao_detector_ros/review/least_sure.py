@@ -11,7 +11,7 @@ from onboard_common.arrays import Array
 from onboard_common.images.drawing import WHITE
 from onboard_common.images.scaling import resample
 
-MAX_KEPT = 400  # detections of all classes together; about 12 MB of the page
+MAX_KEPT = 400  # detections of all classes together; about 10 MB of the page
 REPEAT_SECONDS = 1.0  # one object's detections within a span of this length are much alike
 PICTURE_SIDE = 440  # pixels, of the longer side
 JPEG_QUALITY = 65

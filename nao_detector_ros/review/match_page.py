@@ -71,10 +71,10 @@ class MatchPage:
             self._add_to_timeline(ROBOTS, robot.track_id, seconds, robot, picture)
             if robot.fallen:
                 self._add_to_timeline(FALLEN, robot.track_id, seconds, robot, picture)
-        # Only robots have track ids, so all objects of another class share one bar.
+        # Only robots have track ids, so in a recording all objects of another class share a bar.
         for each in observation.non_robots:
             lane = _LANES.get(each.label, OTHER_OBJECTS)
-            self._add_to_timeline(lane, each.label, seconds, each, picture)
+            self._add_to_timeline(lane, None if file_name else each.label, seconds, each, picture)
 
     def finish(self) -> None:
         """Add what could only be decided after the last frame."""

@@ -1,3 +1,5 @@
+"""Test the shipped detectors on real frames, and the `detect` command on files."""
+
 import json
 from contextlib import closing
 from pathlib import Path
@@ -166,6 +168,7 @@ def test_bad_input_is_one_line(tmp_path):
     assert "no such file" in refusal("nao-detector", "detect", tmp_path / "nowhere")
     assert "x.mcap" in refusal("nao-detector", "detect", tmp_path / "x.mcap")
     assert "manifest.json" in refusal("nao-detector", "detect", tmp_path, "--model", tmp_path)
+    assert "--robot-height" in refusal("nao-detector", "detect", tmp_path, "--robot-height", 95)
 
 
 def test_benchmark_times_each_stage():

@@ -1,4 +1,4 @@
-"""Positions and tracks through the real nodes, with /tf over DDS."""
+"""Test positions and tracks through the real nodes, with /tf sent over DDS."""
 
 import math
 
@@ -27,7 +27,7 @@ def stamped(message, seconds):
     return message
 
 
-def fill(position, orientation, pose):
+def fill_pose(position, orientation, pose):
     position.x, position.y, position.z = map(float, pose[:3])
     orientation.x, orientation.y, orientation.z, orientation.w = map(float, pose[3:])
 
@@ -35,7 +35,7 @@ def fill(position, orientation, pose):
 def transform(parent, child, pose, seconds):
     link = stamped(TransformStamped(child_frame_id=child), seconds)
     link.header.frame_id = parent
-    fill(link.transform.translation, link.transform.rotation, pose)
+    fill_pose(link.transform.translation, link.transform.rotation, pose)
     return TFMessage(transforms=[link])
 
 
@@ -60,8 +60,8 @@ def test_a_recorded_match_becomes_one_list_that_outlasts_a_head_turn(ros):
     for line, message in zip(json_lines(*detect, "--jsonl")[1:], top[1:], strict=True):
         positions = [(each.position.x, each.position.y) for each in message.robots]
         assert np.allclose([each["position"] for each in line["robots"]], positions, atol=1e-5)
-    said = run(*detect, "--camera-frame", "head").stderr
-    assert "15 frames have no ground positions: the camera is not upright" in said
+    stderr = run(*detect, "--camera-frame", "head").stderr
+    assert "15 frames have no ground positions: the camera is not upright" in stderr
 
     last = lists[-1]
     assert (last.header.frame_id, last.odometry_known) == ("base_footprint", True)
@@ -139,7 +139,7 @@ def test_the_field_node_takes_odometry_from_its_topic_and_never_says_clear_when_
     for step in range(21):
         seconds, odometry = 1 + step / 10, Odometry()
         walked = Pose.from_angles((0.02 * step, 0, 0), yaw=math.pi / 40 * step)
-        fill(odometry.pose.pose.position, odometry.pose.pose.orientation, walked)
+        fill_pose(odometry.pose.pose.position, odometry.pose.pose.orientation, walked)
         odometer.publish(stamped(odometry, seconds))
         x, y, _ = walked.inverse().apply(2, 0, 0)
         place = GroundPosition(known=True, x=x, y=y, covariance=np.float32([0.01, 0, 0, 0.01]))

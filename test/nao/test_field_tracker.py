@@ -1,10 +1,14 @@
+"""The field tracker, fed with hand-made measurements at 30 Hz."""
+
 import math
 
 import numpy as np
 import pytest
 
 from nao_detector_ros.field.ground import GroundPosition, GroundView
-from nao_detector_ros.field.tracker import MAX_TRACKS, FieldTracker, Measurement
+from nao_detector_ros.field.track import Attributes, Measurement
+from nao_detector_ros.field.tracker import FieldTracker
+from nao_detector_ros.field.tracker_settings import TrackerSettings
 from onboard_common.geometry.pose import Pose
 
 FRAME = 10**9 // 30
@@ -12,10 +16,13 @@ AHEAD, LEFT = (GroundView(0, 0, yaw, 0.5, 0.8, math.inf) for yaw in (0, 1.5))
 
 
 def at(x, y, stddev=0.05, attributes=(0, 0, 0)):
-    return Measurement(GroundPosition(x, y, (stddev**2, 0, 0, stddev**2)), 0.9, attributes)
+    """Return a measurement of a robot at (x, y). `attributes` are jersey, team and posture."""
+    position = GroundPosition(x, y, (stddev**2, 0, 0, stddev**2))
+    return Measurement(position, 0.9, Attributes(*attributes))
 
 
 def feed(tracker, frames, measurements, view=AHEAD):
+    """Show the same measurements in each of the numbered frames, and return the listed ids."""
     for frame in frames:
         tracker.update("top", frame * FRAME, measurements, view, Pose())
     return [each.track_id for each in tracker.robots()]
@@ -33,7 +40,7 @@ def test_a_robot_out_of_view_is_remembered_and_found_again():
     assert feed(tracker, range(125, 320), [at(2.3, 0.2)]) == [1]
 
 
-def test_a_robot_that_is_looked_for_in_vain_is_forgotten_unless_hidden():
+def test_a_robot_that_is_in_view_but_not_detected_is_deleted_unless_it_is_hidden():
     tracker = FieldTracker()
     feed(tracker, range(20), [at(1, 0), at(3, 0.1), at(2, 0.7)])
     assert feed(tracker, range(20, 35), [at(1, 0)]) == [1, 3, 2]
@@ -80,7 +87,7 @@ def test_without_odometry_velocities_are_relative():
     assert (robot.track_id, robot.velocity) == (1, pytest.approx((-0.25, 0), abs=0.04))
 
 
-def test_a_vague_and_a_sharp_view_of_one_robot_make_one_sharp_track():
+def test_a_vague_and_a_precise_view_of_one_robot_make_one_precise_track():
     tracker = FieldTracker()
     for frame in range(10):
         tracker.update("top", frame * FRAME, [at(0.8, 0, 0.15, (2, 1, 1))])
@@ -90,7 +97,7 @@ def test_a_vague_and_a_sharp_view_of_one_robot_make_one_sharp_track():
     assert robot.position.covariance[0] < 0.05**2
 
 
-def test_a_jersey_outvotes_a_slip_but_a_fall_shows_at_once():
+def test_a_few_misread_jerseys_are_outvoted_but_a_fall_shows_at_once():
     tracker = FieldTracker()
     feed(tracker, range(60), [at(2, 0, attributes=(2, 1, 1))])
     feed(tracker, range(60, 75), [at(2, 0, attributes=(4, 0, 2))])
@@ -125,7 +132,7 @@ def test_time_that_jumps_back_starts_afresh_and_a_stray_stamp_does_not():
         lambda frame: frame * FRAME if frame % 10 else 0,
     ],
 )
-def test_one_cameras_clock_costs_no_robot(odd_stamp, is_first):
+def test_one_cameras_faulty_clock_removes_no_robot(odd_stamp, is_first):
     tracker = FieldTracker()
     for frame in range(1000, 1130):
         frames = [("top", frame * FRAME, [at(2, 0)]), ("bottom", odd_stamp(frame), [at(0.5, 0)])]
@@ -133,6 +140,21 @@ def test_one_cameras_clock_costs_no_robot(odd_stamp, is_first):
             tracker.update(*each)
             if frame > 1005:
                 assert [round(robot.position.x, 1) for robot in tracker.robots()] == [0.5, 2]
+
+
+def test_a_track_takes_over_the_id_of_a_duplicate_that_it_replaces():
+    tracker = FieldTracker(TrackerSettings.for_robots(1.14))
+    assert feed(tracker, range(20), [at(2, 0, 0.01, (1, 0, 0))]) == [1]
+    # Too far for the gate, but nearer than two robots of this size can stand.
+    assert feed(tracker, range(20, 23), [at(2.39, 0, 0.01, (2, 0, 0))]) == [1]
+    assert tracker.robots()[0].position.x == pytest.approx(2.39)
+
+
+def test_outliers_do_not_split_a_robot_into_two_tracks():
+    tracker, random = FieldTracker(), np.random.default_rng(0)
+    for frame in range(900):
+        x, y = (1.2, 0) + 0.04 * random.standard_t(3, 2)
+        assert feed(tracker, [frame], [at(x, y, 0.04)]) == [1] * (frame > 0)
 
 
 def test_of_too_many_robots_the_nearest_are_kept():
@@ -158,4 +180,4 @@ def test_nonsense_is_ignored_and_tracks_are_bounded_when_stamps_stand_still():
     assert feed(tracker, range(3), [at(math.nan, 0), at(1, 0, math.inf), lopsided]) == []
     for _ in range(5):
         ids = feed(tracker, [3, 3], [at(*each, 0) for each in random.uniform(-20, 20, (200, 2))])
-    assert MAX_TRACKS / 2 < len(ids) <= MAX_TRACKS
+    assert TrackerSettings.max_tracks / 2 < len(ids) <= TrackerSettings.max_tracks

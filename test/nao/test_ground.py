@@ -11,15 +11,17 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
-from benchmarks.ground_error import SECONDS, GroundTrial, watch
-from nao_detector_ros.detection.classes import BALL, GOAL_POST, JERSEYS, ROBOT
+from benchmarks.ground_error import MatchTrial, NearTrial, near_scene, random_match, render, watch
+from nao_detector_ros.detection.classes import BALL, CLASS_NAMES, GOAL_POST, JERSEYS, ROBOT
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.drawing import annotate, caption
+from nao_detector_ros.field.angular_box import cut_sides
 from nao_detector_ros.field.ground import MIN_CAMERA_HEIGHT, GroundProjection
+from nao_detector_ros.field.sizes import ObjectSizes
 from nao_detector_ros.field.teams import Teams
 from nao_detector_ros.nodes import standard_outputs
-from nao_detector_ros.observer import Observer
-from nao_detector_ros.results import box_array_fields, json_fields
+from nao_detector_ros.observer import Interpreter
+from nao_detector_ros.results import box_array_fields, json_fields, read_observation
 from nao_detector_ros.simulation.match import CAMERA, CAMERAS, Match, Player
 from onboard_common.bags.own_messages import make_message, own_types
 from onboard_common.bags.writer import make_header
@@ -33,29 +35,20 @@ from onboard_common.nodes.own_messages import make_ros_message
 
 SIZE = (640, 480)
 LEVEL = Pose(z=0.5) @ OPTICAL_IN_BODY
+CONE = 3  # the id of a class that a user has taught
 
 
-@pytest.fixture(scope="module")
-def detector():
-    return Detector()
-
-
-@pytest.fixture
-def see(detector):
-    def see(boxes, pose=LEVEL, camera=CAMERA, size=SIZE, classes=ROBOT, jersey=-1, fallen=-1):
-        xyxy = np.float32(boxes).reshape(-1, 4)
-        ids, jerseys, postures = (np.resize(each, len(xyxy)) for each in (classes, jersey, fallen))
-        found = Detections(xyxy, np.full(len(xyxy), 0.75), ids)
-        found = found.with_data(jersey=jerseys, fallen=postures)
-        ground = pose and GroundProjection(camera, pose)
-        observer = Observer(detector, Teams.parse("Blue, grey", "red"))
-        return observer.interpret(found, size, 0, camera, ground)
-
-    return see
+def see(boxes, pose=LEVEL, camera=CAMERA, size=SIZE, classes=ROBOT, sizes=None, **attributes):
+    """Interpret boxes as one frame. `classes` and each attribute are repeated to fit them."""
+    xyxy = np.float32(boxes).reshape(-1, 4)
+    data = {name: np.resize(values, len(xyxy)) for name, values in attributes.items()}
+    found = Detections(xyxy, np.full(len(xyxy), 0.75), np.resize(classes, len(xyxy)), data)
+    interpreter = Interpreter([*CLASS_NAMES, "cone"], Teams.parse("Blue, grey", "red"), sizes)
+    return interpreter.interpret(found, size, 0, camera, pose and GroundProjection(camera, pose))
 
 
 def box_of(x, y, width, height, lift=0):
-    """As the LEVEL camera sees a flat thing at (x, y)."""
+    """Return the LEVEL camera's box of a flat object at (x, y), `lift` metres off the ground."""
     corners = np.array([-y - width / 2, 0.5 - lift - height, -y + width / 2, 0.5 - lift])
     return np.clip(corners / x * 590 + (320, 240) * 2, 0, SIZE * 2)
 
@@ -64,20 +57,77 @@ def standing(x, y, **more):
     return Match((Player(x - 0.3, y, "red", speed=0, **more),), sweep=0)
 
 
-@pytest.mark.parametrize("tilt", [0, 1])
-def test_positions_and_tracks_meet_their_target_given_true_boxes(detector, tilt):
-    trial = GroundTrial(detector, tilt)
-    for seed in range(3):
-        match = Match.random(seed, SECONDS)
-        trial.run(match, list(watch(match, None)))
-    for name in ("each box", "tracks in view", "range, no pose"):
-        assert np.median(trial.errors[name].shares) < 0.05
-        assert np.mean(trial.errors[name].inside) > 0.88
-    assert np.median(trial.speed_errors) < 0.07
-    assert (trial.dropped, trial.ghosts) == (0, 0)
+def test_positions_and_tracks_meet_their_target_given_true_boxes():
+    trials = [MatchTrial(tilt) for tilt in (0, 1)]
+    for match in map(random_match, range(3)):
+        frames = watch(match, None)
+        for trial in trials:
+            trial.run(match, frames)
+    for trial in trials:
+        for name in ("each box", "tracks in view", "range, no pose"):
+            assert np.median(trial.errors[name].shares) < 0.05
+            assert np.mean(trial.errors[name].inside) > 0.88
+        assert np.median(trial.speed_errors) < 0.07
+        assert (trial.dropped, trial.ghosts) == (0, 0)
 
 
-def test_marked_field_lines_lie_where_they_should_under_real_poses(data, see):
+@pytest.mark.parametrize("heights", [[0.95], [0.57, 0.95]])
+def test_taller_robots_are_placed_rightly_once_their_height_is_given(heights):
+    match = random_match(0, heights)
+    frames = watch(match, None)
+    told = MatchTrial(0, ObjectSizes(robot_height=heights[0], tallest_robot_height=heights[-1]))
+    not_told = MatchTrial(0)
+    for trial in (told, not_told):
+        trial.run(match, frames)
+    errors = told.errors["each box"]
+    assert told.dropped == 0
+    assert np.median(errors.shares) < 0.05
+    assert np.mean(errors.inside) > 0.9
+    assert np.mean(errors.shares) < 0.6 * np.mean(not_told.errors["each box"].shares)
+
+
+def test_a_larger_ball_is_kept_and_placed_once_its_diameter_is_given():
+    box = box_of(1.8, 0.2, 0.4, 0.4)
+    assert see(box, classes=BALL).balls == []
+    (ball,) = see(box, classes=BALL, sizes=ObjectSizes(ball_diameter=0.4)).balls
+    assert (ball.position.x, ball.position.y) == pytest.approx((1.8, 0.2), abs=0.06)
+
+
+def test_the_real_detectors_near_robots_lie_inside_their_ellipses():
+    trial, detector = NearTrial(1), Detector()
+    for match, time in map(near_scene, range(40)):
+        if math.hypot(*match.positions(time)[0]) < 0.7:  # the others show their shins
+            trial.run(match, render(match, time, "top", detector))
+    near = trial.groups["shins out of view"]
+    assert near.flagged == len(near.errors.inside) >= 4
+    assert np.mean(near.errors.inside) >= 0.8
+    assert near.too_far == 0
+
+
+@pytest.mark.parametrize(
+    ("bottom", "detector_says_cut", "is_flagged"),
+    [
+        (478, 0, True),  # at the border, whatever the detector says
+        (455, -1, True),
+        (455, 0, False),
+        (400, -1, False),
+        (400, 1, True),
+        (250, 1, False),  # so far above the border that the detector must be mistaken
+    ],
+)
+def test_a_box_that_stops_short_of_the_border_may_still_be_cut_off(
+    bottom, detector_says_cut, is_flagged
+):
+    match = standing(0.6, 0)
+    box = [*match.boxes(0)[0, :3], bottom]
+    pose = match.head(0) @ CAMERAS["top"]
+    (robot,) = see(box, pose, fallen=0, feet_cut_off=detector_says_cut).robots
+    assert robot.feet_cut_off == is_flagged
+    if is_flagged:
+        assert abs(robot.position.x - 0.6) < 2 * robot.range.stddev
+
+
+def test_marked_field_lines_lie_where_they_should_under_real_poses(data):
     gaps, corners = [], []
     for line in (data / "nao/poses.jsonl").read_text().splitlines():
         real = json.loads(line)
@@ -87,7 +137,9 @@ def test_marked_field_lines_lie_where_they_should_under_real_poses(data, see):
         # A post has no known size, so it stands exactly where its foot's ray meets the ground.
         boxes = [(x - 10, y - 20, x + 10, y) for x, y in np.add(list(real["marked"].values()), 0.5)]
         posts = see(boxes, pose, camera, classes=GOAL_POST).goal_posts
-        if len(posts) < 6 or any(each.feet_cut_off or not each.position for each in posts):
+        if len(posts) < 6 or any(
+            cut_sides(each.box, SIZE)[3] or not each.position for each in posts
+        ):
             continue
         feet = {}
         for name, post in zip(real["marked"], posts, strict=True):
@@ -102,7 +154,7 @@ def test_marked_field_lines_lie_where_they_should_under_real_poses(data, see):
     assert np.median(corners) == pytest.approx(88, abs=1)
 
 
-def test_a_near_robot_is_placed_by_both_cameras(see):
+def test_a_near_robot_is_placed_by_both_cameras():
     match = standing(0.6, 0.1)
     upper, lower = (
         see(match.boxes(0, name), match.head(0) @ mount).robots[0]
@@ -114,7 +166,7 @@ def test_a_near_robot_is_placed_by_both_cameras(see):
     assert upper.range.stddev > 3 * lower.range.stddev
 
 
-def test_distortion_is_undone(see):
+def test_distortion_is_undone():
     match, lens = standing(2, 0.8), np.array([-0.25, 0.05, 0, 0, 0])
     left, top, right, bottom = (match.boxes(0)[0] - (320, 240) * 2) / 590
     x, y = (left + right) / 2, (top + bottom) / 2
@@ -127,7 +179,7 @@ def test_distortion_is_undone(see):
     assert (robot.position.x, robot.position.y) == pytest.approx((2, 0.8), abs=0.06)
 
 
-def test_with_no_pose_the_range_comes_from_the_size_or_is_unknown(see):
+def test_with_no_pose_the_range_comes_from_the_size_or_is_unknown():
     boxes = [box_of(3, 1, 0.26, 0.55), (200, 0, 400, 300), box_of(2, 0, 0.55, 0.2)]
     whole, legs, lying = see(boxes, None).robots
     assert whole.range.mean == pytest.approx(math.hypot(3, 1) + 0.09, rel=0.01)
@@ -151,10 +203,10 @@ def test_with_no_pose_the_range_comes_from_the_size_or_is_unknown(see):
         (box_of(4, 0, 0.1, 0.9), GOAL_POST, True),
     ],
 )
-def test_what_cannot_stand_on_the_field_is_dropped_only_given_a_pose(see, box, class_id, stands):
+def test_what_cannot_stand_on_the_field_is_dropped_only_given_a_pose(box, class_id, stands):
     observation = see(box, classes=class_id)
-    assert (len(observation.sightings), observation.off_field) == (stands, not stands)
-    assert len(see(box, None, classes=class_id).sightings) == 1
+    assert (len(observation.objects), observation.off_field) == (stands, not stands)
+    assert len(see(box, None, classes=class_id).objects) == 1
 
 
 @pytest.mark.parametrize(
@@ -173,7 +225,7 @@ def test_a_pose_that_cannot_be_a_standing_robots_camera_is_refused(pose, words):
         GroundProjection(CAMERA, pose)
 
 
-def test_any_box_under_any_pose_gives_finite_numbers_or_none(see):
+def test_any_box_under_any_pose_gives_finite_numbers_or_none():
     random, placed = np.random.default_rng(0), 0
     for _ in range(150):
         angles = random.uniform((-0.3, -0.6, -3), (0.3, 1.5, 3))
@@ -181,9 +233,15 @@ def test_any_box_under_any_pose_gives_finite_numbers_or_none(see):
         pose = Pose.from_angles((0, 0, height), *angles) @ OPTICAL_IN_BODY
         corners = np.sort(np.clip(random.uniform(-0.3, 1.3, (12, 2, 2)), 0, 1) * SIZE, axis=1)
         for given in (pose, None):
-            observation = see(corners, given, classes=[0, 0, 1, 2], fallen=[-1, 0, 1])
+            observation = see(
+                corners,
+                given,
+                classes=[0, 0, 1, 2, CONE],
+                fallen=[-1, 0, 1],
+                feet_cut_off=[1, 0, -1, -1],
+            )
             json.dumps(json_fields(observation), allow_nan=False)
-            for each in observation.sightings:
+            for each in observation.objects:
                 if each.position:
                     assert np.linalg.eigvalsh(np.reshape(each.position.covariance, (2, 2)))[0] > 0
                     placed += 1
@@ -191,16 +249,17 @@ def test_any_box_under_any_pose_gives_finite_numbers_or_none(see):
 
 
 @pytest.fixture
-def scene(see):
+def scene():
     boxes = [
         box_of(2, 0.5, 0.26, 0.55),
         box_of(2, -0.3, 0.1, 0.1),
         box_of(3, -1, 0.5, 0.2),
         box_of(4, 1.5, 0.1, 0.9),
         box_of(4, 0, 0.26, 0.55),
+        box_of(2.5, 1, 0.2, 0.3),
     ]
     jerseys = [JERSEYS.index("gray"), -1, JERSEYS.index("red"), -1, JERSEYS.index("black")]
-    classes, fallen = [ROBOT, BALL, ROBOT, GOAL_POST, ROBOT], [0, -1, 1, -1, -1]
+    classes, fallen = [ROBOT, BALL, ROBOT, GOAL_POST, ROBOT, CONE], [0, -1, 1, -1, -1]
     return see(boxes, classes=classes, jersey=jerseys, fallen=fallen)
 
 
@@ -225,6 +284,21 @@ def test_a_node_and_a_result_bag_hold_the_same_message(scene):
     assert sent.view.min_range == pytest.approx(0.5 * 590 / 240)
 
 
+def test_a_taught_class_reaches_the_message_and_the_json_by_its_name(scene):
+    message = RobotBoxArray(**box_array_fields(scene, "feet", make_ros_message))
+    (cone,) = message.other_objects
+    assert (message.other_labels, cone.label, message.balls[0].label) == (["cone"], "cone", "ball")
+    assert (cone.position.x, cone.position.y) == pytest.approx((2.6, 1.04), abs=0.02)
+    line = json_fields(scene)
+    assert [each["label"] for each in line["other_objects"]] == ["cone"]
+    assert [each.label for each in read_observation(message).other_objects] == ["cone"]
+
+
+def test_a_taught_class_above_the_horizon_is_kept_without_a_position():
+    (cone,) = see(box_of(3, 0, 0.2, 0.2, lift=1), classes=CONE).other_objects
+    assert cone.position is None
+
+
 def test_json_and_drawings_say_the_same(scene):
     line = json_fields(scene)
     assert [(each["jersey"], each["fallen"]) for each in line["robots"]] == [
@@ -236,7 +310,7 @@ def test_json_and_drawings_say_the_same(scene):
     assert (len(line["balls"]), len(line["goal_posts"])) == (1, 1)
     assert caption(scene.robots[1]).startswith("#2 0.75 red fallen 3.")
     picture = annotate(Frame(np.zeros((480, 640, 3), np.uint8)), scene)
-    for each in scene.sightings:
+    for each in scene.objects:
         assert picture[round(each.box[3]), round(each.box[2])].any()
 
 
@@ -261,7 +335,7 @@ def test_a_wrong_colour_is_named(own, words):
         Teams.parse(own, "red")
 
 
-def test_bearing_is_positive_to_the_left_and_needs_a_fitting_calibration(see):
+def test_bearing_is_positive_to_the_left_and_needs_a_fitting_calibration():
     def bearing(x, size=SIZE, **fields):
         info = {"width": 640, "height": 480, "k": [500.0, 0, 319.5, 0, 500, 239.5, 0, 0, 1]}
         camera = calibrate(CameraInfo(**info | fields), size, "raw")

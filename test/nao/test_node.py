@@ -1,3 +1,5 @@
+"""Test nao_detector_node as a real process: its results, its start and its exit."""
+
 import shutil
 import signal
 import sys
@@ -35,7 +37,7 @@ def test_a_bag_of_real_frames_gives_what_the_command_gives(data, ros):
         assert published == [(r["box"], r["score"], r["track_id"]) for r in line["robots"]]
 
 
-def test_two_cameras_started_together_do_not_cross(ros):
+def test_two_cameras_started_together_keep_their_results_apart(ros):
     names = ("top", "bottom")
     heard = [ros.listen(RobotBoxArray, f"{name}/robot_boxes") for name in names]
     nodes = [ros.start("nao_detector_node", f"/{name}") for name in names]
@@ -75,7 +77,7 @@ def test_an_executable_names_the_python_that_built_it(executable):
         ("bag_player", {"bag": "/no/such/bag"}, "/no/such/bag: no such file"),
     ],
 )
-def test_a_bad_setting_is_one_line_and_a_failure(ros, executable, parameters, words):
+def test_a_bad_setting_ends_the_node_with_one_line(ros, executable, parameters, words):
     node = ros.start(executable, **parameters)
     assert node.popen.wait(120) == 1
     (line,) = [line for line in node.output.splitlines() if "[rmw_" not in line]

@@ -1,4 +1,4 @@
-"""The cameras and transforms of real NAO stacks, through the commands and the nodes."""
+"""Imitate the cameras and transforms of real NAO stacks, for the commands and the nodes."""
 
 import json
 import math
@@ -31,11 +31,12 @@ def picture():
 
 
 def usual_links(time):
+    """Return what /tf carries at `time`, as (stamp, parent, child, pose)."""
     return [(time, "base_footprint", "eye", EYE)]
 
 
 def late_links(time, lag=10**8):
-    """As naoqi_driver2 publishes them."""
+    """Return the links as naoqi_driver2 publishes them: base_footprint is dated `lag` ns back."""
     return [(time, "torso", "eye", Pose()), (time - lag, "torso", "base_footprint", EYE.inverse())]
 
 
@@ -48,6 +49,7 @@ def write_match(
     stamp_of=lambda time: time + 10**6,
     ticks=(10, 15),
 ):
+    """Write a bag with 60 ticks of /tf, and with `picture` on the given `ticks`."""
     with BagWriter(path) as bag:
         for tick in range(60):
             time = START + tick * TICK
@@ -60,7 +62,7 @@ def write_match(
 
 
 def detect(path, *options):
-    """The robots of the last frame, and what was said on standard error."""
+    """Run `detect`, and return the last frame's robots and the standard error."""
     done = run("nao-detector", "detect", path, "--jsonl", *options)
     return json.loads(done.stdout.splitlines()[-1])["robots"], done.stderr
 
@@ -94,7 +96,7 @@ def assert_placed(positions):
         },
     ],
 )
-def test_an_odd_rig_gives_the_true_positions(picture, tmp_path, rig):
+def test_an_unusual_rig_gives_the_true_positions(picture, tmp_path, rig):
     robots, said = detect(write_match(tmp_path / "bag", picture, **rig))
     assert_placed([each["position"] for each in robots])
     assert "warning" not in said
@@ -167,9 +169,9 @@ def test_a_bags_escape_codes_stay_text(picture, tmp_path):
     path = write_views(tmp_path / "bag", views, frame_id="\x1b]0;x\x07")
     for done in (
         run("nao-detector", "detect", path, status=1),
-        run("nao-detector", "detect", path, "--topic", min(views)),
+        run("nao-detector", "detect", path, "--topic", min(views), "--each-frame"),
         run("nao-detector", "check-rig", path, status=1),
-        run("dare", "classify", path, "--mono", "--left-topic", min(views)),
+        run("dare", "classify", path, "--mono", "--left-topic", min(views), "--each-frame"),
     ):
         assert "x1b" in done.stdout + done.stderr
         assert (done.stdout + done.stderr).replace("\n", "").isprintable()
@@ -195,7 +197,7 @@ def serialised(message):
 
 
 class LiveRig:
-    """Transforms at 50 Hz and a frame on each `every`th tick, to a detector with a queue of one."""
+    """Feeds a detector node whose queue holds one frame. Each tick of 20 ms has transforms."""
 
     def __init__(self, ros, picture, tf_qos=100):
         self.ros, self.picture, self.time = ros, picture, START
@@ -207,6 +209,7 @@ class LiveRig:
         self.camera = ros.advertise(Image, "image_raw")
 
     def play(self, links, ticks=5, every=5):
+        """Publish `links` on each tick, and a frame on every `every`th."""
         for tick in range(ticks):
             self.time += TICK
             for stamp, *link in links(self.time):
