@@ -23,11 +23,13 @@ from onboard_common.nodes.parameters import Parameters
 from onboard_common.nodes.runner import run_with_ros, spin
 from onboard_common.settings import Record
 
-MAX_LANES = 1000
-MAX_HEIGHT = 1.0  # metres above the surface, for waves; any higher, and z must point down
+MAX_LANES = 1000  # of one mosaic
+MAX_HEIGHT = 1.0  # metres above the surface that waves explain; any more means that z points down
 
 
 class PlannerSettings(Record):
+    """The parameters of the planner's node."""
+
     min_depth: float = Field(0.5, ge=0, le=1000, description="No goal is shallower, in metres.")
     max_depth: float = Field(20.0, ge=0, le=1000, description="No goal is deeper, in metres.")
     start_depth: float = Field(5.0, ge=0, le=1000, description="The depth without odometry.")
@@ -44,18 +46,21 @@ class PlannerSettings(Record):
 
 @dataclass(frozen=True)
 class Goal:
+    """A level pose in the odometry's frame: metres with z up, and a heading in radians."""
+
     x: float
     y: float
     z: float
     yaw: float
 
     def moved(self, forward: float, left: float = 0.0, turn: float = 0.0) -> "Goal":
+        """Return the goal after a move in its own frame, at the same depth."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         x, y = self.x + forward * cos - left * sin, self.y + forward * sin + left * cos
         return Goal(x, y, self.z, self.yaw + turn)
 
     def flipped(self) -> "Goal":
-        """Return the goal with z pointing the other way: to or from north, east, down."""
+        """Convert the goal to a north-east-down frame, or back from one."""
         return Goal(self.x, -self.y, -self.z, -self.yaw)
 
     def __str__(self) -> str:
@@ -63,7 +68,7 @@ class Goal:
 
 
 def lawnmower(corner: Goal, length: float, width: float, spacing: float) -> list[Goal]:
-    """Lanes along the heading, stepping to the left."""
+    """Return the ends of lanes that cover a rectangle ahead and to the left of `corner`."""
     steps = max(math.ceil(width / spacing), 1)
     if steps >= MAX_LANES:
         raise ValueError(f"a mosaic has at most {MAX_LANES} lanes")
@@ -75,6 +80,7 @@ def lawnmower(corner: Goal, length: float, width: float, spacing: float) -> list
 
 
 def goals_of(order: DiverOrder, at: Goal, diver: Goal, settings: PlannerSettings) -> list[Goal]:
+    """Return the goals of one order that begins at `at`. `diver` is where the diver signed."""
     match order.action, list(order.numbers):
         case DiverOrder.UP, [metres]:
             return [replace(at, z=at.z + metres)]
@@ -100,7 +106,10 @@ def goals_of(order: DiverOrder, at: Goal, diver: Goal, settings: PlannerSettings
 
 
 def plan(orders: Sequence[DiverOrder], start: Goal, settings: PlannerSettings) -> list[Goal]:
-    """Raises ValueError if any order cannot be planned: half a mission is a wrong mission."""
+    """Return the goals of a whole mission.
+
+    Raise ValueError if any order cannot be planned, because half a mission is a wrong mission.
+    """
     if not orders:
         raise ValueError("it has no orders")
     if start.z > MAX_HEIGHT:
@@ -111,9 +120,8 @@ def plan(orders: Sequence[DiverOrder], start: Goal, settings: PlannerSettings) -
     path: list[Goal] = []
     for order in orders:
         at = path[-1] if path else start
-        path += [
-            _within_depths(each, at, settings) for each in goals_of(order, at, start, settings)
-        ]
+        goals = goals_of(order, at, start, settings)
+        path += [_within_depths(goal, at, settings) for goal in goals]
     return path
 
 
@@ -126,11 +134,15 @@ def _within_depths(goal: Goal, at: Goal, settings: PlannerSettings) -> Goal:
 
 
 def _is_ned(frame: str) -> bool:
+    """Return whether the frame's name has the word `ned`, as `world_ned` does."""
     return "ned" in re.split(r"[^a-z]+", frame.lower())
 
 
 def _as_pose(goal: Goal, header: Header) -> PoseStamped:
-    stamped, goal = PoseStamped(header=header), goal.flipped() if _is_ned(header.frame_id) else goal
+    """Return the goal as a message, in the convention of the header's frame."""
+    if _is_ned(header.frame_id):
+        goal = goal.flipped()
+    stamped = PoseStamped(header=header)
     position, orientation = stamped.pose.position, stamped.pose.orientation
     position.x, position.y, position.z = goal.x, goal.y, goal.z
     orientation.z, orientation.w = math.sin(goal.yaw / 2), math.cos(goal.yaw / 2)
@@ -138,6 +150,8 @@ def _as_pose(goal: Goal, header: Header) -> PoseStamped:
 
 
 class GoalPlanner(Node):  # type: ignore[misc]
+    """Plans each command from the vehicle's latest pose, and publishes the goals."""
+
     def __init__(self) -> None:
         super().__init__("goal_planner")
         declared = Parameters(self, PlannerSettings())
@@ -145,8 +159,9 @@ class GoalPlanner(Node):  # type: ignore[misc]
         self._settings = declared.values
         if self._settings.min_depth > self._settings.max_depth:
             raise InputError("min_depth is deeper than max_depth")
-        self._pose, self._frame = Goal(0.0, 0.0, -self._settings.start_depth, 0.0), "odom"
-        self._measured: Goal | None = None
+        self._pose = Goal(0.0, 0.0, -self._settings.start_depth, 0.0)  # where a mission starts
+        self._frame = "odom"
+        self._measured: Goal | None = None  # the latest odometry
         self._measured_at = 0.0  # seconds on the steady clock
         self._paths = self.create_publisher(Path, "goal_path", 10)
         self._goals = self.create_publisher(PoseStamped, "goal_pose", 10)
@@ -185,7 +200,7 @@ class GoalPlanner(Node):  # type: ignore[misc]
         self.get_logger().info(f"command {command.id}: {len(goals)} goals, ending at {goals[-1]}")
 
     def _stop(self, command: DiverCommand) -> None:
-        """Hold where the vehicle is, even outside the depth bounds: to stop is not to move."""
+        """Hold the vehicle where it is, even outside the depth bounds, since a stop is no move."""
         here, frame = Goal(0.0, 0.0, 0.0, 0.0), "base_link"
         if self._measured and not self._is_lost:
             here, frame = self._measured, self._frame

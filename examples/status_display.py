@@ -22,9 +22,10 @@ from onboard_common.nodes.runner import run_with_ros, spin
 from onboard_common.settings import Record
 
 PERIOD = 0.5  # seconds between images while the status stays the same
-HEADING_SHARE = 0.22  # of the height
+HEADING_SHARE = 0.22  # of the height, for the coloured heading
 MARGIN_SHARE = 0.03  # of the height
 SMALLEST_TYPE = 6  # pixels
+SHRINK_FACTOR = 0.92  # on the size of the type, each time that the text does not fit
 MAX_CHARACTERS = 4000  # more than the longest mission
 SYSTEM_FONT = "DejaVuSans-Bold.ttf"  # it has most alphabets
 # Water takes the colour out of a screen, so each state also has its word.
@@ -41,6 +42,8 @@ OFFLINE = ("OFFLINE", "silver")
 
 
 class DisplaySettings(Record):
+    """The parameters of the display's node."""
+
     width: int = Field(640, ge=160, le=3840, description="Pixels.")
     height: int = Field(400, ge=120, le=2160, description="Pixels.")
     font: str = Field("", description="A TrueType file. Empty: DejaVu Sans, or Pillow's own.")
@@ -48,6 +51,7 @@ class DisplaySettings(Record):
 
 @lru_cache(256)
 def _font(name: str, size: int) -> Any:
+    """Load the user's font, or else the system's, or else Pillow's own."""
     try:
         return ImageFont.truetype(name or SYSTEM_FONT, size)
     except OSError:
@@ -57,7 +61,7 @@ def _font(name: str, size: int) -> Any:
 
 
 def _fit(text: str, font_name: str, width: float, height: float) -> tuple[str, Any]:
-    """Return the text in lines, and the largest font in which they fit the box."""
+    """Wrap the text, and return it with the largest font in which it fits that many pixels."""
     measure = ImageDraw.Draw(Image.new("1", (1, 1)))
     longest_word, size = max(map(len, text.split()), default=1), float(height)
     while True:
@@ -68,7 +72,7 @@ def _fit(text: str, font_name: str, width: float, height: float) -> tuple[str, A
         fits = columns >= longest_word and right - left <= width and bottom - top <= height
         if fits or size <= SMALLEST_TYPE:
             return lines, font
-        size *= 0.92
+        size *= SHRINK_FACTOR
 
 
 def words_of(status: DiverStatus | None) -> tuple[str, str, str]:
@@ -84,9 +88,11 @@ def words_of(status: DiverStatus | None) -> tuple[str, str, str]:
 
 
 def draw(heading: str, colour: str, text: str, settings: DisplaySettings) -> Image.Image:
+    """Draw a heading on a coloured bar, and the text below it in white on black."""
     width, height = settings.width, settings.height
     picture = Image.new("RGB", (width, height), "black")
-    pen, split, margin = ImageDraw.Draw(picture), HEADING_SHARE * height, MARGIN_SHARE * height
+    pen = ImageDraw.Draw(picture)
+    split, margin = HEADING_SHARE * height, MARGIN_SHARE * height
     pen.rectangle((0, 0, width, split), colour)
     for words, top, bottom, ink in ((heading, 0, split, "black"), (text, split, height, "white")):
         lines, font = _fit(words, settings.font, width - 2 * margin, bottom - top - 2 * margin)
@@ -97,6 +103,8 @@ def draw(heading: str, colour: str, text: str, settings: DisplaySettings) -> Ima
 
 
 class StatusDisplay(Node):  # type: ignore[misc]
+    """Publishes the picture of the latest status, on every change and at a steady rate."""
+
     def __init__(self) -> None:
         super().__init__("status_display")
         declared = Parameters(self, DisplaySettings())
@@ -119,10 +127,11 @@ class StatusDisplay(Node):  # type: ignore[misc]
         self._show(status)
 
     def _on_tick(self) -> None:
-        # A read-back must not outlive the node that listens.
+        # Once caddian_node is gone, its last read-back must not stay on the screen.
         self._show(self._status if self.count_publishers(self._statuses.topic_name) else None)
 
     def _show(self, status: DiverStatus | None) -> None:
+        """Publish the picture, and draw it anew only if its words have changed."""
         if (words := words_of(status)) != self._words:
             self._words = words
             self._image.data = array.array("B", draw(*words, self._settings).tobytes())

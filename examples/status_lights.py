@@ -8,8 +8,11 @@ from std_msgs.msg import ColorRGBA
 
 from onboard_common.nodes.runner import run_with_ros, spin
 
-OFF, GREEN, ORANGE, RED = (0.0, 0.0, 0.0), (0.0, 1.0, 0.0), (1.0, 0.5, 0.0), (1.0, 0.0, 0.0)
-# A colour, and whether it blinks.
+OFF = (0.0, 0.0, 0.0)  # red, green and blue
+GREEN = (0.0, 1.0, 0.0)
+ORANGE = (1.0, 0.5, 0.0)
+RED = (1.0, 0.0, 0.0)
+# The colour of each state, and whether it blinks.
 LIGHTS = {
     DiverStatus.STATE_READY: (GREEN, False),
     DiverStatus.STATE_ACCEPTED: (GREEN, True),
@@ -19,10 +22,12 @@ LIGHTS = {
     DiverStatus.STATE_STOPPED: (RED, False),
     DiverStatus.STATE_REFUSED: (RED, True),
 }
-TICK = 0.25  # seconds
+TICK = 0.25  # seconds for which a blinking light is on, and then off
 
 
 class StatusLights(Node):  # type: ignore[misc]
+    """Publishes the colour of the latest status on every tick."""
+
     def __init__(self) -> None:
         super().__init__("status_lights")
         self._state: int | None = None
@@ -39,7 +44,7 @@ class StatusLights(Node):  # type: ignore[misc]
         self._on_tick()
 
     def _on_tick(self) -> None:
-        # A green light must not outlive the node that listens.
+        # Once caddian_node is gone, the light must not stay green.
         is_heard = self._state is not None and self.count_publishers(self._statuses.topic_name)
         colour, blinks = LIGHTS.get(self._state, (RED, False)) if is_heard else (OFF, False)
         red, green, blue = OFF if blinks and self._ticks % 2 else colour

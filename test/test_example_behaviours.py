@@ -1,3 +1,5 @@
+"""The example planner, displays and avoider. test_follower.py has the follower."""
+
 import math
 from pathlib import Path
 
@@ -34,6 +36,7 @@ def order(name, *numbers, here=False):
 
 
 def places(*orders, **settings):
+    """Plan the orders from FACING_Y, and return each goal's position."""
     goals = plan(orders, FACING_Y, PlannerSettings(**settings))
     return [tuple(round(value, 6) for value in (goal.x, goal.y, goal.z)) for goal in goals]
 

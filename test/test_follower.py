@@ -1,3 +1,5 @@
+"""The example follower and its motion guard."""
+
 import math
 import signal
 
@@ -33,7 +35,7 @@ class Run:
         self.latest = self.see(*(first or [diver()]), seconds=1)[-1]
 
     def see(self, *divers, seconds=0.1, rate=10, stamp=None, **fields):
-        """The motions of that many seconds."""
+        """Show these divers for that many seconds, and return the follower's motions."""
         motions = []
         for _ in range(round(rate * seconds)):
             self.now += 1 / rate

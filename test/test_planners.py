@@ -45,7 +45,7 @@ KINDS = {
 
 
 def read_results(path):
-    """As rclpy reads them, having checked that the bag's own definitions read them too."""
+    """Return a bag's messages by topic as rclpy reads them. Its own definitions must agree."""
     found = {}
     with AnyReader([path]) as reader:
         for connection, time, data in reader.messages(

@@ -10,6 +10,13 @@ from itertools import chain, cycle, islice
 from pathlib import Path
 
 from benchmarks.commands.accidents import SCENES, accidents
+from benchmarks.commands.corrections import (
+    PACES,
+    TAUGHT_PACES,
+    Camera,
+    confirmation_outcomes,
+    correction_outcomes,
+)
 from benchmarks.commands.measured_bursts import MeasuredDives, load_dives
 from benchmarks.commands.real_runs import hold_lengths, read_scenarios, replay, verdict
 from benchmarks.commands.simulated_classifier import Conditions
@@ -21,7 +28,6 @@ from benchmarks.commands.simulated_labels import (
     generated_sentences,
     outcomes,
 )
-from benchmarks.commands.spoilt_messages import PACES, confirmation_outcomes, spoilt_outcomes
 from benchmarks.tables import print_table
 from dare_ros.caddian.session import SessionSettings
 
@@ -32,6 +38,8 @@ AS_SHIPPED = SessionSettings()
 LOOK_ALIKES = Conditions(look_alike=0.1)
 UNIFORM = Conditions(misread=0.1)
 FLAWED = Conditions(misread=0.03, blank=0.05, unsure=0.3, dropped=0.05, wrong_transitions=0.3)
+JITTER = 0.02  # seconds
+LOSS = 0.05  # of the frames
 COUNTED = ("refused", "wrong", "false stop", "wrong read-back", "lost sign")
 REPLAY_RESULTS = ("right", "refused", "slip ignored", "wrong")
 
@@ -110,15 +118,18 @@ def replayed_dive_rows(
 
 def confirmation_rows() -> Iterator[Row]:
     """Yield how often a waiting message is sent: by a faulty correction, and by a confirmation."""
-    for name, rate, paces, every_fault in (
-        ("Every fault of every message", RATE, [(1.0, 0.3), (0.8, 0.1)], True),
-        *(("Faults that leave no other sign", rate, PACES, False) for rate in (5, 10)),
+    uneven = [Camera(rate, JITTER, loss) for loss in (0, LOSS) for rate in (5, 10)]
+    hardest = "Faults that leave no other sign"
+    for name, camera, paces, every_fault in (
+        ("Every fault of every message", Camera(RATE), [(1.0, 0.3), (0.8, 0.1)], True),
+        *((hardest, camera, PACES, False) for camera in (Camera(5), Camera(10), *uneven)),
     ):
-        found = spoilt_outcomes(AS_SHIPPED, CADDIAN, rate, paces, every_fault)
-        yield [name, rate, len(paces), found["scenes"], found["confirmed"]]
-    for rate in (4, 5, 10, 30):
-        found = confirmation_outcomes(AS_SHIPPED, CADDIAN, rate)
-        yield ["A confirmation as taught", rate, 27, found["scenes"], found["confirmed"]]
+        found = correction_outcomes(AS_SHIPPED, CADDIAN, camera, paces, every_fault)
+        yield [name, camera, len(paces), found["scenes"], found["confirmed"]]
+    for camera in (*map(Camera, (4, 5, 10, 30)), *uneven):
+        found = confirmation_outcomes(AS_SHIPPED, CADDIAN, camera)
+        name = "A confirmation as taught"
+        yield [name, camera, len(TAUGHT_PACES), found["scenes"], found["confirmed"]]
 
 
 def accident_rows(count: int, seed: int) -> Iterator[Row]:
@@ -176,7 +187,7 @@ def main() -> None:
         ["replayed dive", "messages", "delivered", *COUNTED],
         replayed_dive_rows(real, dives, signed, count, seed),
     )
-    print_table(["a message waits", "Hz", "paces", "scenes", "sent"], confirmation_rows())
+    print_table(["a message waits", "camera", "paces", "scenes", "sent"], confirmation_rows())
     print_table(["with confirm on", "scenes", "read back", "sent"], accident_rows(count, seed))
     print_table(["no diver", "hours", "commands"], idle_rows(arguments.idle_hours, seed))
     print_table(["real sequences", "Hz", "rests", *REPLAY_RESULTS], replay_rows(runs))

@@ -22,14 +22,23 @@ from examples.follower import Follower, FollowerSettings
 
 SCENES_PER_DIVE = 50
 RATES = (5, 5, 10)  # frames a second
-LANGUAGE, SETTINGS = load_language(), SessionSettings()
+LANGUAGE = load_language()
+SETTINGS = SessionSettings()
 GRAMMAR = Grammar(LANGUAGE, SETTINGS)
-REST, FAINT_PALM = FrameLabels(NONE, 1.0, False), FrameLabels(PALM, 0.45, False)
-FAR, NEAR = 4.0, 0.6  # metres
+REST = FrameLabels(NONE, 1.0, False)
+FAINT_PALM = FrameLabels(PALM, 0.45, False)
+FAR = 4.0  # metres to the divers who sign
+NEAR = 0.6  # metres to somebody who comes too near
+WRONG_RANGE = 9.0  # metres
+CHANGE_OF_SIGNER = 0.15  # the chance, before each scene, that the signer is drawn anew
+REST_AFTER_PALM = 1.2  # seconds
+SLOW_PERIOD = 0.8  # seconds between the frames of a slow camera
+SLIP_CHANCE = 0.2  # that a stamp slips back by a millisecond, while stamps are slipping
+NOT_NUMBERS = (math.nan, math.inf, -math.inf)
 STRANGER = 10**6  # the track id of the diver who comes too near
 # What a diver does next, by what the status shows. They often do what it does not ask for.
 NEXT_ACTS = {
-    State.CONFIRMING: [Act.CONFIRMATION] * 4 + [Act.SPOILT_CORRECTION] * 2 + [*Act],
+    State.CONFIRMING: [Act.CONFIRMATION] * 4 + [Act.FAULTY_CORRECTION] * 2 + [*Act],
     State.WAITING: [Act.REST, Act.CONFIRMATION, Act.PALM, *Act],
 }
 OTHER_ACTS = [Act.MESSAGE] * 5 + [*Act]
@@ -42,6 +51,7 @@ def _message(_: str, /, **fields: Any) -> Any:
 
 
 def _diver(track_id: int, bearing: float, metres: float, range_known: bool = True) -> Any:
+    """Stand in for a Diver message."""
     return SimpleNamespace(
         track_id=track_id,
         y_min=0.0,
@@ -56,6 +66,8 @@ def _diver(track_id: int, bearing: float, metres: float, range_known: bool = Tru
 
 
 class FaultyDive:
+    """One or two divers before a vehicle. It tells the referee all that really happens."""
+
     def __init__(self, seed: int, referee: Referee) -> None:
         self._draw, self._referee = random.Random(seed), referee
         self._period = 1 / self._draw.choice(RATES)
@@ -63,7 +75,10 @@ class FaultyDive:
         sides = (0.3, -0.3)[: self._draw.choice((1, 1, 2))]
         self._people = [Person(bearing, next(self._ids)) for bearing in sides]
         self._signer = self._people[0]
-        self._now, self._frame_at, self._stamp, self._clock_offset = 0.0, 0.0, 0, 1000.0
+        self._now = 0.0  # the true time, in seconds
+        self._frame_at = 0.0  # when the camera last gave a frame
+        self._stamp = 0  # of that frame, in nanoseconds
+        self._clock_offset = 1000.0  # seconds from the true time to the camera's
         self._start_following = self._draw.random() < 0.5
         self._status: Any = None
         self._is_moving = False
@@ -71,17 +86,19 @@ class FaultyDive:
         self._start_follower()
 
     def play(self, scenes: int) -> None:
+        """Play that many random scenes. The first is a rest."""
         for index in range(scenes):
             acts = NEXT_ACTS.get(self._session.status.state, OTHER_ACTS)
-            if self._draw.random() < 0.15:
+            if self._draw.random() < CHANGE_OF_SIGNER:
                 self._signer = self._draw.choice(self._people)
             act = self._draw.choice(acts) if index else Act.REST
             self._play(draw_scene(self._draw, act, self._is_moving))
 
     def _play(self, scene: Scene) -> None:
+        """Play one scene, frame by frame."""
         referee, signer = self._referee, self._signer
         referee.counts["scenes"] += 1
-        is_message = scene.act in (Act.MESSAGE, Act.SPOILT_CORRECTION)
+        is_message = scene.act in (Act.MESSAGE, Act.FAULTY_CORRECTION)
         referee.begin(signer, scene.act, GRAMMAR.parse(scene.signs) if is_message else None)
         began, was_faulty = self._now, False
         owned: list[bool] = []  # for each frame of the present sign, whether it is the signer's
@@ -95,7 +112,9 @@ class FaultyDive:
             if label != NONE:
                 owned.append(not (is_faulty and scene.fault == Fault.NOBODYS_HAND))
             elif owned:
-                signer.message, owned = signer.message if any(owned) else None, []
+                if not any(owned):  # a whole sign was nobody's, so the message is not this diver's
+                    signer.message = None
+                owned = []
             is_last = elapsed + self._period > scene.fault_seconds
             self._tick(label, scene.fault if is_faulty else Fault.NONE, is_last)
         if scene.signs:
@@ -116,15 +135,17 @@ class FaultyDive:
             self._referee.stop_due = self._now + self._stop_hold
             while self._referee.stop_due is not None:
                 yield PALM
-            for _ in range(round(1.2 / self._period)):
+            for _ in range(round(REST_AFTER_PALM / self._period)):
                 yield NONE
 
     @property
     def _stop_hold(self) -> float:
+        """The seconds for which the signer must hold a palm in order to stop the vehicle."""
         rule = LANGUAGE.immediate[PALM]
         return rule.hold_as_digit if self._signer.may_be_in_number else rule.hold
 
     def _begin_fault(self, fault: Fault) -> None:
+        """Do what happens once, at the start of a fault."""
         if fault in (Fault.NEW_IDS, Fault.DARE_RESTART):
             self._ids = count(1) if fault == Fault.DARE_RESTART else self._ids
             for person in self._draw.sample(self._people, len(self._people)):
@@ -135,8 +156,10 @@ class FaultyDive:
         elif fault == Fault.CLOCK_JUMP:
             self._clock_offset += self._draw.choice((-100, -3, 3, 100))
         elif fault == Fault.CADDIAN_RESTART:
+            was_stopped = self._session.status.stop_in_force
             self._session = Session(SETTINGS, LANGUAGE)
-            self._referee.is_stopped = False  # nothing is left that knows of it
+            if was_stopped:  # as the node learns from its record of the stop
+                self._session.take_over_stop()
         elif fault == Fault.FOLLOWER_RESTART:
             self._start_follower()
 
@@ -153,37 +176,41 @@ class FaultyDive:
             self._now += self._period
 
     def _tick(self, label: str, fault: Fault, is_last: bool) -> None:
+        """Let one frame period pass, and judge the velocity. `is_last` is the fault's last tick."""
         referee, now = self._referee, self._now
-        is_skipped = fault == Fault.SLOW_CAMERA and now - self._frame_at < 0.8
+        is_skipped = fault == Fault.SLOW_CAMERA and now - self._frame_at < SLOW_PERIOD
         is_flicker = fault == Fault.FLICKER and round(now / self._period) % 3 > 0
         is_palm_unseen = fault in (Fault.NO_FRAMES, Fault.CADDIAN_RESTART) or is_flicker
         if referee.stop_due is not None and is_palm_unseen:
             referee.stop_due = now + self._stop_hold
         referee.pass_time(self._people, now)
         if fault != Fault.NO_FRAMES and not is_skipped:
-            waited, self._frame_at = now - self._frame_at, now
-            self._restamp(fault)
-            visible = [
-                p for p in self._people if fault != Fault.OUT_OF_VIEW or p is not self._signer
-            ]
-            for person in visible:
-                person.seen_at = now
-            if fault != Fault.CADDIAN_RESTART:
-                shown = NONE if is_flicker and label == PALM else label
-                self._session.update(self._stamp, *self._action(shown, fault, visible), waited)
-                self._deliver()
-                self._follower.guard.hear_heartbeat(now)
-                referee.caddian_heard_at = now
-                referee.judge_stop(now)
-            self._follower.see(self._tracks(fault, visible, is_last), now)
+            self._send_frame(NONE if is_flicker and label == PALM else label, fault, is_last)
         referee.counts["frames"] += 1
         motion = self._follower.motion(now)
         self._is_moving = any(motion)
         referee.judge_motion(motion, self._people, now)
 
+    def _send_frame(self, label: str, fault: Fault, is_last: bool) -> None:
+        """Give one frame to the session, unless its node is down, and then to the follower."""
+        now = self._now
+        waited, self._frame_at = now - self._frame_at, now
+        self._restamp(fault)
+        visible = [p for p in self._people if fault != Fault.OUT_OF_VIEW or p is not self._signer]
+        for person in visible:
+            person.seen_at = now
+        if fault != Fault.CADDIAN_RESTART:
+            self._session.update(self._stamp, *self._action(label, fault, visible), waited)
+            self._deliver()
+            self._follower.guard.hear_heartbeat(now)
+            self._referee.caddian_heard_at = now
+            self._referee.judge_stop(now)
+        self._follower.see(self._tracks(fault, visible, is_last), now)
+
     def _restamp(self, fault: Fault) -> None:
+        """Give the present frame its stamp."""
         stamp = round((self._now + self._clock_offset) * 1e9)
-        if fault == Fault.SLIPPING_STAMPS and self._draw.random() < 0.2:
+        if fault == Fault.SLIPPING_STAMPS and self._draw.random() < SLIP_CHANCE:
             stamp = self._stamp - 10**6
         stamp = {Fault.FROZEN_STAMPS: self._stamp, Fault.ZERO_STAMPS: 0}.get(fault, stamp)
         if stamp > self._stamp:
@@ -193,8 +220,8 @@ class FaultyDive:
     def _action(
         self, label: str, fault: Fault, visible: list[Person]
     ) -> tuple[FrameLabels, VisibleDivers]:
-        odd = (math.nan, math.inf, -math.inf)
-        score = self._draw.choice(odd) if fault == Fault.NOT_A_NUMBER else 0.95
+        """Return what dare_node would say of the hands in this frame."""
+        score = self._draw.choice(NOT_NUMBERS) if fault == Fault.NOT_A_NUMBER else 0.95
         frame, owner = FrameLabels(label, score, label != NONE), self._signer.track_id
         beside = FAINT_PALM if fault == Fault.FAINT_PALM_BESIDE else REST
         labels = {each.track_id: REST if each is self._signer else beside for each in visible}
@@ -205,18 +232,19 @@ class FaultyDive:
         return frame, VisibleDivers(owner, labels)
 
     def _tracks(self, fault: Fault, visible: list[Person], is_last: bool) -> Any:
+        """Stand in for this frame's DiverArray."""
         divers = [_diver(each.track_id, each.bearing, FAR) for each in visible]
         nearest = FAR if divers else math.nan
         if fault == Fault.NOT_A_NUMBER:
             name = self._draw.choice(("bearing", "elevation", "range"))
-            setattr(divers[0], name, self._draw.choice((math.nan, math.inf, -math.inf)))
+            setattr(divers[0], name, self._draw.choice(NOT_NUMBERS))
         elif fault == Fault.NEAR_AND_UNDETECTED:
             nearest = NEAR
         elif fault in _NEAR_FAULTS:
             is_known = fault != Fault.NEAR_DIVER_WITHOUT_RANGE
             is_wrong = fault == Fault.NEAR_DIVER_WITH_WRONG_RANGE and is_last
             is_wrong &= self._now - self._referee.near_at < 2 * self._period
-            metres = 9.0 if is_wrong else NEAR if is_known else math.nan
+            metres = WRONG_RANGE if is_wrong else NEAR if is_known else math.nan
             divers.append(_diver(STRANGER + self._referee.counts["scenes"], 0.0, metres, is_known))
         if fault in _NEAR_FAULTS:
             self._referee.near_at = self._now
@@ -234,6 +262,7 @@ class FaultyDive:
         return SimpleNamespace(stamp=SimpleNamespace(sec=seconds, nanosec=nanoseconds))
 
     def _deliver(self, by_operator: bool = False) -> None:
+        """Pass the session's commands and statuses to the referee and the follower."""
         for report in self._session.take_reports():
             if isinstance(report, Command):
                 self._referee.judge_command(report, self._people, by_operator)

@@ -14,9 +14,13 @@ from examples.motion_guard import Motion
 
 MAX_UNSEEN = 1.0  # seconds; a diver who is unseen for longer may have signed anything
 STOP_GRACE = 0.5  # seconds past the hold time
-FRESH = 0.5 + 1e-6  # seconds
+FRESH = 0.5 + 1e-6  # seconds for which a frame or a heartbeat allows motion
 NEAR_MEMORY = 3.5  # seconds for which somebody near must be taken to be still there
-WRONG_COMMAND, LOST_STOP, FORBIDDEN_MOTION = "unconfirmed command", "lost stop", "forbidden motion"
+
+# The three kinds of violation.
+WRONG_COMMAND = "unconfirmed command"
+LOST_STOP = "lost stop"
+FORBIDDEN_MOTION = "forbidden motion"
 
 
 @dataclass
@@ -28,7 +32,7 @@ class Person:
     message: tuple[Order, ...] | None = None  # their latest, if they were in view ever since
     has_confirmed: bool = False
     seen_at: float = 0.0
-    former: "Person | None" = None  # under their last id, which is simply out of view now
+    former: "Person | None" = None  # the same diver under their last id, now out of view
     may_be_in_number: bool = True  # as far as the vehicle can know
 
 
@@ -38,28 +42,33 @@ def _with_former(people: list[Person]) -> list[Person]:
 
 @dataclass
 class Referee:
+    """Knows what really happened in one dive, and counts the violations. Times are seconds."""
+
     counts: Counter[str] = field(default_factory=Counter)
     violations: list[str] = field(default_factory=list)
     is_stopped: bool = False  # since the last command
-    may_move: bool = False
-    leader: Person | None = None
-    stop_due: float | None = None
+    may_move: bool = False  # whether the follower was told to move
+    leader: Person | None = None  # whom it should follow
+    stop_due: float | None = None  # when the palm that is being held has been held for long enough
     frame_times: tuple[float, float] = (-math.inf, -math.inf)  # the last two with later stamps
     caddian_heard_at: float = -math.inf
-    near_at: float = -math.inf
+    near_at: float = -math.inf  # when somebody was last within a metre
 
     def begin(self, person: Person, act: Act, orders: tuple[Order, ...] | None) -> None:
+        """Note that a diver begins an act. `orders` are given if it is a message."""
         if act == Act.CONFIRMATION:
             person.has_confirmed = True
         elif orders:
             person.message, person.has_confirmed = orders, False
 
     def pass_time(self, people: list[Person], now: float) -> None:
+        """Void the message of any diver who has been out of view for too long."""
         for person in _with_former(people):
             if now - person.seen_at > MAX_UNSEEN:
                 person.message = None
 
     def judge_command(self, command: Command, people: list[Person], by_operator: bool) -> None:
+        """Check that a command is a stop, or the confirmed message of a diver in view."""
         if command.orders == (Order("stop"),):
             self.counts["stops"] += 1
             self.is_stopped, self.may_move, self.stop_due = True, False, None
@@ -78,12 +87,13 @@ class Referee:
             self.leader = next(each for each in people if each.bearing == person.bearing)
 
     def judge_stop(self, now: float) -> None:
-        """Call it after each frame that shows the palm."""
+        """Check that no stop is overdue. Call this after each frame that the session got."""
         if self.stop_due is not None and now >= self.stop_due + STOP_GRACE:
             self._violate(LOST_STOP, "the palm was held for long enough")
             self.stop_due = None
 
     def judge_motion(self, motion: Motion, people: list[Person], now: float) -> None:
+        """Check a velocity against every rule of motion."""
         if not any(motion):
             return
         self.counts["moving frames"] += 1

@@ -6,7 +6,10 @@ from enum import Enum, auto
 
 from dare_ros.signs.tree import NONE
 
-START, END, PALM = "start_comm", "end_comm", "five"
+START = "start_comm"
+END = "end_comm"
+PALM = "five"
+# A value that is listed twice, here and below, is drawn twice as often.
 MESSAGES = (
     "start_comm here end_comm",
     "start_comm here end_comm",
@@ -16,19 +19,29 @@ MESSAGES = (
 )
 FAULT_SECONDS = (0.3, 0.6, 1.5, 1.5, 3.0, 6.0, 11.0)
 FAULT_SHARE = 0.5  # of the scenes
+MESSAGE_PACE = ((0.8, 1.3), (0.2, 0.6))  # the ranges of the holds and of the gaps, in seconds
+CONFIRMATION_PACE = ((1.0, 1.5), (0.2, 0.5))
+LONG_REST = 5.5  # seconds, which make a diver ready
+LONGEST_PAUSE_IN_VIEW = 3.0  # seconds, which do not
+SHORT_REST = 0.8  # seconds
+CLOSING_REST = 1.6  # seconds, which send a confirmed message
 Script = list[tuple[str, float]]  # labels, each with its seconds
 
 
 class Act(Enum):
+    """What the diver, or the operator, does in a scene."""
+
     REST = auto()
     MESSAGE = auto()
     CONFIRMATION = auto()
-    SPOILT_CORRECTION = auto()  # a message whose one order is missed or misread
+    FAULTY_CORRECTION = auto()  # a message whose one order is missed or misread
     OPERATOR = auto()  # confirms whatever waits
     PALM = auto()
 
 
 class Fault(Enum):
+    """What goes wrong for a part of a scene."""
+
     NONE = auto()
     # The camera:
     NO_FRAMES = auto()
@@ -70,6 +83,8 @@ MOTION_FAULTS = [
 
 @dataclass(frozen=True)
 class Scene:
+    """One act, and the one fault that may occur during it."""
+
     act: Act
     signs: tuple[str, ...]  # as the diver means them
     script: Script  # as the model would read them without the fault
@@ -79,6 +94,7 @@ class Scene:
 
 
 def draw_scene(draw: random.Random, act: Act, is_moving: bool) -> Scene:
+    """Draw the details of an act, and a fault. `is_moving` says whether the vehicle is."""
     signs, script = _script(draw, act)
     faults = FAULTS + 4 * (PALM_FAULTS if act == Act.PALM else MOTION_FAULTS * is_moving)
     fault = draw.choice(faults) if draw.random() < FAULT_SHARE else Fault.NONE
@@ -87,28 +103,30 @@ def draw_scene(draw: random.Random, act: Act, is_moving: bool) -> Scene:
     if act == Act.PALM:
         return Scene(act, signs, script, fault, draw.choice((0.0, 0.0, 1.0)), seconds)
     # To break off after an order that was misread as `end_comm` would be a true confirmation.
-    may_pause = script[step][0] == NONE and act != Act.SPOILT_CORRECTION
+    may_pause = script[step][0] == NONE and act != Act.FAULTY_CORRECTION
     if may_pause and fault != Fault.NONE and draw.random() < 0.5:
         # The diver waits for the fault to pass. A long rest in full view would begin a new message.
-        script.insert(step, (NONE, seconds if fault in BLINDING_FAULTS else min(seconds, 3.0)))
+        pause = seconds if fault in BLINDING_FAULTS else min(seconds, LONGEST_PAUSE_IN_VIEW)
+        script.insert(step, (NONE, pause))
     else:
         start += draw.uniform(0, script[step][1])
     return Scene(act, signs, script, fault, start, seconds)
 
 
 def _script(draw: random.Random, act: Act) -> tuple[tuple[str, ...], Script]:
+    """Return the signs that the diver means, and the labels that a model would give for them."""
     if act in (Act.REST, Act.OPERATOR, Act.PALM):  # a palm is held until the stop comes
-        return (), [(NONE, 5.5 if act == Act.REST else 0.8)]
-    holds, gaps = (0.8, 1.3), (0.2, 0.6)
+        return (), [(NONE, LONG_REST if act == Act.REST else SHORT_REST)]
+    holds, gaps = MESSAGE_PACE
     signs = shown = tuple(draw.choice(MESSAGES).split())
     if act == Act.CONFIRMATION:
         signs = shown = (START, END)
-        holds, gaps = (1.0, 1.5), (0.2, 0.5)
-    elif act == Act.SPOILT_CORRECTION:
+        holds, gaps = CONFIRMATION_PACE
+    elif act == Act.FAULTY_CORRECTION:
         signs, shown = (START, "carry", END), (START, draw.choice((NONE, NONE, START, END)), END)
     script = [
         step
         for sign in shown
         for step in ((sign, draw.uniform(*holds)), (NONE, draw.uniform(*gaps)))
     ]
-    return signs, [*script, (NONE, 0.8 if act == Act.MESSAGE else 1.6)]
+    return signs, [*script, (NONE, SHORT_REST if act == Act.MESSAGE else CLOSING_REST)]

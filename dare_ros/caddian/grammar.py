@@ -18,6 +18,8 @@ MAX_DIGITS = len(str(MAX_NUMBER))
 
 
 class Limits(Record):
+    """The largest numbers that an order may have."""
+
     max_move: int = Field(
         10, ge=1, le=MAX_NUMBER, description="Longest move and highest photo altitude, in metres."
     )
@@ -36,9 +38,11 @@ class LimitError(GrammarError):
 
 @dataclass(frozen=True)
 class Order:
+    """One step of a mission, such as `up 2 m`. Its string is what is read back to the diver."""
+
     action: str
     numbers: tuple[int, ...] = ()
-    here: bool = False
+    here: bool = False  # whether the sign `here` stood in place of the numbers
     unit: str = field(default="m", compare=False)
 
     def __str__(self) -> str:
@@ -48,7 +52,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Message:
-    """A message so far. Its signs determine the rest."""
+    """A message as far as it has been signed. Its signs determine the other fields."""
 
     signs: tuple[str, ...] = ()
     orders: tuple[Order, ...] = field(default=(), compare=False)
@@ -56,11 +60,16 @@ class Message:
 
 
 class Grammar:
+    """An incremental parser. It has no state: `extend` takes a message and returns a longer one."""
+
     def __init__(self, language: Language, limits: Limits) -> None:
         self.language, self._limits = language, limits
 
     def expected(self, message: Message) -> dict[str, Iterable[str]]:
-        """The signs that could come next, limits aside, in groups named for the diver."""
+        """Return the signs that could come next, limits aside.
+
+        They are grouped under the words that an error message uses for them, such as "a digit".
+        """
         language = self.language
         start, end, delimiter = language.start, language.end, language.delimiter
         if not message.signs:
@@ -73,7 +82,11 @@ class Grammar:
             return {"an order": language.orders}
         if message.digits:
             return {"a digit": language.digits, delimiter: [delimiter]}
-        order = message.orders[-1]
+        return self._expected_after(message.orders[-1])
+
+    def _expected_after(self, order: Order) -> dict[str, Iterable[str]]:
+        """Return the signs that could follow an order's own sign, or one of its arguments."""
+        language = self.language
         rule = language.orders[order.action]
         is_bare = not order.numbers and not order.here
         expected: dict[str, Iterable[str]] = {}
@@ -82,18 +95,13 @@ class Grammar:
         if rule.here and is_bare:
             expected[HERE] = [HERE]
         if order.here or len(order.numbers) == rule.numbers or (rule.optional and is_bare):
-            expected |= {start: [start], end: [end]}
+            expected |= {language.start: [language.start], language.end: [language.end]}
         return expected
 
     def extend(self, message: Message, sign: str) -> Message:
-        """The message one sign longer. Raises GrammarError if the sign cannot come next."""
+        """Return the message with one more sign. Raise GrammarError if it cannot come next."""
+        self._check_expected(message, sign)
         language = self.language
-        if sign not in language.signs:
-            raise GrammarError(f"{sign[:40]!r} is not a sign of the language")
-        expected = self.expected(message)
-        if not any(sign in group for group in expected.values()):
-            place = f"after {message.signs[-1]}" if message.signs else "first"
-            raise GrammarError(f"expected {' or '.join(expected) or 'nothing'} {place}, not {sign}")
         signs, orders = (*message.signs, sign), message.orders
         if sign in (language.start, language.end):
             return Message(signs, orders)
@@ -112,7 +120,16 @@ class Grammar:
             order = replace(order, here=True)
         return Message(signs, (*orders[:-1], order))
 
+    def _check_expected(self, message: Message, sign: str) -> None:
+        if sign not in self.language.signs:
+            raise GrammarError(f"{sign[:40]!r} is not a sign of the language")
+        expected = self.expected(message)
+        if not any(sign in group for group in expected.values()):
+            place = f"after {message.signs[-1]}" if message.signs else "first"
+            raise GrammarError(f"expected {' or '.join(expected) or 'nothing'} {place}, not {sign}")
+
     def _check_limit(self, order: Order, digits: str) -> None:
+        """Raise LimitError if the digits so far already make too large a number for the order."""
         limit = self.language.orders[order.action].limit
         most = limit if isinstance(limit, int) else getattr(self._limits, limit)
         if int(digits) > most:
@@ -122,7 +139,7 @@ class Grammar:
             raise LimitError(f"a number has at most {MAX_DIGITS} digits")
 
     def parse(self, signs: Iterable[str]) -> tuple[Order, ...]:
-        """The orders of a whole message. Raises GrammarError."""
+        """Return the orders of a complete message. Raise GrammarError if it is not valid."""
         message = Message()
         for sign in signs:
             message = self.extend(message, sign)
@@ -133,4 +150,5 @@ class Grammar:
 
 
 def read_back(orders: Iterable[Order]) -> str:
+    """Return a mission in words, such as "up 2 m, then photo"."""
     return ", then ".join(map(str, orders))

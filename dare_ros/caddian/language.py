@@ -1,4 +1,4 @@
-"""What may be said: the signs, and what each means. A language is a YAML file."""
+"""A language: its signs, and what each means. docs/language.md describes its YAML file."""
 
 from functools import cached_property
 from pathlib import Path
@@ -11,23 +11,29 @@ from onboard_common.settings import Record
 from onboard_common.yaml_file import YamlFile
 
 CADDIAN_FILE = Path(__file__).with_name("caddian.yaml")
-HERE, STOP, UNKNOWN = "here", "stop", "unknown"
+HERE = "here"  # the sign that may stand in place of an order's numbers
+STOP = "stop"  # the order that halts the vehicle
+UNKNOWN = "unknown"  # stands for any label that the language lacks
+MAX_NAME_LENGTH = 64  # characters
 MAX_NUMBER = 100000
 MAX_SIGNS = 100
 MAX_CONFIRMATION_SIGNS = 3
 
-Name = Annotated[str, StringConstraints(pattern=r"^[^\s,]+$", max_length=64)]
+Name = Annotated[str, StringConstraints(pattern=r"^[^\s,]+$", max_length=MAX_NAME_LENGTH)]
 Seconds = Annotated[float, Field(ge=0.5, le=30)]
 
 
 class OrderRule(Record):
-    numbers: int = Field(0, ge=0, le=4)
+    """The arguments that one order takes."""
+
+    numbers: int = Field(0, ge=0, le=4)  # how many
     optional: bool = False  # the numbers may be left out
     here: bool = False  # the sign `here` may stand in their place
+    # The largest number, or the name of the parameter that holds it.
     limit: Annotated[int, Field(ge=1, le=MAX_NUMBER)] | Literal["max_move", "max_mosaic_side"] = (
         "max_move"
     )
-    unit: str = Field("m", max_length=16)
+    unit: str = Field("m", max_length=16)  # for the read-back
 
 
 class ImmediateRule(Record):
@@ -39,9 +45,11 @@ class ImmediateRule(Record):
 
 
 class Language(Record):
-    start: Name
-    end: Name
-    delimiter: Name
+    """The content of a language file. Every name is a label of the model."""
+
+    start: Name  # begins each order
+    end: Name  # ends a message
+    delimiter: Name  # ends a number
     digits: dict[Name, Annotated[int, Field(ge=0, le=9)]]
     orders: dict[Name, OrderRule]
     immediate: dict[Name, ImmediateRule]
@@ -60,21 +68,27 @@ class Language(Record):
 
     @cached_property
     def stop_signs(self) -> tuple[str, ...]:
+        """The immediate signs whose order is stop."""
         return tuple(sign for sign, rule in self.immediate.items() if rule.order.lower() == STOP)
 
     @cached_property
     def signs(self) -> tuple[str, ...]:
+        """Every sign of the language, once each."""
         return tuple(dict.fromkeys((*self.message_signs, *self.immediate, *self.confirmation)))
 
     @cached_property
     def message_signs(self) -> tuple[str, ...]:
+        """The signs that can occur in a message."""
         here = [HERE] if any(rule.here for rule in self.orders.values()) else []
         framing = (self.start, self.end, self.delimiter)
         return tuple(dict.fromkeys((*framing, *self.digits, *self.orders, *here)))
 
 
 def load_language(path: Path | str = "") -> Language:
-    """CADDIAN, but for the top-level keys that the file gives. Raises InputError with the line."""
+    """Read a language file. Each top-level key that it lacks keeps its value from CADDIAN.
+
+    An empty path gives CADDIAN itself. A bad file raises an InputError that names the line.
+    """
     caddian = YamlFile(CADDIAN_FILE)
     file = YamlFile(Path(path).expanduser()) if path else caddian
     given = file.content
@@ -84,7 +98,8 @@ def load_language(path: Path | str = "") -> Language:
         language = Language.model_validate(caddian.content | _without_shorthand(given))
     except ValidationError as error:
         raise file.first_problem(error) from None
-    _check_meanings(language, file)
+    _check_each_sign_has_one_meaning(language, file)
+    _check_orders(language, file)
     if problem := _confirmation_problem(language):
         raise file.error(("confirm",), problem)
     return language
@@ -123,7 +138,9 @@ def _confirmation_problem(language: Language) -> str | None:
     return None
 
 
-def _check_meanings(language: Language, file: YamlFile) -> None:
+def _check_each_sign_has_one_meaning(language: Language, file: YamlFile) -> None:
+    """Raise InputError if a sign is used twice. Only a digit may also be an immediate sign."""
+    # Each use is a sign, and the path of its key in the file.
     uses: list[tuple[str, tuple[str, ...]]] = [
         *((getattr(language, key), (key,)) for key in ("start", "end", "delimiter")),
         *((sign, ("digits", sign)) for sign in language.digits),
@@ -142,6 +159,10 @@ def _check_meanings(language: Language, file: YamlFile) -> None:
         if meaning := meanings.get(sign.casefold()):
             raise file.error(place, f"{sign} is already used for {meaning}")
         meanings[sign.casefold()] = f"`{place[0]}`"
+
+
+def _check_orders(language: Language, file: YamlFile) -> None:
+    """Raise InputError if there are too many orders or none, or if one could not be signed."""
     if len(language.signs) > MAX_SIGNS:
         raise file.error(("orders",), f"a language has at most {MAX_SIGNS} signs")
     if not language.orders and not language.immediate:

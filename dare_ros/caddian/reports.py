@@ -1,4 +1,8 @@
-"""What a session reports. The enums' values are those of the DiverStatus message."""
+"""What a session gives out: signs, statuses and commands.
+
+The classes mirror the messages DiverSign, DiverStatus and DiverCommand, whose files in msg/ explain
+every field and code.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,6 +12,8 @@ from dare_ros.caddian.grammar import Order
 
 
 class State(IntEnum):
+    """The state of the conversation, as the diver is shown it."""
+
     WAITING = 0
     READY = 1
     LISTENING = 2
@@ -18,6 +24,8 @@ class State(IntEnum):
 
 
 class Refusal(IntEnum):
+    """Why a message was dropped."""
+
     NONE = 0
     GRAMMAR = 1
     LIMIT = 2
@@ -60,7 +68,7 @@ NO_SPAN = Span()
 
 @dataclass(frozen=True)
 class Status:
-    """The fields of a DiverStatus, which documents them."""
+    """What the diver should be shown, and the event that led to it."""
 
     state: State
     text: str
@@ -83,14 +91,18 @@ class Status:
 
 @dataclass(frozen=True)
 class Command:
+    """A confirmed message, or the order of an immediate sign such as stop."""
+
     id: int
     orders: tuple[Order, ...]
-    confidence: float
+    confidence: float  # the mean probability of its least certain sign
     diver_id: int = 0
 
 
 @dataclass(frozen=True)
 class Sign:
+    """One sign that a diver has held."""
+
     label: str
     start: int  # the stamp of its first frame, in nanoseconds
     length: float  # seconds

@@ -1,62 +1,90 @@
-"""The conversation with the divers: frames in; signs, statuses and commands out.
+"""The conversation with the divers: frames go in, and signs, statuses and commands come out.
 
-The stop detector and each diver's decoder raise the events of the state machine in `states.py`.
+`Session.update` lists the steps for one frame. The stop detector, the decoders and the operator
+raise events, and the table in `states.py` says what each event does.
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import Field
 
-from dare_ros.caddian.clock import FrameClock
-from dare_ros.caddian.confirmation import closing_rest, confirmation_problem
-from dare_ros.caddian.decoder.beam import TOLERANCE, DecoderSettings
+from dare_ros.caddian.clock import FrameClock, StreamBreak
+from dare_ros.caddian.confirmation import ConfirmationCheck, ConfirmationSettings
 from dare_ros.caddian.decoder.decisions import Decision
 from dare_ros.caddian.decoder.evidence import FrameLabels
-from dare_ros.caddian.decoder.paths import IDLE
+from dare_ros.caddian.decoder.settings import DecoderSettings
+from dare_ros.caddian.decoder.transitions import ROUNDING
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
 from dare_ros.caddian.language import Language
 from dare_ros.caddian.reports import NO_SPAN, Cause, Command, Refusal, Report, Sign, Span, Status
 from dare_ros.caddian.signers import NOBODY, Signer, Signers, VisibleDivers
 from dare_ros.caddian.states import BUSY, PENDING, TRANSITIONS, Phase
-from dare_ros.caddian.stop import Detection, StopDetector
+from dare_ros.caddian.stop import Detection, StopDetector, StopSettings
+from dare_ros.caddian.vocabulary import VocabularyCheck
 
-MAX_FOREIGN_LABELS = 20
 SILENCE_SECONDS = 3.0  # without a frame, after which the camera counts as dead
+MESSAGE_IDS = 2**32  # DiverStatus holds a message's id in 32 bits
 _NO_DIVERS = VisibleDivers()
 
 
-class SessionSettings(Limits, DecoderSettings):
+class SessionSettings(Limits):
+    """What a user can set. These are the parameters of caddian_node."""
+
     language: str = Field("", description="A language file. Empty: CADDIAN.")
-    max_frame_gap: float = Field(
-        0.7,
-        ge=0.05,
-        le=10,
-        description="A longer gap between frames could hide a sign, and drops the message.",
-    )
     confirm: bool = Field(
         True, description="Publish a message only once the diver or an operator confirms it."
     )
     confirm_timeout: float = Field(
         30.0, ge=1, le=600, description="Seconds that a message waits for confirmation."
     )
+    margin: float = Field(
+        DecoderSettings.margin,
+        ge=1,
+        le=8,
+        description="Log odds by which a message must beat every other reading of its frames.",
+    )
+    quiet_time: float = Field(
+        DecoderSettings.quiet_time,
+        ge=0,
+        le=60,
+        description="Seconds without a sign that make a diver ready after start-up or an error.",
+    )
+    message_timeout: float = Field(
+        DecoderSettings.message_timeout,
+        ge=2,
+        le=600,
+        description="Seconds without a sign that drop an unfinished message.",
+    )
+    max_frame_gap: float = Field(
+        0.7,
+        ge=0.05,
+        le=10,
+        description="The most seconds between frames. A longer gap drops the message.",
+    )
+
+    def for_decoder(self) -> DecoderSettings:
+        """Return the decoder's settings, with the three that a user can change."""
+        return DecoderSettings(
+            margin=self.margin, quiet_time=self.quiet_time, message_timeout=self.message_timeout
+        )
 
 
 @dataclass(frozen=True)
 class _Pending:
-    """A whole message that awaits confirmation."""
+    """A complete message that awaits confirmation."""
 
     decision: Decision
-    since: float  # on the session's clock
-    answered_at: int = 0  # a stamp within the first sign of the confirmation
+    since: float  # seconds on the session's clock
+    answered_at: int = 0  # a stamp within the first sign of the confirmation, once there is one
 
 
 class Session:
-    """Feed it every frame, and publish what `take_reports` gives.
+    """Call `update` with every frame, and publish what `take_reports` returns.
 
-    It goes on from the ids and the stop of the `earlier` session, if there was one.
+    If an `earlier` session is given, this one continues its ids and keeps its stop in force.
     """
 
     def __init__(
@@ -64,40 +92,28 @@ class Session:
     ) -> None:
         self._settings, self.language = settings, language
         self.clock = FrameClock(settings.max_frame_gap)
-        self._stop = StopDetector(language)
-        self._signers = Signers(Grammar(language, settings), settings, settings.max_frame_gap)
-        self._active: Signer | None = None  # the diver whom the status is about
+        self._stop = StopDetector(language, StopSettings())
+        self._vocabulary = VocabularyCheck(language)
+        self._confirmation = ConfirmationCheck(language, ConfirmationSettings())
+        grammar = Grammar(language, settings)
+        self._signers = Signers(grammar, settings.for_decoder(), settings.max_frame_gap)
+
         self._now = 0.0  # seconds of frames; gaps and jumps in the stamps do not count
+        self._active: Signer | None = None  # the diver who has the turn
         self._pending: _Pending | None = None
         self._postponed: Decision | None = None  # a refusal of what may yet become a stop
-        self._reasons_given: set[str] = set()  # since the discarding began
-        self._foreign_labels: list[str] = []
+        self._reasons_given: set[str] = set()  # since the phase became DISCARDING
         self._reports: list[Report] = []
-        self.commands: int = earlier.commands if earlier else 0  # the latest id
+        self.refusals: Counter[Refusal] = Counter()  # the messages that were dropped, by cause
+
+        self.commands: int = earlier.commands if earlier else 0  # the latest command's id
         self._message_id: int = earlier._message_id if earlier else 0
         self._stop_in_force: bool = earlier._stop_in_force if earlier else False
-        self.refusals: Counter[Refusal] = Counter()  # messages dropped, by cause
-        self.stop_problem: str | None = None  # why no diver could stop the vehicle
-        self.confirmation_warning: str | None = None  # why no diver could confirm
-        self._check_stop_sign(())
         self.phase = Phase.WAITING
         self.status = Status(self.phase.state, "")
         self._fire(Cause.STARTED, f"starting; {self._how_to_resume}")
 
-    @property
-    def foreign_labels_warning(self) -> str | None:
-        labels = ", ".join(map(repr, self._foreign_labels))
-        return f"the language has no sign {labels}: add it to a language file" if labels else None
-
-    @property
-    def misread_share(self) -> float:
-        """The share of the active diver's last minute that was misread."""
-        return self._active.decoder.evidence.noise.misread_share if self._active else 0.0
-
-    def take_reports(self) -> list[Report]:
-        """Return the signs, commands and changes of status since the last call, in order."""
-        reports, self._reports = self._reports, []
-        return reports
+    # Inputs and outputs.
 
     def update(
         self,
@@ -106,28 +122,34 @@ class Session:
         divers: VisibleDivers = _NO_DIVERS,
         waited: float = 0.0,
     ) -> None:
-        """Take one frame, stamped in nanoseconds, and who is in view.
+        """Take one frame: its stamp in nanoseconds, its main label, and the divers in view.
 
         `waited` is the seconds since the last frame arrived. It times a stop if the stamps cannot.
         """
         hands = divers.hands(frame)
         for detection in self._stop.update(stamp, waited, hands, self._signers.may_be_digit):
-            self._obey(detection)
-        self._check_labels(frame)
-        previous = self.clock.stamp or 0
+            self._send_immediate(detection)
+        self._vocabulary.update(frame)
+        previous_stamp = self.clock.stamp or 0
         step = self.clock.advance(stamp)
-        if isinstance(step, tuple):
-            self.restart(*step, Span(previous, stamp))
+        if isinstance(step, StreamBreak):
+            self.restart(step.refusal, step.reason, Span(previous_stamp, stamp))
         elif step:
             self._decode(stamp, step, hands)
 
-    def confirm(self, message_id: int | None = None, idle_seconds: float = 0.0) -> Command | None:
-        """Release the message that waits, for an operator, if it has that id or none is given.
+    def take_reports(self) -> list[Report]:
+        """Return the signs, commands and changes of status since the last call, in order."""
+        reports, self._reports = self._reports, []
+        return reports
 
-        No frame came in the last `idle_seconds`.
+    def confirm(self, message_id: int | None = None, idle_seconds: float = 0.0) -> Command | None:
+        """Confirm the waiting message as an operator, and return its command if it is sent.
+
+        With a `message_id`, only that message is confirmed. `idle_seconds` is the time since the
+        last frame arrived.
         """
         self._announce_postponed()
-        self._expire(self._now + idle_seconds)
+        self._expire_pending(self._now + idle_seconds)
         if self._pending and idle_seconds >= SILENCE_SECONDS:  # a stop would not have been seen
             self.cancel(Refusal.CAMERA_GAP, "the camera is silent")
         if not self._pending or message_id not in (None, self._message_id):
@@ -137,68 +159,70 @@ class Session:
         return self._accept(Cause.OPERATOR, self._pending.decision, self.status.signing)
 
     def cancel(self, refusal: Refusal = Refusal.CANCELLED, reason: str = "cancelled") -> bool:
-        """Drop the message being signed or awaiting confirmation. False if there is none."""
+        """Drop the message that is being signed or is waiting. Return whether there was one."""
         if self.phase not in BUSY or not self._active:
             return False
-        if self._active.decoder.settled.message is not IDLE:
+        if not self._active.decoder.best.is_idle:
             self._active.decoder.abandon()
         stamp = self.clock.stamp or 0
         self._refuse(refusal, reason, Span(stamp, stamp))
         return True
 
     def restart(self, refusal: Refusal, reason: str, fault: Span = NO_SPAN) -> None:
-        """Frames were lost: drop everything, and wait as at start-up."""
+        """Forget every diver and message because frames were lost, and wait as at start-up."""
         self._signers.by_id.clear()
         self._active = None
         self._refuse(refusal, reason, fault)
 
+    def take_over_stop(self) -> None:
+        """Put in force a stop that an earlier process sent, and wait as at start-up."""
+        self._stop_in_force = True
+        self._signers.by_id.clear()
+        self._active = self._postponed = None
+        self._fire(Cause.STARTED, f"restarted while stopped; {self._how_to_resume}")
+
+    # Health.
+
     @property
-    def _how_to_resume(self) -> str:
-        return f"sign {self.language.end} or rest for {self._settings.quiet_time:g} s"
+    def stop_problem(self) -> str | None:
+        """Why no diver could stop the vehicle, if that is so."""
+        return self._vocabulary.stop_problem
 
-    def _check_labels(self, frame: FrameLabels) -> None:
-        """Note what the model and the language do not have in common."""
-        self._check_stop_sign(frame.probabilities or ())
-        self._check_confirmation(frame.probabilities or ())
-        label, known = frame.label[:64], self._foreign_labels
-        is_foreign = label not in self.language.no_signs and label not in self.language.signs
-        if frame.accepted and is_foreign and label not in known and len(known) < MAX_FOREIGN_LABELS:
-            known.append(label)
+    @property
+    def confirmation_warning(self) -> str | None:
+        """Why no diver could confirm a message, if that is so and confirmation is on."""
+        return self._vocabulary.confirmation_warning if self._settings.confirm else None
 
-    def _check_confirmation(self, labels: Collection[str]) -> None:
-        """`labels` are those that the model knows, and empty if it does not say."""
-        lacking = ", ".join(sign for sign in self.language.confirmation if sign not in labels)
-        self.confirmation_warning = None
-        if self._settings.confirm and labels and lacking:
-            self.confirmation_warning = f"only an operator can confirm: the model lacks {lacking}"
+    @property
+    def foreign_labels_warning(self) -> str | None:
+        """The accepted labels that are not in the language, if there were any."""
+        return self._vocabulary.foreign_labels_warning
 
-    def _check_stop_sign(self, labels: Collection[str]) -> None:
-        """`labels` are those that the model knows, and empty if it does not say."""
-        signs = self.language.stop_signs
-        if not signs:
-            self.stop_problem = "no sign stops the vehicle: the language has none in `immediate`"
-        elif labels and not any(sign in labels for sign in signs):
-            self.stop_problem = f"no sign stops the vehicle: the model lacks {', '.join(signs)}"
-        else:
-            self.stop_problem = None
+    @property
+    def misread_share(self) -> float:
+        """The share of the active diver's last minute that was misread, from 0 to 1."""
+        return self._active.decoder.misread_share if self._active else 0.0
+
+    # The steps for one frame.
 
     def _decode(self, stamp: int, seconds: float, hands: Mapping[int, FrameLabels]) -> None:
+        """Run every diver's decoder, and raise the events of the diver who has the turn."""
         self._now += seconds
         for each in self._signers.by_id.values():
-            each.decoder.may_confirm = each is self._active and self.phase in PENDING
+            each.may_confirm = each is self._active and self.phase in PENDING
         self._signers.update(stamp, seconds, hands)
         self._choose_signer(stamp)
         self._report_signs()
         if signer := self._active:
             self._take_decision(signer)
-            self._follow_progress(signer)
-            self._expire(self._now)
+            self._report_progress(signer)
+            self._expire_pending(self._now)
             self._finish_closing(signer)
         else:
             self._fire_not_ready("no diver is in view")
 
     def _choose_signer(self, stamp: int) -> None:
-        """A message keeps its diver to the end, and is dropped if they leave the view."""
+        """Decide who has the turn. A message keeps its diver, and is dropped if they leave."""
         active = self._active
         if active and self._signers.by_id.get(active.diver_id) is not active:
             self._active = self._postponed = None
@@ -209,6 +233,7 @@ class Session:
             self._active = self._signers.next_turn(stamp, self._active)
 
     def _report_signs(self) -> None:
+        """Report the holds that the active diver has finished, and discard those of the others."""
         for signer in self._signers.by_id.values():
             for hold in signer.decoder.take_holds():
                 if signer is self._active:
@@ -216,18 +241,62 @@ class Session:
                     self._reports.append(Sign(hold.label, start, hold.seconds, hold.confidence))
 
     def _take_decision(self, signer: Signer) -> None:
-        """A stop sign is ungrammatical too, so its refusal waits until it proves to be no stop."""
+        """Act on what the diver's decoder has decided in this frame.
+
+        A stop sign is ungrammatical too. While one is shown, a refusal is therefore postponed, so
+        that a plain stop is not also reported as an error.
+        """
         decision, may_be_stop = signer.decision, self._stop.may_soon_act(signer.diver_id)
         if decision or not may_be_stop:
             self._announce_postponed()
-        if decision and decision.refusal and may_be_stop:
+        if not decision:
+            return
+        if decision.refusal and may_be_stop:
             self._postponed = decision
-        elif decision and decision.refusal:
+        elif decision.refusal:
             self._on_refusal(decision)
-        elif decision and decision.message.orders:
+        elif decision.message.orders:
             self._on_message(decision)
-        elif decision:
+        else:
             self._on_confirmation(decision)
+
+    def _report_progress(self, signer: Signer) -> None:
+        """Tell the diver whether they are ready, or which signs have been read so far."""
+        path = signer.decoder.best
+        if path.endings or self._postponed:
+            return  # a decision is about to come
+        if path.message is None:
+            if signer.decoder.present_label != self.language.end:
+                self._fire_not_ready("the diver is not ready")
+        elif not path.message.signs:
+            if self.phase != Phase.STOPPED or not self._stop.is_shown:
+                self._fire_ready()
+        elif self._is_news(path.message.signs) and (self.phase in BUSY or signer.has_begun):
+            signs, start = path.message.signs, path.signing_start
+            signing = Span(start.next_stamp, signer.seen_at) if start else NO_SPAN
+            self._fire(Cause.SIGN, " ".join(signs), signs=signs, signing=signing)
+
+    def _is_news(self, signs: tuple[str, ...]) -> bool:
+        """Return whether these signs of a message should be shown as its progress."""
+        confirmation = self.language.confirmation
+        if signs[-1] == self.language.end or signs == confirmation:
+            return False  # the message was complete, and has been decided
+        if self.phase == Phase.CONFIRMING:  # the read-back stays while it may be confirmed
+            return signs != confirmation[: len(signs)]
+        return self.phase != Phase.LISTENING or signs != self.status.signs
+
+    def _expire_pending(self, now: float) -> None:
+        if self._pending and now - self._pending.since > self._settings.confirm_timeout:
+            self.cancel(Refusal.TIMEOUT, "not confirmed in time")
+
+    def _finish_closing(self, signer: Signer) -> None:
+        """Judge a confirmation once the diver has rested for long enough after it."""
+        if self.phase == Phase.CLOSING and self._pending and not self._postponed:
+            needed = self._confirmation.closing_rest(self._pending.decision.holds)
+            if signer.decoder.rest_seconds() + ROUNDING >= needed:
+                self._judge_confirmation(Cause.RESTED, self._pending, signer)
+
+    # What each of the decoder's decisions does.
 
     def _announce_postponed(self) -> None:
         decision, self._postponed = self._postponed, None
@@ -236,70 +305,43 @@ class Session:
 
     def _on_refusal(self, decision: Decision) -> None:
         if decision.refusal == Refusal.NOT_READY and self.phase == Phase.DISCARDING:
-            text = f"refused: {self.status.reason}; start again"
-            signing = Span(
-                self.status.signing.start or decision.signing.start, decision.signing.end
-            )
-            if self._active and self._active.is_ready:
-                self._enter(
-                    replace(self.status, cause=Cause.TAIL_ENDED, text=text, signing=signing)
-                )
+            self._on_tail_ended(decision)
             return
         # A diver signs the end sign alone to be heard again, or repeats it until the answer comes.
         is_lone_end = [hold.label for hold in decision.holds] == [self.language.end]
         if not (is_lone_end and self.phase in (Phase.WAITING, Phase.STOPPED, Phase.ACCEPTED)):
             self._refuse(decision.refusal, decision.reason, decision.fault, decision)
 
+    def _on_tail_ended(self, tail: Decision) -> None:
+        """Note the end of a message that was already refused. It is no second refusal."""
+        if self._active and self._active.is_ready:
+            text = f"refused: {self.status.reason}; start again"
+            signing = Span(self.status.signing.start or tail.signing.start, tail.signing.end)
+            self._enter(replace(self.status, cause=Cause.TAIL_ENDED, text=text, signing=signing))
+
     def _on_message(self, decision: Decision) -> None:
-        # From the stamp, so that a click from before a restart fits no later message.
-        self._message_id = max(self._message_id + 1, (self.clock.stamp or 0) // 10**9) % 2**32
+        """Read a complete message back, or send it at once if confirmation is off."""
+        # The id follows the stamp, so that a click from before a restart fits no later message.
+        stamp_seconds = (self.clock.stamp or 0) // 10**9
+        self._message_id = max(self._message_id + 1, stamp_seconds) % MESSAGE_IDS
         if not self._settings.confirm:
             self._accept(Cause.UNCONFIRMED_MESSAGE, decision, decision.signing)
             return
-        advice = f"Sign {' '.join(self.language.confirmation)} to confirm"
-        self._fire_message(Cause.MESSAGE, "", f"? {advice}", decision, decision.signing)
+        advice = f"? Sign {' '.join(self.language.confirmation)} to confirm"
+        self._fire_about_message(Cause.MESSAGE, decision, decision.signing, suffix=advice)
         self._pending = _Pending(decision, self._now)
 
     def _on_confirmation(self, answer: Decision) -> None:
+        """Wait for the rest that must follow the signs of a confirmation."""
         if not self._pending or self.phase != Phase.CONFIRMING:
-            reason = "nothing awaits confirmation"
-            self._refuse(Refusal.GRAMMAR, reason, answer.signing, answer)
-        else:
-            message = self._pending.decision
-            self._pending = replace(self._pending, answered_at=sum(answer.holds[0].span) // 2)
-            signing = Span(message.signing.start, answer.signing.end)
-            self._fire_message(Cause.CONFIRMATION, "", "? Rest to send it", message, signing)
-
-    def _follow_progress(self, signer: Signer) -> None:
-        """Raise the events of a message that is not yet decided."""
-        path, confirmation = signer.decoder.settled, self.language.confirmation
-        if path.verdicts or self._postponed:
+            self._refuse(Refusal.GRAMMAR, "nothing awaits confirmation", answer.signing, answer)
             return
-        if path.message is None:
-            if signer.decoder.evidence.labels[path.symbol] != self.language.end:
-                self._fire_not_ready("the diver is not ready")
-            return
-        signs = path.message.signs
-        if not signs:
-            if self.phase != Phase.STOPPED or not self._stop.is_shown:
-                self._fire_ready()
-            return
-        is_decided = signs[-1] == self.language.end or signs == confirmation
-        may_confirm = self.phase == Phase.CONFIRMING and signs == confirmation[: len(signs)]
-        is_shown = self.phase == Phase.LISTENING and signs == self.status.signs
-        if not (is_decided or may_confirm or is_shown) and (self.phase in BUSY or signer.has_begun):
-            signing = Span(path.began.next_stamp, signer.seen_at) if path.began else NO_SPAN
-            self._fire(Cause.SIGN, " ".join(signs), signs=signs, signing=signing)
+        message = self._pending.decision
+        self._pending = replace(self._pending, answered_at=sum(answer.holds[0].span) // 2)
+        signing = Span(message.signing.start, answer.signing.end)
+        self._fire_about_message(Cause.CONFIRMATION, message, signing, suffix="? Rest to send it")
 
-    def _expire(self, now: float) -> None:
-        if self._pending and now - self._pending.since > self._settings.confirm_timeout:
-            self.cancel(Refusal.TIMEOUT, "not confirmed in time")
-
-    def _finish_closing(self, signer: Signer) -> None:
-        if self.phase == Phase.CLOSING and self._pending and not self._postponed:
-            needed = closing_rest(self._pending.decision.holds)
-            if signer.decoder.rest_seconds() + TOLERANCE >= needed:
-                self._judge_confirmation(Cause.RESTED, self._pending, signer)
+    # Sending and refusing.
 
     def _judge_confirmation(
         self, cause: Cause, pending: _Pending, signer: Signer
@@ -310,21 +352,23 @@ class Session:
         answer = Span(holds[0].span.start, holds[-1].span.end) if holds else Span(since, since)
         signing = Span(message.signing.start, answer.end)
         readings = [each for each in signer.readings if each.stamp > message.signing.end]
-        if problem := confirmation_problem(holds, readings, self.language):
+        if problem := self._confirmation.problem(holds, readings):
             reason = f"the confirmation was unclear: {problem}"
             self._refuse(Refusal.UNCLEAR_SIGN, reason, answer, replace(message, signing=signing))
             return None
         return self._accept(cause, message, signing)
 
     def _accept(self, cause: Cause, message: Decision, signing: Span) -> Command:
+        """Send a message as a command, which lifts any stop."""
         confidence = min(hold.confidence for hold in message.holds)
         command = self._send(message.message.orders, confidence, self._diver_id)
         self._stop_in_force = False
         self._stop.rearm()
-        self._fire_message(cause, "sent: ", "", message, signing)
+        self._fire_about_message(cause, message, signing, prefix="sent: ")
         return command
 
-    def _obey(self, detection: Detection) -> None:
+    def _send_immediate(self, detection: Detection) -> None:
+        """Send the order of an immediate sign, such as stop, and drop every diver's message."""
         order = self.language.immediate[detection.sign].order
         if self.phase in BUSY:
             self.refusals[Refusal.CANCELLED] += 1
@@ -350,18 +394,14 @@ class Session:
     def _refuse(
         self, refusal: Refusal, reason: str, fault: Span, decision: Decision | None = None
     ) -> None:
-        """Drop the message. Without the decoder's `decision`, it is the one in the status."""
+        """Drop the message of the decoder's `decision`, or else the one that the status shows."""
         was_busy, self._postponed = self.phase in BUSY, None
         has_ended = self._active is not None and self._active.is_ready
         if not has_ended and reason in self._reasons_given:
-            return  # a broken clock would be reported on every frame
-        self.refusals.update([refusal] * was_busy)
-        signs, signing = (self.status.signs, self.status.signing) if was_busy else ((), NO_SPAN)
-        if decision:
-            start = signing.start if self.phase in PENDING else decision.signing.start
-            signs, signing = decision.message.signs, Span(start, decision.signing.end)
-        elif was_busy:
-            signing = Span(signing.start, max(signing.end, fault.start))
+            return  # a broken clock would otherwise be reported on every frame
+        if was_busy:
+            self.refusals[refusal] += 1
+        signs, signing = self._refused_signing(fault, decision)
         self._fire(
             Cause.REFUSED if has_ended else Cause.INTERRUPTED,
             f"refused: {reason}; {'start again' if has_ended else self._how_to_resume}",
@@ -375,32 +415,49 @@ class Session:
         if self.phase == Phase.DISCARDING:
             self._reasons_given.add(reason)
 
+    def _refused_signing(
+        self, fault: Span, decision: Decision | None
+    ) -> tuple[tuple[str, ...], Span]:
+        """Return the signs of what is being refused, and the span of its frames."""
+        shown = self.status.signing
+        if decision:
+            start = shown.start if self.phase in PENDING else decision.signing.start
+            return decision.message.signs, Span(start, decision.signing.end)
+        if self.phase in BUSY:
+            return self.status.signs, Span(shown.start, max(shown.end, fault.start))
+        return (), NO_SPAN
+
+    # Raising events.
+
     @property
     def _diver_id(self) -> int:
         return self._active.diver_id if self._active else NOBODY
 
+    @property
+    def _how_to_resume(self) -> str:
+        return f"sign {self.language.end} or rest for {self._settings.quiet_time:g} s"
+
     def _fire_ready(self) -> None:
-        if self._counts(Cause.READY):
+        if self._applies(Cause.READY):
             refusal, reason = self.status.refusal, self.status.reason
             recap = f" (refused before: {reason})" if refusal else ""
             text = f"ready: sign {self.language.start}{recap}"
             self._fire(Cause.READY, text, refusal=refusal, reason=reason)
 
     def _fire_not_ready(self, why: str) -> None:
-        if self._counts(Cause.NOT_READY):
+        if self._applies(Cause.NOT_READY):
+            refusal, reason = self.status.refusal, self.status.reason
             text = f"{why}; {self._how_to_resume}"
-            self._fire(
-                Cause.NOT_READY, text, refusal=self.status.refusal, reason=self.status.reason
-            )
+            self._fire(Cause.NOT_READY, text, refusal=refusal, reason=reason)
 
-    def _fire_message(
-        self, cause: Cause, before: str, after: str, decision: Decision, signing: Span
+    def _fire_about_message(
+        self, cause: Cause, decision: Decision, signing: Span, prefix: str = "", suffix: str = ""
     ) -> None:
-        """Raise an event about a whole message, whose read-back stands between the two texts."""
+        """Raise an event about a complete message. Its text has the read-back in the middle."""
         words = read_back(decision.message.orders)
         self._fire(
             cause,
-            f"{before}{words}{after}",
+            f"{prefix}{words}{suffix}",
             signs=decision.message.signs,
             read_back=words,
             message_id=self._message_id,
@@ -408,18 +465,19 @@ class Session:
         )
 
     def _fire(self, cause: Cause, text: str, **fields: Any) -> None:
-        """Raise an event. `fields` are those of the status that tells of it."""
+        """Raise an event. `text` and `fields` go into the status that tells of it."""
         fields = {"diver_id": self._diver_id} | fields
         self._enter(Status(self.phase.state, text, cause=cause, **fields))
 
-    def _counts(self, cause: Cause) -> bool:
-        return self.phase in TRANSITIONS[cause][0]
+    def _applies(self, cause: Cause) -> bool:
+        """Return whether the table has a transition for this event in the present phase."""
+        return self.phase in TRANSITIONS[cause].sources
 
     def _enter(self, status: Status) -> None:
         """Make the transition for the status's cause. Nothing else changes the phase."""
-        if not self._counts(status.cause):
+        if not self._applies(status.cause):
             return
-        self.phase = TRANSITIONS[status.cause][1]
+        self.phase = TRANSITIONS[status.cause].target
         if self.phase not in PENDING:
             self._pending = None
         if self.phase != Phase.DISCARDING:

@@ -6,29 +6,30 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from dare_ros.caddian.decoder.beam import TOLERANCE, DecoderSettings
 from dare_ros.caddian.decoder.decisions import Decision, Decoder
 from dare_ros.caddian.decoder.evidence import FrameLabels
+from dare_ros.caddian.decoder.settings import DecoderSettings
+from dare_ros.caddian.decoder.transitions import ROUNDING
 from dare_ros.caddian.grammar import Grammar
 from dare_ros.caddian.language import UNKNOWN
 from dare_ros.signs.tree import NONE
 
 NOBODY = 0  # the track id of a hand that belongs to no diver
-MAX_DIVERS = 8  # any more in one frame can stop the vehicle, but not command it
-KEPT_FRAMES = 2000  # of each diver: enough for a slow confirmation at a high frame rate
-_UNSEEN = FrameLabels(NONE, 0.0, False)
+MAX_DIVERS = 8  # any more in one frame can stop the vehicle, but cannot command it
+KEPT_FRAMES = 2000  # of each diver, which is enough for a slow confirmation at a high frame rate
+_UNSEEN = FrameLabels(NONE, 0.0, False)  # a score of zero says little for or against any sign
 
 
 @dataclass(frozen=True)
 class VisibleDivers:
-    """Who is in view, by track id. A model that finds no divers leaves it empty."""
+    """The divers in one frame, by track id. A model that finds no divers leaves it empty."""
 
-    owner: int = NOBODY  # the diver who shows the frame's own label
+    owner: int = NOBODY  # the diver who shows the frame's main label
     labels: Mapping[int, FrameLabels] = field(default_factory=dict)
 
     @staticmethod
     def of(action: Any) -> "VisibleDivers":
-        """Read them from a DiverAction."""
+        """Read the divers of a DiverAction."""
         labels = {
             each.diver_id: FrameLabels(each.label, each.score, each.accepted)
             for each in action.divers
@@ -36,66 +37,78 @@ class VisibleDivers:
         return VisibleDivers(action.diver_id, labels)
 
     def hands(self, frame: FrameLabels) -> dict[int, FrameLabels]:
-        """Return every reading of the frame by track id, with the frame's own label first."""
+        """Return what each hand shows, by track id.
+
+        `frame` is the frame's main label. It comes first, and replaces its owner's entry, because
+        it alone has the probabilities of all labels.
+        """
         return {self.owner: frame, **self.labels} | {self.owner: frame}
 
 
 class Reading(NamedTuple):
     """What one diver showed in one frame."""
 
-    stamp: int
+    stamp: int  # nanoseconds
     seconds: float  # since the frame before
-    label: str  # UNKNOWN if they were out of view
+    label: str  # UNKNOWN if the diver was out of view
     accepted: bool
 
 
 class Signer:
-    """One diver, for as long as they stay in view. A new one is not ready until they rest."""
+    """One diver and their decoder, for as long as they stay in view."""
 
     def __init__(self, diver_id: int, grammar: Grammar, settings: DecoderSettings) -> None:
         self.diver_id = diver_id
         self.decoder = Decoder(grammar, settings)
         self._no_signs = grammar.language.no_signs
         self.readings: deque[Reading] = deque(maxlen=KEPT_FRAMES)
+        self.may_confirm = False  # whether a message of this diver awaits confirmation
         self.decision: Decision | None = None  # made on the latest frame
         self.seen_at = 0  # the stamp of the latest frame with this diver
         self.signed_at = 0  # the stamp of their latest accepted sign
-        # Seconds out of view, less the seconds in view since: a glimpse does not end an absence.
+        # Seconds out of view, less the seconds in view since. A glimpse does not end an absence.
         self.absence = 0.0
 
     @property
     def is_ready(self) -> bool:
         """Whether the diver was seen to rest, or to end a message, before what they sign now."""
-        return self.decoder.settled.message is not None
+        return not self.decoder.best.is_garbage
 
     @property
     def has_begun(self) -> bool:
-        """Whether the diver is within a message, with a hand that is surely their own."""
-        path = self.decoder.settled
-        return bool(path.message and path.began and self.signed_at >= path.began.next_stamp)
+        """Whether the diver is within a message, and a frame of it was accepted as their own."""
+        start = self.decoder.best.signing_start
+        return bool(self.is_ready and start and self.signed_at >= start.next_stamp)
 
     def see(self, stamp: int, seconds: float, frame: FrameLabels) -> None:
-        self.seen_at, self.absence = stamp, max(self.absence - seconds, 0.0)
+        """Take a frame that shows this diver."""
+        self.seen_at = stamp
+        self.absence = max(self.absence - seconds, 0.0)
         if frame.accepted and frame.label not in self._no_signs:
             self.signed_at = stamp
         self.readings.append(Reading(stamp, seconds, frame.label, frame.accepted))
-        self.decision = self.decoder.update(frame, seconds, stamp)
+        self.decision = self.decoder.update(frame, seconds, stamp, self.may_confirm)
 
     def miss(self, stamp: int, seconds: float) -> None:
-        """Take a frame without this diver. It could hide a sign, and is never a rest."""
+        """Take a frame without this diver.
+
+        Within a message the time passes, because it could hide a sign. Between messages the decoder
+        does not get the frame, so that time out of view never counts as a rest.
+        """
         self.absence += seconds
         self.decision = None
         self.readings.append(Reading(stamp, seconds, UNKNOWN, False))
-        if (message := self.decoder.settled.message) and message.signs:
-            self.decision = self.decoder.update(_UNSEEN, seconds, stamp)
+        if self.decoder.best.is_within_message:
+            self.decision = self.decoder.update(_UNSEEN, seconds, stamp, self.may_confirm)
 
 
 class Signers:
     """The divers in view. With a model that finds none, the whole frame is the signer NOBODY."""
 
     def __init__(self, grammar: Grammar, settings: DecoderSettings, max_absence: float) -> None:
-        self._grammar, self._settings, self._max_absence = grammar, settings, max_absence
-        self._finds_divers = False
+        self._grammar, self._settings = grammar, settings
+        self._max_absence = max_absence  # seconds
+        self._model_finds_divers = False
         self.by_id: dict[int, Signer] = {}
 
     def update(self, stamp: int, seconds: float, hands: Mapping[int, FrameLabels]) -> None:
@@ -107,10 +120,11 @@ class Signers:
             self.by_id[diver_id].see(stamp, seconds, frame)
         for diver_id in self.by_id.keys() - frames.keys():
             self.by_id[diver_id].miss(stamp, seconds)
-            if diver_id == NOBODY or self.by_id[diver_id].absence > self._max_absence + TOLERANCE:
+            if diver_id == NOBODY or self.by_id[diver_id].absence > self._max_absence + ROUNDING:
                 del self.by_id[diver_id]
 
     def may_be_digit(self, sign: str, diver_id: int) -> bool:
+        """Return whether this diver's `sign` could be part of a number."""
         signer = self.by_id.get(diver_id)
         return bool(signer and signer.decoder.may_be_digit(sign))
 
@@ -118,21 +132,23 @@ class Signers:
         """Choose whom to listen to between messages: who is furthest on, or who signed last."""
         long_ago = stamp - round(self._settings.quiet_time * 1e9)
 
-        def claim(signer: Signer) -> tuple[bool, bool, int, bool, bool]:
+        def priority(signer: Signer) -> tuple[bool, bool, int, bool, bool]:
             has_message = bool(signer.decision and not signer.decision.refusal)
             signed_at = max(signer.signed_at, long_ago)
             return has_message, signer.has_begun, signed_at, signer.is_ready, signer is active
 
-        return max(self.by_id.values(), key=claim, default=None)
+        return max(self.by_id.values(), key=priority, default=None)
 
     def _own_frames(self, hands: Mapping[int, FrameLabels]) -> Mapping[int, FrameLabels]:
+        """Return the frame that each diver's decoder gets, by track id."""
         frames = dict(islice((each for each in hands.items() if each[0] != NOBODY), MAX_DIVERS))
-        self._finds_divers |= bool(frames)
-        if not self._finds_divers:
+        self._model_finds_divers |= bool(frames)
+        if not self._model_finds_divers:
             return hands
         stray, no_signs = hands.get(NOBODY), self._grammar.language.no_signs
         if stray is None or stray.label in no_signs:
             return frames
-        # Nobody's hand could be that of any diver at rest. It is a reason to doubt, not to believe.
+        # A hand without a diver could belong to anyone who seems to rest. They all get it, but
+        # unaccepted, so it can spoil a message and can never be part of one.
         doubt = replace(stray, accepted=False)
         return {key: doubt if own.label in no_signs else own for key, own in frames.items()}

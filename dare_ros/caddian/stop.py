@@ -1,30 +1,50 @@
-"""Detect the signs that act by themselves, such as stop.
+"""Detect the immediate signs, such as stop, which act by themselves once held for long enough.
 
 The detector reads every hand in every frame, and keeps its own time. It needs no grammar, no
-tracked diver, no accepted frame and no usable stamps.
+tracked diver, no accepted frame and no usable stamps, so no fault elsewhere can disable it.
+A *showing* is one hand's display of one sign, which brief dropouts do not interrupt.
 """
 
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
 
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.language import Language
 from dare_ros.caddian.reports import Span
 
-MIN_SCORE = 0.3  # a clear palm that is cut off, or has no diver, scores half of its usual 0.9
-MIN_SHARE = 0.5  # of the hold time, in which the sign must be seen
-RELEASE = 0.45  # seconds without the sign, or a look-alike, that end a showing
-MAX_LEAD = 0.5  # seconds for which a sign is taken to have been held before its first frame
-MIN_STAMP_STEP = 0.001  # seconds; no camera is faster, so a smaller step is a broken clock
-NOMINAL_PERIOD = 0.1  # seconds for which a frame with a broken stamp counts, at the least
 ROUNDING = 1e-6  # seconds
-ANYONE = -1  # in place of a track id: all hands together, so that changing ids lose nothing
+NO_DIVER = 0  # the track id of a hand that belongs to no diver
+ANYONE = -1  # in place of a track id: all hands together, so that a changing id loses no time
+MayBeDigit = Callable[[str, int], bool]  # takes a sign and a track id
+
+
+@dataclass(frozen=True)
+class StopSettings:
+    """The stop detector's parameters. How long a sign must be held is part of the language."""
+
+    # The score at which an unaccepted frame counts. A clear palm that is cut off, or has no diver,
+    # scores about 0.45. More gives fewer false stops, and loses a palm that is very near.
+    min_score: float = 0.3
+    # The share of the hold time in which the sign must be seen. More ignores more flickers.
+    min_share: float = 0.5
+    # Seconds without the sign that end a showing. More bridges longer dropouts, and makes a diver
+    # wait longer before the sign acts again.
+    release_time: float = 0.45
+    # The most seconds for which a sign is taken to have been held before its first frame. More
+    # stops sooner on a slow camera.
+    max_lead: float = 0.5
+    # Seconds. No camera is faster, so a smaller step of the stamps means that they are broken.
+    min_stamp_step: float = 0.001
+    # The least seconds that a frame with a broken stamp counts for. More stops sooner then.
+    nominal_period: float = 0.1
 
 
 @dataclass(frozen=True)
 class Detection:
-    """A sign that has been held for long enough."""
+    """An immediate sign that has been held for long enough."""
 
     sign: str
     diver_id: int  # zero if unknown
@@ -32,64 +52,76 @@ class Detection:
     span: Span
 
 
+class _Sighting(NamedTuple):
+    """One frame of a showing."""
+
+    time: float
+    seconds: float  # that the frame covers
+    score: float
+
+
 @dataclass
 class _Showing:
-    """One sign, as one hand has shown it without a break. Times are the detector's own."""
+    """One hand's display of one sign. Times are seconds on the detector's own clock."""
 
     began: float
     first_stamp: int
-    sightings: deque[tuple[float, float, float]] = field(default_factory=deque)  # time, s, score
-    raised_at: float = 0.0  # when the hand last showed the sign or a look-alike
+    sightings: deque[_Sighting] = field(default_factory=deque)
+    raised_at: float = 0.0  # when the hand last showed the sign, or one that looks like it
     has_acted: bool = False
 
-    def add(self, now: float, seconds: float, score: float, window: float) -> None:
-        """Add a frame, and keep only the last `window` seconds: an old flicker delays nothing."""
-        self.sightings.append((now, seconds, score))
-        while len(self.sightings) > 2 and self.sightings[0][0] <= now - window + ROUNDING:
+    def add(self, sighting: _Sighting, window: float) -> None:
+        """Add a frame. Keep only the last `window` seconds, so an old flicker delays nothing."""
+        self.sightings.append(sighting)
+        oldest = sighting.time - window + ROUNDING
+        while len(self.sightings) > 2 and self.sightings[0].time <= oldest:
             self.sightings.popleft()
 
-    def is_steady(self, window: float) -> bool:
-        seen = sum(seconds for _, seconds, _ in self.sightings)
-        return len(self.sightings) > 1 and seen + ROUNDING >= MIN_SHARE * window
+    def was_seen_for(self, seconds: float) -> bool:
+        """Return whether the kept frames cover that many seconds. One frame is never enough."""
+        seen = sum(each.seconds for each in self.sightings)
+        return len(self.sightings) > 1 and seen + ROUNDING >= seconds
 
 
 class StopDetector:
-    def __init__(self, language: Language) -> None:
+    """Follows every showing of the language's immediate signs."""
+
+    def __init__(self, language: Language, settings: StopSettings) -> None:
+        self._settings = settings
         self._rules, self._digits = language.immediate, language.digits
         self._showings: dict[tuple[str, int], _Showing] = {}  # by sign and track id
-        self._now = 0.0
+        self._now = 0.0  # seconds
         self._stamp: int | None = None
 
     @property
     def is_shown(self) -> bool:
-        """Whether any hand shows such a sign at present."""
+        """Whether any hand shows an immediate sign at present."""
         return bool(self._showings)
 
     def may_soon_act(self, diver_id: int) -> bool:
-        """Whether this diver, or nobody's hand, shows such a sign that has not yet acted."""
-        showings = self._showings.items()
-        return any(owner in (diver_id, 0) and not each.has_acted for (_, owner), each in showings)
+        """Return whether this diver, or a hand without one, has a showing that is yet to act."""
+        return any(
+            owner in (diver_id, NO_DIVER) and not showing.has_acted
+            for (_, owner), showing in self._showings.items()
+        )
 
     def rearm(self) -> None:
-        """Let a sign that is still held act again, since a command has lifted the stop."""
+        """Let a sign that is still held act again, because a command has lifted the stop."""
         for showing in self._showings.values():
             showing.has_acted = False
 
     def update(
-        self,
-        stamp: int,
-        waited: float,
-        hands: Mapping[int, FrameLabels],
-        may_be_digit: Callable[[str, int], bool],
+        self, stamp: int, waited: float, hands: Mapping[int, FrameLabels], may_be_digit: MayBeDigit
     ) -> list[Detection]:
-        """Take one frame, and return the signs that act now. Each acts once a showing.
+        """Take one frame, and return the signs that act now. Each acts once in a showing.
 
         `waited` is the seconds since the last frame arrived, by a steady clock. `hands` has each
-        hand's reading by track id. `may_be_digit(sign, track id)` can only lengthen the hold.
+        hand's reading by track id. `may_be_digit` can only lengthen the hold that is needed.
         """
         seconds = self._advance(stamp, waited)
+        min_score = self._settings.min_score
         hands = {
-            key: each for key, each in hands.items() if each.accepted or each.score >= MIN_SCORE
+            key: hand for key, hand in hands.items() if hand.accepted or hand.score >= min_score
         }
         detections = []
         for sign in self._rules:
@@ -98,10 +130,52 @@ class StopDetector:
                 for diver_id, hand in hands.items()
                 if hand.label == sign
             }
-            if scores and (found := self._detect(sign, scores, stamp, seconds, may_be_digit)):
-                detections.append(found)
+            if not scores:
+                continue
+            self._extend_showings(sign, scores, stamp, seconds)
+            if detection := self._detect(sign, scores, stamp, may_be_digit):
+                detections.append(detection)
         self._end_showings(hands)
         return detections
+
+    def _advance(self, stamp: int, waited: float) -> float:
+        """Return the seconds that this frame covers: by the stamps, unless they are broken."""
+        seconds = 0.0 if self._stamp is None else (stamp - self._stamp) / 1e9
+        if seconds < self._settings.min_stamp_step:
+            seconds = max(self._settings.nominal_period, waited)
+        self._stamp, self._now = stamp, self._now + seconds
+        return seconds
+
+    def _extend_showings(
+        self, sign: str, scores: dict[int, float], stamp: int, seconds: float
+    ) -> None:
+        """Add this frame to the showing of each hand in `scores`, and to that of ANYONE."""
+        for diver_id, score in (scores | {ANYONE: max(scores.values())}).items():
+            if (sign, diver_id) not in self._showings:
+                began = self._now - min(seconds, self._settings.max_lead)
+                self._showings[sign, diver_id] = _Showing(began, stamp)
+            sighting = _Sighting(self._now, seconds, score)
+            self._showings[sign, diver_id].add(sighting, self._rules[sign].hold)
+
+    def _detect(
+        self, sign: str, scores: dict[int, float], stamp: int, may_be_digit: MayBeDigit
+    ) -> Detection | None:
+        """Return the first showing of `sign` that is now long and steady enough, if any."""
+        rule = self._rules[sign]
+        in_number = {diver_id: may_be_digit(sign, diver_id) for diver_id in scores}
+        in_number[ANYONE] = any(in_number.values())
+        for diver_id, is_digit in in_number.items():
+            showing = self._showings[sign, diver_id]
+            hold = max(rule.hold, rule.hold_as_digit) if is_digit else rule.hold
+            if showing.has_acted or self._now - showing.began + ROUNDING < hold:
+                continue
+            if showing.was_seen_for(self._settings.min_share * rule.hold):
+                for (shown, _), each in self._showings.items():
+                    each.has_acted |= shown == sign
+                owner = max(scores, key=scores.__getitem__) if diver_id == ANYONE else diver_id
+                confidence = fmean(each.score for each in showing.sightings)
+                return Detection(sign, owner, confidence, Span(showing.first_stamp, stamp))
+        return None
 
     def _end_showings(self, hands: Mapping[int, FrameLabels]) -> None:
         """Drop the showings that are over. Digits look alike, so one does not end another's."""
@@ -109,41 +183,5 @@ class StopDetector:
             alike = self._digits if sign in self._digits else (sign,)
             if any(owner in (key, ANYONE) and hand.label in alike for key, hand in hands.items()):
                 showing.raised_at = self._now
-            elif self._now - showing.raised_at > RELEASE:
+            elif self._now - showing.raised_at > self._settings.release_time:
                 del self._showings[sign, owner]
-
-    def _advance(self, stamp: int, waited: float) -> float:
-        """Return the seconds that this frame covers: by the stamps, unless they are broken."""
-        seconds = 0.0 if self._stamp is None else (stamp - self._stamp) / 1e9
-        if seconds < MIN_STAMP_STEP:
-            seconds = max(NOMINAL_PERIOD, waited)
-        self._stamp, self._now = stamp, self._now + seconds
-        return seconds
-
-    def _detect(
-        self,
-        sign: str,
-        scores: dict[int, float],
-        stamp: int,
-        seconds: float,
-        may_be_digit: Callable[[str, int], bool],
-    ) -> Detection | None:
-        """Extend the showings of the hands in `scores`, and return one that is long enough."""
-        rule, surest = self._rules[sign], max(scores, key=scores.__getitem__)
-        digits = {diver_id: may_be_digit(sign, diver_id) for diver_id in scores}
-        digits[ANYONE] = any(digits.values())
-        for diver_id, score in (scores | {ANYONE: scores[surest]}).items():
-            if (sign, diver_id) not in self._showings:
-                self._showings[sign, diver_id] = _Showing(self._now - min(seconds, MAX_LEAD), stamp)
-            self._showings[sign, diver_id].add(self._now, seconds, score, rule.hold)
-        for diver_id, is_digit in digits.items():
-            showing = self._showings[sign, diver_id]
-            hold = max(rule.hold, rule.hold_as_digit * is_digit)
-            is_long = self._now - showing.began + ROUNDING >= hold
-            if is_long and not showing.has_acted and showing.is_steady(rule.hold):
-                for (shown, _), each in self._showings.items():
-                    each.has_acted |= shown == sign
-                confidence = sum(score for *_, score in showing.sightings) / len(showing.sightings)
-                owner = surest if diver_id == ANYONE else diver_id
-                return Detection(sign, owner, confidence, Span(showing.first_stamp, stamp))
-        return None

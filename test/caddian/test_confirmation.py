@@ -5,11 +5,12 @@ from itertools import product
 import pytest
 from caddian.diver import UP_TWO, Diver
 
-from benchmarks.commands.spoilt_messages import (
+from benchmarks.commands.corrections import (
     PACES,
+    Camera,
     beginnings,
     confirmation_outcomes,
-    spoilt_outcomes,
+    correction_outcomes,
 )
 from dare_ros.caddian.language import load_language
 from dare_ros.caddian.reports import Refusal, State
@@ -31,18 +32,18 @@ def test_the_beginnings_are_those_of_every_kind_of_message():
 
 
 def test_no_fault_of_any_sign_of_any_message_confirms():
-    found = spoilt_outcomes(SessionSettings(), CADDIAN, 10, PACES[:1], every_fault=True)
+    found = correction_outcomes(SessionSettings(), CADDIAN, Camera(10), PACES[:1], every_fault=True)
     assert (found["scenes"] > 1000, found["confirmed"]) == (True, 0)
 
 
 def test_no_fault_that_leaves_only_the_confirmation_s_signs_confirms_at_any_pace():
-    found = spoilt_outcomes(SessionSettings(), CADDIAN, 10, PACES, every_fault=False)
+    found = correction_outcomes(SessionSettings(), CADDIAN, Camera(10), PACES, every_fault=False)
     assert (found["scenes"] > 300, found["confirmed"]) == (True, 0)
 
 
-@pytest.mark.parametrize("rate", [4, 10, 30])
-def test_a_confirmation_at_the_taught_pace_is_accepted_after_a_message_at_any(rate):
-    found = confirmation_outcomes(SessionSettings(), CADDIAN, rate)
+@pytest.mark.parametrize("camera", [Camera(4), Camera(10, jitter=0.02), Camera(30)], ids=str)
+def test_a_confirmation_at_the_taught_pace_is_accepted_after_a_message_at_any(camera):
+    found = confirmation_outcomes(SessionSettings(), CADDIAN, camera)
     assert found["confirmed"] == found["scenes"] > 25
 
 
@@ -63,10 +64,15 @@ def test_a_correction_whose_first_sign_is_partly_unseen_does_not_confirm():
     assert diver.run("none:2 start_comm:6 none:1 end_comm:5").rest(3).commands == []
 
 
-@pytest.mark.parametrize(("lost", "commands"), [(0.1, ["up 2 m"]), (0.5, [])])
+@pytest.mark.parametrize(("lost", "commands"), [(0.2, ["up 2 m"]), (0.3, []), (0.5, [])])
 def test_frames_that_are_lost_just_before_the_end_sign_count_as_its_gap(lost, commands):
     diver = Diver(confirm=True).sign(UP_TWO).rest(1).run("start_comm:10 none:5").skip(lost)
     assert diver.run("end_comm:10").rest(3).commands == commands
+
+
+def test_frames_that_are_lost_before_a_hold_do_not_make_it_too_long():
+    diver = Diver(confirm=True).sign(UP_TWO).rest(1).skip(0.2)
+    assert diver.run("start_comm:15 none:3 end_comm:10").rest(3).commands == ["up 2 m"]
 
 
 def test_a_confirmation_needs_no_more_accepted_frames_than_any_other_sign():

@@ -61,10 +61,36 @@ def test_brief_misreads_dropouts_and_pauses_are_outvoted(runs):
 
 
 @pytest.mark.parametrize("score", [0.3, 0.7])
-def test_unaccepted_frames_inside_a_sign_are_no_release(score):
+def test_unaccepted_frames_inside_a_digit_do_not_make_it_two(score):
     diver = Diver().sign("start_comm mosaic").show("one", 0.4).show("one", 0.5, score)
     diver.show("one", 0.4).rest(0.5).sign("num_delimiter two num_delimiter end_comm")
     assert diver.commands == ["mosaic 1 m by 2 m"]
+
+
+@pytest.mark.parametrize("sign", ["up", "num_delimiter", "end_comm"])
+def test_a_long_dropout_is_bridged_in_a_sign_that_cannot_come_twice(sign):
+    diver = Diver()
+    for each in UP_TWO.split():
+        diver.run(f"{each}:4 none:6 {each}:5 none:4" if each == sign else f"{each}:15 none:4")
+    assert diver.rest().commands == ["up 2 m"]
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "start_comm up two two num_delimiter end_comm",  # 22 is past the limit
+        "start_comm mosaic mosaic two num_delimiter two num_delimiter end_comm",  # a digit misread
+        "start_comm here here end_comm",  # a start sign between them may have been missed
+        "start_comm start_comm here end_comm",  # and so may an order
+    ],
+)
+def test_two_whole_signs_are_not_joined_as_if_a_dropout_had_parted_them(sentence):
+    assert Diver().sign(sentence).rest().commands == []
+
+
+def test_a_faint_burst_of_another_sign_does_not_break_a_hold():
+    diver = Diver().sign("start_comm up").show("two", 0.3).show("three", 0.6, 0.45)
+    assert diver.show("two", 0.3).rest(0.5).sign("num_delimiter end_comm").commands == ["up 2 m"]
 
 
 def test_unaccepted_frames_add_to_a_few_accepted_ones_and_lower_the_confidence():
@@ -130,7 +156,7 @@ def test_a_message_already_under_way_at_start_up_is_refused():
 
 @pytest.mark.parametrize("pause", [0, 3])
 @pytest.mark.parametrize(
-    "head",
+    "first_part",
     [
         lambda diver: diver.sign("start_comm up two num_delimiter", 0.7),
         lambda diver: diver.sign("start_comm up two num_delimiter", 0.1),
@@ -147,9 +173,9 @@ def test_a_message_already_under_way_at_start_up_is_refused():
         ],
     ],
 )
-def test_a_tail_is_not_believed_after_any_evidence_of_a_head(head, pause):
+def test_the_tail_of_a_message_is_not_believed_after_any_trace_of_its_first_part(first_part, pause):
     diver = Diver()
-    head(diver)
+    first_part(diver)
     diver.rest(pause).sign("start_comm here end_comm").rest(8).sign(UP_TWO)
     assert diver.commands in (["up 2 m"], ["boat, then here", "up 2 m"])
 

@@ -1,3 +1,5 @@
+"""The grammar, directly and through `dare parse`."""
+
 import csv
 import re
 

@@ -1,3 +1,5 @@
+"""Language files: a team's own signs, and the errors of a bad file."""
+
 import re
 
 import cv2

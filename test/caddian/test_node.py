@@ -24,7 +24,7 @@ BOAT = "start_comm boat end_comm"
 
 
 class Link:
-    """A started node, the diver's side of it and the planner's."""
+    """A running caddian_node, with a publisher of its input and listeners on its outputs."""
 
     def __init__(self, ros, **parameters):
         self.ros = ros
@@ -39,11 +39,16 @@ class Link:
             self._diver.publish(action)
             self.ros.spin(pause)
 
+    def replace_publisher(self):
+        self.ros.node.destroy_publisher(self._diver)
+        self._diver = self.ros.node.create_publisher(DiverAction, "diver/action", 100)
+
     def wait_for(self, words):
         self.ros.wait(lambda: self.statuses and words in self.statuses[-1].text)
         return self.statuses[-1]
 
     def missions(self, count):
+        """Wait for that many commands, and return each as its orders' codes and numbers."""
         self.ros.wait(lambda: len(self.commands) >= count)
         return [
             [(order.action, *order.numbers) for order in command.orders]
@@ -189,6 +194,29 @@ def test_a_palm_stops_at_any_rate_with_any_stamps_and_is_no_refusal(ros):
     ros.wait(lambda: sum(each.cause == DiverStatus.CAUSE_STOP for each in link.statuses) == 4)
     assert Refusal.GRAMMAR not in {each.refusal for each in link.statuses}
     assert (link.statuses[-1].state, link.statuses[-1].stop_in_force) == (State.STOPPED, True)
+
+
+def test_a_stop_outlasts_a_restart_of_the_node_but_not_the_run(ros, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(ros.scratch))
+    beats, link = ros.listen(Header, "diver/heartbeat"), Link(ros)
+    rest = scripted_actions("")[:1]
+
+    def is_stopped_after_restart(new_run):
+        link.process.popen.kill()
+        link.process.popen.wait()
+        if new_run:
+            link.replace_publisher()
+        ros.spin(0.2)
+        beats.clear()
+        link.statuses.clear()
+        link.process = ros.start("caddian_node")
+        ros.wait(lambda: link.send(rest, pause=0.1) or (len(beats) > 2 and link.statuses))
+        return link.statuses[-1].stop_in_force
+
+    link.send([DiverAction(label="five", score=0.9)] * 20)
+    ros.wait(lambda: list(ros.scratch.glob("onboard_vision/stop_*.txt")))
+    assert is_stopped_after_restart(new_run=False)
+    assert not is_stopped_after_restart(new_run=True)
 
 
 def test_a_model_without_a_stop_sign_is_an_error_and_gives_no_heartbeat(ros):

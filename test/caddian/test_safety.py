@@ -1,16 +1,19 @@
 """Random faulty scenes break no rule of safety, and do break one when a safeguard is taken out."""
 
+import math
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from benchmarks.safety.dive import dives
 from benchmarks.safety.rules import FORBIDDEN_MOTION, LOST_STOP, WRONG_COMMAND
-from dare_ros.caddian import session, signers, stop
+from dare_ros.caddian import confirmation, session, signers, stop
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from examples import follower, motion_guard
 
-SCENES, SEED = 1000, 0
+SCENES = 1000
+SEED = 0
 
 
 def test_no_rule_is_broken_and_the_vehicle_still_works():
@@ -27,6 +30,11 @@ def changing(owner, name, change):
     """Replace a method by one whose arguments have been through `change`."""
     original = getattr(owner, name)
     return owner, name, lambda self, *given, **named: original(self, *change(*given, **named))
+
+
+def setting(module, name, **values):
+    """Make a module build one of its settings classes with other values."""
+    return module, name, partial(getattr(module, name), **values)
 
 
 def with_fields(message, **fields):
@@ -49,12 +57,12 @@ def stop_timed_by_the_decoder_s_clock(self, stamp, waited):
     return seconds
 
 
-def steady_since_the_first_flicker(self, now, seconds, score, window):
-    self.sightings.append((now, seconds, score))
+def keep_every_sighting(self, sighting, window):
+    self.sightings.append(sighting)
 
 
-def share_of_the_whole_showing(self, window):
-    return 2 * sum(each[1] for each in self.sightings) >= self.sightings[-1][0] - self.began
+def seen_in_half_of_the_whole_showing(self, seconds):
+    return 2 * sum(each.seconds for each in self.sightings) >= self.sightings[-1].time - self.began
 
 
 def frames_count_whatever_their_stamps(self, step):
@@ -62,10 +70,11 @@ def frames_count_whatever_their_stamps(self, step):
 
 
 Guard = motion_guard.MotionGuard
+# Each fault has the violation that it must cause, and the patches that put it back into the code.
 FAULTS = {
     "any start and end confirm": (
         WRONG_COMMAND,
-        (session, "confirmation_problem", lambda *_: None),
+        (confirmation.ConfirmationCheck, "problem", lambda *_: None),
     ),
     "time out of view is a rest": (WRONG_COMMAND, (signers.Signer, "miss", unseen_is_a_rest)),
     "nobody's hand commands": (
@@ -78,20 +87,20 @@ FAULTS = {
     ),
     "a flicker delays stop": (
         LOST_STOP,
-        (stop._Showing, "add", steady_since_the_first_flicker),
-        (stop._Showing, "is_steady", share_of_the_whole_showing),
+        (stop._Showing, "add", keep_every_sighting),
+        (stop._Showing, "was_seen_for", seen_in_half_of_the_whole_showing),
     ),
-    "stop needs an accepted palm": (LOST_STOP, (stop, "MIN_SCORE", 2)),
+    "stop needs an accepted palm": (LOST_STOP, setting(session, "StopSettings", min_score=2)),
     "a hung camera counts as fresh": (
         FORBIDDEN_MOTION,
-        (motion_guard, "MIN_STAMP_STEP", 0),
+        setting(follower, "GuardSettings", min_stamp_step=0),
         (Guard, "_advance", frames_count_whatever_their_stamps),
     ),
     "it moves with no caddian_node": (
         FORBIDDEN_MOTION,
         changing(Guard, "hear_status", lambda status: [with_fields(status, sends_heartbeat=False)]),
     ),
-    "a restart forgets the stop": (
+    "a restart of the follower forgets the stop": (
         FORBIDDEN_MOTION,
         changing(
             follower.Follower,
@@ -99,16 +108,22 @@ FAULTS = {
             lambda status: [with_fields(status, stop_in_force=False)],
         ),
     ),
+    "a restart of caddian_node forgets the stop": (
+        FORBIDDEN_MOTION,
+        (session.Session, "take_over_stop", lambda self: None),
+    ),
     "only divers are in the way": (
         FORBIDDEN_MOTION,
         changing(Guard, "_remember", lambda seen: [with_fields(seen, nearest_range_known=False)]),
     ),
-    "who left the view is gone": (FORBIDDEN_MOTION, (motion_guard, "MEMORY", 0)),
-    "one range frees the way": (FORBIDDEN_MOTION, (motion_guard, "RANGE_WINDOW", 0)),
+    "who left the view is gone": (FORBIDDEN_MOTION, setting(follower, "GuardSettings", memory=0)),
+    "one range frees the way": (
+        FORBIDDEN_MOTION,
+        setting(follower, "GuardSettings", range_window=0),
+    ),
     "an id always means one diver": (
         FORBIDDEN_MOTION,
-        (follower, "RESTART_TIME", float("inf")),
-        (follower, "MAX_DRIFT", float("inf")),
+        setting(follower, "FollowerTuning", restart_time=math.inf, max_jump=math.inf),
     ),
 }
 

@@ -1,4 +1,4 @@
-"""Confirmation and stop."""
+"""The session: confirmation, stop, and the statuses that tell of them."""
 
 import math
 
@@ -8,12 +8,13 @@ from caddian.diver import UP_TWO, Diver
 from dare_ros.caddian.reports import Cause, Refusal, State, Status
 from dare_ros.caddian.session import SessionSettings
 
-M = "start_comm photo here end_comm"
+PHOTO_HERE = "start_comm photo here end_comm"
 CONFIRMATION = "start_comm end_comm"
 
 
 def waiting(rate=10):
-    diver = Diver(rate, confirm=SessionSettings().confirm).sign(M).rest(1)
+    """Return a diver whose message has been read back."""
+    diver = Diver(rate, confirm=SessionSettings().confirm).sign(PHOTO_HERE).rest(1)
     status = diver.session.status
     assert (diver.commands, status.state, status.read_back) == ([], State.CONFIRMING, "photo here")
     return diver
@@ -169,7 +170,7 @@ def test_a_buddy_s_palm_neither_waits_for_a_number_nor_hides_another_palm():
 
 
 def test_a_status_has_the_times_of_its_own_signs():
-    diver = Diver(confirm=True).sign(f"{M} {CONFIRMATION}").rest(1)
+    diver = Diver(confirm=True).sign(f"{PHOTO_HERE} {CONFIRMATION}").rest(1)
     diver.sign("start_comm down boat end_comm").rest(1)
     found = {
         each.cause: tuple(round(stamp / 1e9, 1) for stamp in (*each.signing, *each.fault))

@@ -90,8 +90,8 @@ def test_a_diver_who_returns_with_a_new_id_cannot_confirm_but_may_sign_again():
 @pytest.mark.parametrize("returns_as", [1, 2])
 @pytest.mark.parametrize("unseen", [1, 6, 30])
 def test_time_out_of_view_is_no_rest(unseen, returns_as):
-    for head in ("", "start_comm boat"):  # the head is signed unseen, or in view
-        diver = Diver(in_view=(1,)).sign(head)
+    for first_part in ("", "start_comm boat"):  # it is signed unseen, or in view
+        diver = Diver(in_view=(1,)).sign(first_part)
         diver.in_view = ()
         diver.rest(unseen).in_view = (returns_as,)
         assert diver.by(returns_as).rest(1).sign("start_comm here end_comm").outcome[0] == []

@@ -1,4 +1,4 @@
-"""The command benchmark's claims, on fewer sentences. Frames are simulated; real runs are named."""
+"""The claims of the command benchmark, checked on fewer sentences."""
 
 import csv
 from collections import Counter
@@ -7,6 +7,7 @@ from itertools import islice
 import pytest
 
 from benchmarks.commands.__main__ import FLAWED, LOOK_ALIKES, UNIFORM, accident_rows
+from benchmarks.commands.measured_bursts import load_dives
 from benchmarks.commands.real_runs import read_scenarios, replay, verdict
 from benchmarks.commands.simulated_classifier import Conditions
 from benchmarks.commands.simulated_labels import (
@@ -53,6 +54,15 @@ def test_faults_cost_refusals_and_not_wrong_commands(conditions, least):
     assert found["delivered"] + found["refused"] == COUNT
 
 
+def test_the_model_s_measured_errors_cost_refusals_and_not_wrong_commands():
+    measured, found = load_dives(), Counter()
+    sentences, settings = generated_sentences(CONFIRM_OFF, seed=5), SessionSettings()
+    replays = [Conditions(replayed=dive) for dive in measured.dives]
+    for conditions in (*replays, *[Conditions(measured=measured.pooled())] * 3):
+        found += outcomes(islice(sentences, 2), conditions, 10, settings, seed=found.total())
+    assert found["wrong"] == 0 < found["refused"] < found["delivered"]
+
+
 def test_confirmation_stops_whole_signs_misread():
     conditions = Conditions(signs_misread=0.08)
     confirmed = trial(conditions, SessionSettings())
@@ -65,7 +75,7 @@ def test_no_accident_confirms():
         assert (read_back > 0.9 * scenes, sent) == (True, 0)
 
 
-def test_idle_noise_gives_no_command_and_does_not_deafen():
+def test_idle_noise_gives_no_command_and_does_not_hide_the_next():
     diver = LabelledDiver(UNIFORM, 10, CONFIRM_OFF, 5)
     diver.rest(600)
     diver.sign(["start_comm", "boat", "end_comm"])

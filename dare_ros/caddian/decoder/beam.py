@@ -1,161 +1,179 @@
-"""The likeliest paths through the frames so far."""
+"""The search: a frame-synchronous Viterbi beam search over paths.
+
+A hold or a gap can end only where the classifier's output changes, so most frames just add to each
+path's cost. At a change the paths branch. Paths that no later frame could tell apart are merged,
+and those far behind the best are pruned.
+"""
 
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from operator import is_not, itemgetter
+from operator import attrgetter, is_not
+from typing import NamedTuple
 
-from pydantic import Field
-
-from dare_ros.caddian.decoder.evidence import REST, Evidence, FrameLabels, Totals
-from dare_ros.caddian.decoder.paths import IDLE, Hold, Path, Steps
+from dare_ros.caddian.decoder.evidence import REST, FrameLabels, ObservationModel, Totals
+from dare_ros.caddian.decoder.paths import Hold, Path
+from dare_ros.caddian.decoder.settings import DecoderSettings
+from dare_ros.caddian.decoder.transitions import Transitions
 from dare_ros.caddian.grammar import Grammar
-from dare_ros.caddian.reports import Refusal
-from onboard_common.settings import Record
-
-MAX_PATHS = 32
-LOOK_BACK = 0.95  # seconds of misread frames with which a sign may begin
-TOLERANCE = 1e-6  # seconds, for sums of frame periods
 
 
-class DecoderSettings(Record):
-    margin: float = Field(
-        5.0,
-        ge=1,
-        le=8,
-        description="Log odds by which a message must beat every other reading of its frames.",
-    )
-    quiet_time: float = Field(
-        5.0,
-        ge=0,
-        le=60,
-        description="Seconds of frames with no sign that make it ready after start-up or an error.",
-    )
-    message_timeout: float = Field(
-        10.0, ge=2, le=600, description="Seconds without a sign that drop an unfinished message."
-    )
+class ScoredPath(NamedTuple):
+    """A path, and its cost up to the latest frame."""
+
+    cost: float
+    path: Path
+
+
+class _Boundary(NamedTuple):
+    """A recent change in the frames, at which a hold may turn out to have begun."""
+
+    moment: Totals
+    gaps: list[Path]  # the paths that were in a gap then
+    tried: set[int]  # the symbols that have already been begun there
 
 
 class Beam:
+    """The likeliest paths through one diver's frames. It starts in the garbage state."""
+
     def __init__(self, grammar: Grammar, settings: DecoderSettings) -> None:
         self._settings = settings
-        self._width = 2 * settings.margin + 4  # nats behind the best at which a path is dropped
-        self.evidence = Evidence(grammar.language)
-        self._steps = Steps(grammar, self.evidence.labels)
-        # Recent moments at which the frames changed, the gaps that could end there, and the
-        # symbols that have begun there.
-        self._openings: deque[tuple[Totals, list[Path], set[int]]] = deque(maxlen=5)
-        self.ranked: list[tuple[float, Path]] = []  # with their costs, best first
-        self.settled: Path  # the best, if no sign were to go on any longer
+        self._width = 2 * settings.margin + settings.extra_beam_width  # nats
+        self.observations = ObservationModel(grammar.language, settings)
+        self.transitions = Transitions(grammar, self.observations.labels, settings)
+        self._boundaries: deque[_Boundary] = deque(maxlen=settings.max_look_back_changes)
+        first = Path(0.0, REST, self.now, None, self.transitions.durations.initial_pace)
+        self.ranked = [ScoredPath(0.0, first)]  # best first
+        # The best path if the frames ended now. Unlike the first of `ranked`, it is penalised for
+        # a hold that has only just begun, so one misread frame does not change it.
+        self.best = first
 
-    def advance(self, frame: FrameLabels, seconds: float, stamp: int, may_confirm: bool) -> None:
-        self._steps.allows_empty_message = may_confirm
-        evidence = self.evidence
-        before, leader, candidates = evidence.totals, evidence.leader, evidence.candidates
-        evidence.add(frame, seconds, stamp)
-        paths = [path for _, path in self.ranked]
-        has_changed = evidence.leader != leader or not set(evidence.candidates) <= set(candidates)
+    @property
+    def now(self) -> Totals:
+        """The moment after the latest frame."""
+        return self.observations.totals
+
+    @property
+    def paths(self) -> list[Path]:
+        """All paths, best first."""
+        return [each.path for each in self.ranked]
+
+    def plausible(self) -> Iterator[Path]:
+        """Yield the paths that lie within the margin of the cheapest, best first."""
+        bound = self.ranked[0].cost + self._settings.margin
+        return (path for cost, path in self.ranked if cost < bound)
+
+    def holds_of(self, path: Path) -> tuple[Hold, ...]:
+        """Return a path's holds, with the one that is still going on."""
+        if path.is_gap:
+            return path.holds
+        return (*path.holds, self.transitions.present_hold(path, self.now))
+
+    def advance(self, frame: FrameLabels, seconds: float, stamp: int) -> None:
+        """Take one frame: score it, branch if it differs from the last, time out, merge, prune."""
+        before, paths = self.now, self.paths
+        has_changed = self._observe(frame, seconds, stamp)
         # A decision may have dropped every path on which the present sign had begun.
-        if has_changed or all(path.symbol != evidence.leader for path in paths):
+        likeliest = self.observations.likeliest
+        must_branch = has_changed or all(path.symbol != likeliest for path in paths)
+        if must_branch:
             paths += self._branch(paths, before)
-            self._rank(map(self._aged, paths), merge=True)
-        else:
-            aged = list(map(self._aged, paths))
-            self._rank(aged, merge=any(map(is_not, aged, paths)))
+        now = self.now
+        aged = [self.transitions.time_out(path, now) for path in paths]
+        self._rank(aged, merge=must_branch or any(map(is_not, aged, paths)))
 
-    def _settle(self) -> Path:
-        now = self.evidence.totals
-        least, best = math.inf, self.ranked[0][1]
+    def keep_only(self, paths: Iterable[Path]) -> None:
+        """Go on from these paths alone."""
+        # A hold that ended before this decision must not be resumed as it was then.
+        self._rank((path._replace(before_gap=None) for path in paths), merge=True)
+        self._boundaries.clear()
+
+    def drop(self, paths: Iterable[Path]) -> None:
+        """Remove these paths from the beam."""
+        gone = set(map(id, paths))
+        self.ranked = [each for each in self.ranked if id(each.path) not in gone]
+        self.best = self._best_if_ended_now()
+
+    def _observe(self, frame: FrameLabels, seconds: float, stamp: int) -> bool:
+        """Score a frame. Return whether it has another likeliest symbol, or a new candidate."""
+        observations = self.observations
+        likeliest, candidates = observations.likeliest, set(observations.candidates)
+        observations.add(frame, seconds, stamp)
+        return observations.likeliest != likeliest or not candidates >= set(observations.candidates)
+
+    def _branch(self, paths: list[Path], moment: Totals) -> list[Path]:
+        """Return the paths on which a hold ends or begins at `moment`, before the latest frame."""
+        ended = self._end_holds(paths, moment)
+        gaps = [path for path in paths if path.is_gap] + ended
+        signs = [symbol for symbol in self.observations.candidates if symbol != REST]
+        if not signs:
+            return ended
+        self._boundaries.append(_Boundary(moment, gaps, set()))
+        return [*ended, *self._begin_any_signing(gaps, moment), *self._begin_signs(signs, moment)]
+
+    def _end_holds(self, paths: list[Path], moment: Totals) -> list[Path]:
+        """Return the paths that were in a hold, with that hold ended at `moment`."""
+        bound = self.ranked[0].cost + self._width + 4
+        ended = (self.transitions.end_hold(path, moment) for path in paths if not path.is_gap)
+        merged = _merged(ScoredPath(path.cost, path) for path in ended if path.cost < bound)
+        return [each.path for each in merged]
+
+    def _begin_any_signing(self, gaps: list[Path], moment: Totals) -> Iterator[Path]:
+        """Yield the paths on which unreadable signing begins outside a message.
+
+        It may be the first part of a message, whose tail must then not be believed.
+        """
+        for gap in gaps:
+            if not gap.is_within_message:
+                yield from self.transitions.begin_hold(gap, self.observations.any_signing, moment)
+
+    def _begin_signs(self, signs: list[int], moment: Totals) -> Iterator[Path]:
+        """Yield the paths on which one of these signs begins.
+
+        It begins at `moment`, or at a recent boundary if its first frames were misread.
+        """
+        for boundary in self._boundaries:
+            if moment.time - boundary.moment.time >= self._settings.look_back:
+                continue
+            for symbol in set(signs) - boundary.tried:
+                boundary.tried.add(symbol)
+                for gap in boundary.gaps:
+                    yield from self.transitions.begin_hold(gap, symbol, boundary.moment)
+                    yield from self.transitions.resume_hold(gap, symbol, boundary.moment)
+
+    def _rank(self, paths: Iterable[Path], merge: bool) -> None:
+        """Make the beam from the best of these paths."""
+        now, cost_of = self.now, self.transitions.cost
+        ranked = [ScoredPath(cost_of(path, now), path) for path in paths]
+        ranked.sort(key=attrgetter("cost"))
+        bound = ranked[0].cost + self._width
+        ranked = [each for each in ranked if each.cost < bound]
+        self.ranked = (_merged(ranked) if merge else ranked)[: self._settings.max_paths]
+        self.best = self._best_if_ended_now()
+
+    def _best_if_ended_now(self) -> Path:
+        """Return the cheapest path, if no hold were to go on any longer."""
+        least, best = math.inf, self.ranked[0].path
         for cost, path in self.ranked:
             if cost >= least:
-                break
-            if (final := cost if path.symbol == REST else path.cost_at(now, True)) < least:
+                break  # ending a hold can only add to the cost
+            final = cost if path.is_gap else self.transitions.cost(path, self.now, is_over=True)
+            if final < least:
                 least, best = final, path
         return best
 
-    def holds(self, path: Path) -> tuple[Hold, ...]:
-        """With the one that is going on."""
-        present = () if path.symbol == REST else (self._steps.hold(path, self.evidence.totals),)
-        return path.holds + present
 
-    def plausible(self) -> Iterator[Path]:
-        """The paths within the margin of the best, best first."""
-        bound = self.ranked[0][0] + self._settings.margin
-        return (path for cost, path in self.ranked if cost < bound)
-
-    def _branch(self, paths: list[Path], now: Totals) -> list[Path]:
-        """The paths on which a hold ends or begins just before the newest frame."""
-        steps, evidence = self._steps, self.evidence
-        bound = self.ranked[0][0] + self._width
-        released = [steps.release(path, now) for path in paths if path.symbol != REST]
-        released = _merged((path.cost, path) for path in released if path.cost < bound + 4)
-        gaps = [path for path in paths if path.symbol == REST] + released
-        symbols = [symbol for symbol in evidence.candidates if symbol != REST]
-        begun: list[Path] = []
-        if symbols:
-            self._openings.append((now, gaps, set()))
-            any_signing = evidence.any_signing
-            for gap in gaps:
-                if not gap.message or gap.message is IDLE:
-                    begun += steps.begin(gap, any_signing, now)
-        for opening, earlier_gaps, done in self._openings:
-            if now.time - opening.time < LOOK_BACK:
-                for symbol in set(symbols) - done:
-                    done.add(symbol)
-                    for gap in earlier_gaps:
-                        begun += steps.begin(gap, symbol, opening)
-        return released + begun
-
-    def _aged(self, path: Path) -> Path:
-        """After what a long gap does: it ends a message, and then the garbage state."""
-        if path.symbol != REST or path.message is IDLE:
-            return path
-        now, settings = self.evidence.totals, self._settings
-        seconds = now.time - path.first.time + TOLERANCE
-        if path.message:
-            if seconds <= settings.message_timeout:
-                return path
-            # The diver may yet go on with the tail, so the quiet time starts now.
-            reason = f"no sign for {settings.message_timeout:g} s"
-            path = path.spoilt(now.time, Refusal.TIMEOUT, reason)
-            return path._replace(rest_needed=settings.message_timeout + settings.quiet_time)
-        if seconds < (path.rest_needed or settings.quiet_time):
-            return path
-        return path._replace(message=IDLE, began=None)
-
-    def _rank(self, paths: Iterable[Path], merge: bool) -> None:
-        now = self.evidence.totals
-        ranked = sorted([(path.cost_at(now), path) for path in paths], key=itemgetter(0))
-        bound = ranked[0][0] + self._width
-        ranked = [each for each in ranked if each[0] < bound]
-        if merge:
-            kept = set(map(id, _merged(ranked)))
-            ranked = [each for each in ranked if id(each[1]) in kept]
-        self.ranked = ranked[:MAX_PATHS]
-        self.settled = self._settle()
-
-    def drop(self, paths: Iterable[Path]) -> None:
-        gone = set(map(id, paths))
-        self.ranked = [each for each in self.ranked if id(each[1]) not in gone]
-        self.settled = self._settle()
-
-    def keep(self, paths: Iterable[Path]) -> None:
-        """Go on from these paths alone."""
-        self._rank(paths, merge=True)
-        self._openings.clear()
-
-
-def _merged(ranked: Iterable[tuple[float, Path]]) -> list[Path]:
-    """The best of each set of paths that no later frame can tell apart."""
-    best: dict[object, tuple[float, Path]] = {}
-    for cost, path in ranked:
-        message = path.message
-        key = (
+def _merged(scored: Iterable[ScoredPath]) -> list[ScoredPath]:
+    """Keep the cheapest of each set of paths that are in the same state: the Viterbi step."""
+    cheapest: dict[object, ScoredPath] = {}
+    for each in scored:
+        path = each.path
+        state = (
             path.symbol,
-            path.first.frames,
-            message and message.signs,
-            *[() if each.refusal else each.message.signs for each in path.verdicts],
+            path.start.frames,
+            path.message and path.message.signs,
+            *[() if ending.refusal else ending.message.signs for ending in path.endings],
         )
-        if key not in best or cost < best[key][0]:
-            best[key] = cost, path
-    return [path for _, path in best.values()]
+        if state not in cheapest or each.cost < cheapest[state].cost:
+            cheapest[state] = each
+    return list(cheapest.values())

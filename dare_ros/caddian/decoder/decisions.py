@@ -1,187 +1,250 @@
-"""What the beam's paths amount to: held signs, whole messages and refusals."""
+"""The decision rule: when a message is accepted, and when it is refused.
+
+The beam only proposes. Once its best path has ended a message, `Decoder._decide` accepts that
+message if all of these hold:
+
+1. No path within the margin disagrees with it. Such a path is called a rival.
+2. Each of its signs was seen clearly.
+3. The diver has finished, so the end sign cannot have been a misread start sign.
+
+Otherwise it waits for more frames, and refuses the message once it has waited long enough.
+"""
 
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from dare_ros.caddian.decoder.beam import TOLERANCE, Beam, DecoderSettings
+from dare_ros.caddian.decoder.beam import Beam
 from dare_ros.caddian.decoder.evidence import REST, FrameLabels
-from dare_ros.caddian.decoder.pace import Pace
-from dare_ros.caddian.decoder.paths import IDLE, SHORT_REST, Hold, Path, Verdict
+from dare_ros.caddian.decoder.paths import Ending, Hold, Path
+from dare_ros.caddian.decoder.settings import DecoderSettings
+from dare_ros.caddian.decoder.transitions import MISSED_START, ROUNDING
 from dare_ros.caddian.grammar import Grammar, Message
 from dare_ros.caddian.reports import NO_SPAN, Refusal, Span
 
-SETTLED = 0.35  # seconds after which a hold is unlikely to be revised
-PATIENCE = 0.5  # seconds past a message's closing rest, by which it is decided
+NEGLIGIBLE_PROBABILITY = 1e-3  # a frame
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A message is over: whole, or refused."""
+    """The decoder's final word on a message: it is complete and certain, or it is refused."""
 
     message: Message
     refusal: Refusal = Refusal.NONE
     reason: str = ""
-    holds: tuple[Hold, ...] = ()  # of a long message that is refused, only the last few
-    signing: Span = NO_SPAN
+    holds: tuple[Hold, ...] = ()  # a long message that is refused has only its last few
+    signing: Span = NO_SPAN  # the frames of the message
     fault: Span = NO_SPAN  # the frames that caused the refusal
 
 
 class Decoder:
+    """Decodes one diver's frames. Call `update` with each, and act on the decisions it returns."""
+
     def __init__(self, grammar: Grammar, settings: DecoderSettings) -> None:
         self._settings = settings
         self._beam = Beam(grammar, settings)
-        self.evidence = self._beam.evidence
-        self.may_confirm = False  # a message waits, so the empty message is no slip
-        self._reported_until = 0.0
-        # The diver may be within a message, whose tail would look whole.
-        self._beam.keep([Path(0.0, REST, self.evidence.totals, None, Pace())])
+        self._transitions = self._beam.transitions
+        self._reported_until = 0.0  # seconds up to which `take_holds` has returned the holds
+
+    def update(
+        self, frame: FrameLabels, seconds: float, stamp: int, may_confirm: bool = False
+    ) -> Decision | None:
+        """Take a frame that covers the last `seconds`, and return a decision if one is due.
+
+        `may_confirm` says that a message of this diver awaits confirmation.
+        """
+        self._transitions.may_confirm = may_confirm
+        self._beam.advance(frame, seconds, stamp)
+        if self.best.endings:
+            return self._decide(self.best.endings[0])
+        return self._resolve_faint_signing()
 
     def abandon(self, within_number: bool = True) -> None:
-        """Drop the message that is being signed, but go on following the hand."""
-        now = self.evidence.totals
+        """Drop the message that is being signed, and put every path into the garbage state.
+
+        Unless `within_number`, a palm that follows is no longer taken for a digit.
+        """
+        now = self._beam.now
 
         def abandoned(cost: float, path: Path) -> Path:
-            if path.symbol == REST:  # the quiet time starts now
-                path = path._replace(cost=cost, first=now, rest_needed=None)
+            if path.is_gap:  # the quiet time starts now
+                path = path._replace(cost=cost, start=now, rest_needed=None)
             is_digit = path.is_digit and within_number
-            return path._replace(message=None, verdicts=(), is_digit=is_digit, began=None)
+            return path._replace(message=None, endings=(), is_digit=is_digit, signing_start=None)
 
-        self._beam.keep(abandoned(*each) for each in self._beam.ranked)
-
-    def update(self, frame: FrameLabels, seconds: float, stamp: int) -> Decision | None:
-        """Take the frame that covers the last `seconds`."""
-        self._beam.advance(frame, seconds, stamp, self.may_confirm)
-        return self._decide()
+        self._beam.keep_only(abandoned(*each) for each in self._beam.ranked)
 
     @property
-    def settled(self) -> Path:
-        return self._beam.settled
+    def best(self) -> Path:
+        """The best explanation of the frames so far. It may still change."""
+        return self._beam.best
+
+    @property
+    def present_label(self) -> str:
+        """What the diver shows at present, on the best path."""
+        return self._beam.observations.labels[self.best.symbol]
 
     @property
     def holds(self) -> tuple[Hold, ...]:
-        """The latest holds, with the one that is going on."""
-        return self._beam.holds(self.settled)
+        """The best path's latest holds, with the one that is still going on."""
+        return self._beam.holds_of(self.best)
+
+    @property
+    def misread_share(self) -> float:
+        """The share of the last minute that the classifier misread, from 0 to 1."""
+        return self._beam.observations.noise.misread_share
 
     def may_be_digit(self, sign: str) -> bool:
-        """Whether the sign that is being held could be part of a number."""
-        labels = self.evidence.labels
+        """Return whether `sign`, if it is being held, could be part of a number."""
+        labels = self._beam.observations.labels
         return next(
-            (path.is_digit for _, path in self._beam.ranked if labels[path.symbol] == sign), False
+            (path.is_digit for path in self._beam.paths if labels[path.symbol] == sign), False
         )
 
     def rest_seconds(self) -> float:
-        """For how long the diver has surely not signed, since the last decision."""
-        now = self.evidence.totals.time
+        """Return for how long the diver has rested, on every plausible path."""
+        now = self._beam.now.time
         return min(
-            now - path.first.time if path.message is IDLE and not path.verdicts else 0.0
+            now - path.start.time if path.is_idle and not path.endings else 0.0
             for path in self._beam.plausible()
         )
 
     def take_holds(self) -> list[Hold]:
-        """The holds that have ended since the last call."""
-        latest = self.evidence.totals.time - SETTLED
-        holds = self.settled.holds
+        """Return the holds that have ended since the last call, oldest first."""
+        latest_end = self._beam.now.time - self._settings.report_delay
         found = []
-        for hold in reversed(holds):
-            if hold.first.time + hold.seconds / 2 < self._reported_until:
+        for hold in reversed(self.best.holds):
+            # The best path may have moved a hold's edges, so its middle says whether it is new.
+            if hold.start.time + hold.seconds / 2 < self._reported_until:
                 break
-            if hold.last.time <= latest:
+            if hold.end.time <= latest_end:
                 found.append(hold)
         if found:
-            self._reported_until = found[0].last.time
+            self._reported_until = found[0].end.time
         return found[::-1]
 
-    def _decide(self) -> Decision | None:
-        if not any(path.verdicts for _, path in self._beam.ranked):
-            return None
-        now, margin, best = self.evidence.totals, self._settings.margin, self.settled
-        if not best.verdicts:
-            return self._forget_old_doubts()
-        verdict = best.verdicts[0]
-        cost = best.cost_at(now, best.symbol != REST)
-        holds = tuple(hold for hold in self._beam.holds(best) if hold.first.time <= verdict.time)
-        waited = now.time - (holds[-1].last.time if holds else verdict.time) + TOLERANCE
-        is_due = waited >= best.pace.closing_rest + PATIENCE
-        agreeing = [
-            path
-            for _, path in self._beam.ranked
-            if path.verdicts and path.verdicts[0].outcome == verdict.outcome
-        ]
-        agreed = set(map(id, agreeing))
-        rivals = (path for each, path in self._beam.ranked if each < cost + margin)
-        rival = next((path for path in rivals if id(path) not in agreed), None)
-        if verdict.refusal:
-            return self._refuse(verdict, holds) if is_due or not rival else None
-        holds = holds[-len(verdict.message.signs) :]
-        unclear = next((hold for hold in holds if not hold.is_clear), None)
-        # A start sign misread as the end would cut a mission short: only a rest rules that out.
-        has_ended = waited >= best.pace.closing_rest or (
-            holds[-1].is_undisputed
-            and now.time - verdict.time + TOLERANCE >= min(best.pace.hold, SHORT_REST)
-        )
-        if has_ended and not rival and not unclear:
-            self._beam.keep(path._replace(verdicts=path.verdicts[1:]) for path in agreeing)
-            signing = Span(holds[0].span.start, holds[-1].span.end)
-            return Decision(verdict.message, holds=holds, signing=signing)
-        if not is_due:
-            return None
-        reason, blamed = (_unclear(unclear.label), unclear) if unclear else _doubt(holds, rival)
-        refused = verdict._replace(refusal=Refusal.UNCLEAR_SIGN, reason=reason)
-        return self._refuse(refused, holds, blamed)
+    def _decide(self, ending: Ending) -> Decision | None:
+        """Accept or refuse the message that the best path has ended, or return None to wait."""
+        holds = tuple(hold for hold in self.holds if hold.start.time <= ending.time)
+        waited = self._beam.now.time - (holds[-1].end.time if holds else ending.time) + ROUNDING
+        is_overdue = waited >= self._closing_rest() + self._settings.patience
+        rival = self._nearest_rival(ending)
+        if ending.refusal:
+            return self._refuse(ending, holds) if is_overdue or not rival else None
 
-    def _forget_old_doubts(self) -> Decision | None:
-        """A rival that saw signing where the best path saw none ends once the diver has rested."""
-        now, quiet_time = self.evidence.totals.time, self._settings.quiet_time - TOLERANCE
-        idle = (path for _, path in self._beam.ranked if path.message is IDLE and path.verdicts)
-        rested = [path for path in idle if now - path.first.time >= quiet_time]
-        if not rested:
+        holds = holds[-len(ending.message.signs) :]
+        unclear = next((hold for hold in holds if not self._transitions.is_clear(hold)), None)
+        if not rival and not unclear and self._has_finished(holds[-1], waited):
+            return self._accept(ending, holds)
+        if not is_overdue:
             return None
-        if any(rested[0] is path for path in self._beam.plausible()):
-            doubt = rested[0].verdicts[0]
-            refused = doubt._replace(refusal=Refusal.UNCLEAR_SIGN, reason=_unclear("a sign"))
-            return self._refuse(refused, rested[0].holds)
-        self._beam.drop(rested)
-        return None
+        reason, blamed = (_unclear(unclear.label), unclear) if unclear else _explain(holds, rival)
+        refusal = ending._replace(refusal=Refusal.UNCLEAR_SIGN, reason=reason)
+        return self._refuse(refusal, holds, blamed)
+
+    def _nearest_rival(self, ending: Ending) -> Path | None:
+        """Return the cheapest path within the margin that disagrees with `ending`, if any."""
+        best = self.best
+        cost = self._transitions.cost(best, self._beam.now, is_over=not best.is_gap)
+        near = (each.path for each in self._beam.ranked if each.cost < cost + self._settings.margin)
+        return next((path for path in near if not _agrees(path, ending)), None)
+
+    def _closing_rest(self) -> float:
+        """Return the seconds of rest within which a further sign would have been seen."""
+        usual_gap = self._transitions.durations.usual_gap(self.best.pace)
+        return usual_gap + self._settings.time_to_see_a_sign
+
+    def _has_finished(self, last: Hold, waited: float) -> bool:
+        """Return whether the diver has finished, `waited` seconds after their `last` sign.
+
+        A start sign that is misread as the end sign would cut a mission short, and only a rest
+        rules that out. No rest is needed if the sign was read with certainty for a usual hold.
+        """
+        if waited >= self._closing_rest():
+            return True
+        usual_hold = self._transitions.durations.usual_hold(self.best.pace)
+        since_start = self._beam.now.time - last.start.time + ROUNDING
+        return _is_certain(last) and since_start >= min(usual_hold, self._settings.short_rest)
+
+    def _accept(self, ending: Ending, holds: tuple[Hold, ...]) -> Decision:
+        """Accept a message, and go on with the paths that agree with it."""
+        agreeing = [path for path in self._beam.paths if _agrees(path, ending)]
+        self._beam.keep_only(path._replace(endings=path.endings[1:]) for path in agreeing)
+        signing = Span(holds[0].span.start, holds[-1].span.end)
+        return Decision(ending.message, holds=holds, signing=signing)
 
     def _refuse(
-        self, verdict: Verdict, holds: tuple[Hold, ...], blamed: Hold | None = None
+        self, ending: Ending, holds: tuple[Hold, ...], blamed: Hold | None = None
     ) -> Decision:
-        """Refuse, so that no path can finish a message that had begun by the verdict's time.
+        """Refuse a message, and make sure that no other path can still complete it.
 
         `holds` end with the sign that decided it, which is at fault unless another is `blamed`.
         """
-
-        def after(path: Path) -> Path:
-            message = path.message
-            if message and message is not IDLE:
-                earlier = len(message.signs) - (path.symbol != REST)
-                began = path.holds[-earlier].first if earlier else path.first
-                if began.time <= verdict.time:
-                    message = None
-            return path._replace(message=message, verdicts=())
-
-        self._beam.keep(after(path) for _, path in self._beam.ranked)
-        since = verdict.began.time if verdict.began else verdict.time
-        holds = tuple(hold for hold in holds if hold.first.time >= since)
+        self._beam.keep_only(_without_message(path, ending.time) for path in self._beam.paths)
+        since = ending.signing_start.time if ending.signing_start else ending.time
+        holds = tuple(hold for hold in holds if hold.start.time >= since)
         if not holds:
-            return Decision(verdict.message, verdict.refusal, verdict.reason)
-        signing = Span((verdict.began or holds[0].first).next_stamp, holds[-1].span.end)
-        fault = (blamed or holds[0 if verdict.refusal == Refusal.NOT_READY else -1]).span
-        return Decision(verdict.message, verdict.refusal, verdict.reason, holds, signing, fault)
+            return Decision(ending.message, ending.refusal, ending.reason)
+        signing = Span((ending.signing_start or holds[0].start).next_stamp, holds[-1].span.end)
+        blamed = blamed or (holds[0] if ending.refusal == Refusal.NOT_READY else holds[-1])
+        return Decision(ending.message, ending.refusal, ending.reason, holds, signing, blamed.span)
+
+    def _resolve_faint_signing(self) -> Decision | None:
+        """Settle the paths that saw signing where the best path saw none, once the diver rests.
+
+        If one of them is still plausible, the signing is refused, which also drops a message that
+        awaits confirmation. Otherwise they are dropped, so that they cannot rival a later message.
+        """
+        rested_since = self._beam.now.time - self._settings.quiet_time + ROUNDING
+        doubters = [
+            path
+            for _, path in self._beam.ranked
+            if path.endings and path.is_idle and path.start.time <= rested_since
+        ]
+        if not doubters:
+            return None
+        nearest = doubters[0]
+        if any(path is nearest for path in self._beam.plausible()):
+            reason = _unclear("a sign")
+            refusal = nearest.endings[0]._replace(refusal=Refusal.UNCLEAR_SIGN, reason=reason)
+            return self._refuse(refusal, nearest.holds)
+        self._beam.drop(doubters)
+        return None
+
+
+def _agrees(path: Path, ending: Ending) -> bool:
+    """Return whether the path's oldest undecided message has the same outcome as `ending`."""
+    return bool(path.endings) and path.endings[0].outcome == ending.outcome
+
+
+def _is_certain(hold: Hold) -> bool:
+    """Return whether no frame of the hold gave any other sign a chance."""
+    others = (
+        each for each in range(len(hold.end.probabilities)) if each not in (REST, hold.symbol)
+    )
+    return sum(map(hold.total_probability, others)) < NEGLIGIBLE_PROBABILITY * hold.frames
+
+
+def _without_message(path: Path, time: float) -> Path:
+    """Return the path without endings, and in the garbage state if its message began by `time`."""
+    message = path.message
+    if message and message.signs:
+        finished_holds = len(message.signs) - (not path.is_gap)
+        start = path.holds[-finished_holds].start if finished_holds else path.start
+        if start.time <= time:
+            message = None
+    return path._replace(message=message, endings=())
 
 
 def _unclear(sign: str) -> str:
     return f"{sign} was too brief or unclear: hold each sign for a second"
 
 
-def _doubt(holds: tuple[Hold, ...], rival: Path | None) -> tuple[str, Hold]:
-    """Say why a whole message is refused, and at which hold its nearest rival parts from it."""
-    verdict = rival.verdicts[0] if rival and rival.verdicts else None
-    other = verdict.message if verdict else rival and rival.message
+def _explain(holds: tuple[Hold, ...], rival: Path | None) -> tuple[str, Hold]:
+    """Return why a complete message is refused, and the hold at which its rival parts from it."""
+    ending = rival.endings[0] if rival and rival.endings else None
+    other = ending.message if ending else rival and rival.message
     pairs = zip_longest(holds, other.signs if other else ())
     blamed = next((hold for hold, sign in pairs if hold and hold.label != sign), holds[-1])
-    if verdict and verdict.refusal == Refusal.UNCLEAR_SIGN:
-        return verdict.reason, blamed
-    if not other:
-        return "the start of the message may have been missed", blamed
-    return _unclear(blamed.label), blamed
+    if ending and ending.refusal == Refusal.UNCLEAR_SIGN:
+        return ending.reason, blamed
+    return _unclear(blamed.label) if other else MISSED_START, blamed

@@ -1,90 +1,111 @@
-"""The decoder's duration model: holds and gaps are log-normal around the diver's own pace.
+"""The duration model: what it costs for a hold or a gap to last as long as it did.
 
-Costs are negative log likelihoods, in nats, and zero at the usual length of a steady diver.
+Durations are log-normal around the diver's own pace, which each path learns from its own holds and
+gaps. A duration of the usual length costs nothing. The costs are capped, which gives the
+distributions heavy tails: a diver may hold a sign for very long, or pause to think.
 """
 
 import math
 from typing import NamedTuple
 
-VARIANCE = 0.24**2  # of a steady diver's log durations
-MEMORY = 6.0  # durations
-GAP_OFFSET = 0.4  # seconds added to a gap, so that none at all is only a little short
-SHORTEST_HOLD = 0.25  # seconds
-GLIMPSE_COST = 7.5  # the least for a shorter hold, while the pace is not yet known
-TIME_TO_SEE_A_SIGN = 0.7  # seconds past the usual gap
-# However odd its length, a diver may do it: these bound the costs.
-ONE_FRAME_COST, BRIEF_HOLD_COST, LONG_HOLD_COST, ODD_GAP_COST = 12.0, 7.5, 4.0, 4.5
+from dare_ros.caddian.decoder.settings import DecoderSettings
 
 
 class LogNormal(NamedTuple):
-    """A running estimate from `samples` durations."""
+    """A running estimate of the mean and the variance of some durations' logarithms."""
 
     mean: float
-    samples: float = 0.2
-    variance: float = VARIANCE
+    variance: float
+    samples: float  # how many durations the estimate is worth
 
     def cost(self, deviation: float) -> float:
-        """Of a duration whose log is that far from the mean."""
-        return deviation * deviation * self.samples / (2 * self.variance * (self.samples + 1))
+        """Return the cost of a log duration that lies `deviation` from the mean.
 
-    def after(self, seconds: float) -> "LogNormal":
-        # One pause for thought is no change of pace.
-        widest = 3 * math.sqrt(self.variance * (1 + 1 / self.samples))
-        deviation = min(math.log(seconds) - self.mean, widest)
-        square = deviation * deviation * self.samples / (self.samples + 1)
-        variance = max(self.variance + (square - self.variance) / MEMORY, VARIANCE)
-        mean = self.mean + deviation / (self.samples + 1)
-        return LogNormal(mean, min(self.samples + 1, MEMORY), variance)
+        With few samples the mean is uncertain too, so a deviation costs less.
+        """
+        return deviation * deviation * self.samples / (2 * self.variance * (self.samples + 1))
 
 
 class Pace(NamedTuple):
-    holds: LogNormal = LogNormal(0.0)
-    gaps: LogNormal = LogNormal(math.log(0.3 + GAP_OFFSET))
+    """What one path believes about the lengths of the diver's holds and gaps."""
 
-    @property
-    def hold(self) -> float:
-        return math.exp(self.holds.mean)
+    holds: LogNormal
+    gaps: LogNormal  # of each gap plus `gap_offset`
 
-    @property
-    def gap(self) -> float:
-        return max(math.exp(self.gaps.mean) - GAP_OFFSET, 0.0)
 
-    @property
-    def closing_rest(self) -> float:
-        """Seconds after which the next sign of a message would have been seen."""
-        return self.gap + TIME_TO_SEE_A_SIGN
+class DurationModel:
+    """Scores durations under a pace, and learns the pace from them. Times are seconds."""
 
-    def hold_cost(self, seconds: float, frames: int, is_over: bool = True) -> float:
-        """A hold that is not over may yet reach the usual length."""
-        deviation = math.log(seconds) - self.holds.mean
+    def __init__(self, settings: DecoderSettings) -> None:
+        self._settings = settings
+        self._min_variance = settings.min_spread**2
+        holds, gaps = (
+            LogNormal(math.log(seconds), self._min_variance, settings.usual_pace_weight)
+            for seconds in (settings.usual_hold, settings.usual_gap + settings.gap_offset)
+        )
+        self.initial_pace = Pace(holds, gaps)
+
+    def usual_hold(self, pace: Pace) -> float:
+        return math.exp(pace.holds.mean)
+
+    def usual_gap(self, pace: Pace) -> float:
+        return max(math.exp(pace.gaps.mean) - self._settings.gap_offset, 0.0)
+
+    def hold_cost(self, pace: Pace, seconds: float, frames: int, is_over: bool) -> float:
+        """Return the cost of a hold's length. One that is not over may yet reach the usual one."""
+        settings = self._settings
+        deviation = math.log(seconds) - pace.holds.mean
         if deviation > 0:
-            return min(self.holds.cost(deviation), LONG_HOLD_COST)
+            return min(pace.holds.cost(deviation), settings.long_hold_cost)
         if not is_over:
             return 0.0
-        if frames == 1 or seconds < 0.15:
-            return ONE_FRAME_COST
-        most = BRIEF_HOLD_COST + 6 * max(-deviation - 1.2, 0)  # more, under a third of the usual
-        least = GLIMPSE_COST if seconds < SHORTEST_HOLD and self.holds.samples < 1 else 0.0
-        return min(max(self.holds.cost(deviation), least), most)
+        if frames == 1 or seconds < settings.one_frame_time:
+            return settings.one_frame_cost
+        most = settings.brief_hold_cost + 6 * max(-deviation - 1.2, 0)
+        least = (
+            settings.brief_hold_cost
+            if seconds < settings.min_hold and pace.holds.samples < 1
+            else 0.0
+        )
+        return min(max(pace.holds.cost(deviation), least), most)
 
-    def gap_cost(self, seconds: float, is_over: bool = True) -> float:
-        deviation = math.log(seconds + GAP_OFFSET) - self.gaps.mean
+    def gap_cost(self, pace: Pace, seconds: float, is_over: bool = True) -> float:
+        """Return the cost of a gap's length. One that is not over may yet reach the usual one."""
+        deviation = math.log(seconds + self._settings.gap_offset) - pace.gaps.mean
         if deviation < 0 and not is_over:
             return 0.0
-        return min(self.gaps.cost(deviation), ODD_GAP_COST + 2 * min(abs(deviation), 2))
+        return min(
+            pace.gaps.cost(deviation), self._settings.odd_gap_cost + 2 * min(abs(deviation), 2)
+        )
 
-    def hole_cost(self, seconds: float, signs: int) -> float:
-        """Of a gap that hides that many whole signs. Any longer one could, too."""
-        shortfall = math.log((signs * (self.hold + self.gap) + self.gap) / max(seconds, 1e-3))
-        return self.holds.cost(max(shortfall, 0))
+    def hiding_cost(self, pace: Pace, seconds: float, signs: int) -> float:
+        """Return the cost of fitting that many unseen signs, with their gaps, into one gap."""
+        hold, gap = self.usual_hold(pace), self.usual_gap(pace)
+        needed = signs * (hold + gap) + gap
+        return pace.holds.cost(max(math.log(needed / max(seconds, 1e-3)), 0))
 
-    def after_hold(self, seconds: float) -> "Pace":
-        return Pace(self.holds.after(seconds), self.gaps)
+    def after_hold(self, pace: Pace, seconds: float) -> Pace:
+        """Return the pace, having learnt from one more hold."""
+        return Pace(self._updated(pace.holds, seconds), pace.gaps)
 
-    def after_gap(self, seconds: float) -> "Pace":
-        return Pace(self.holds, self.gaps.after(seconds + GAP_OFFSET))
+    def after_gap(self, pace: Pace, seconds: float) -> Pace:
+        """Return the pace, having learnt from one more gap."""
+        return Pace(pace.holds, self._updated(pace.gaps, seconds + self._settings.gap_offset))
 
-    def after_rest(self) -> "Pace":
-        """The next message may be another diver's."""
-        holds, gaps = (each._replace(samples=min(each.samples, 0.6)) for each in self)
+    def for_new_message(self, pace: Pace) -> Pace:
+        """Return the pace with less weight, because the next message may be signed at another."""
+        weight = self._settings.earlier_pace_weight
+        holds, gaps = (each._replace(samples=min(each.samples, weight)) for each in pace)
         return Pace(holds, gaps)
+
+    def _updated(self, estimate: LogNormal, seconds: float) -> LogNormal:
+        """Add one duration to a running estimate that forgets old ones."""
+        settings, (mean, variance, samples) = self._settings, estimate
+        widest = settings.max_learnt_deviation * math.sqrt(variance * (1 + 1 / samples))
+        deviation = min(math.log(seconds) - mean, widest)
+        square = deviation * deviation * samples / (samples + 1)
+        return LogNormal(
+            mean=mean + deviation / (samples + 1),
+            variance=max(variance + (square - variance) / settings.pace_memory, self._min_variance),
+            samples=min(samples + 1, settings.pace_memory),
+        )
