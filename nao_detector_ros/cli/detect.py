@@ -127,6 +127,7 @@ def detect(
     paths = output, results, report, labels_out
     run = Run(source, "frames", fps or DEFAULT_FPS, *paths, each_frame=each_frame or jsonl)
     outputs = MatchOutputs(run, jsonl, ground_frame)
+    detector = Detector(model)
 
     if recorded_topics := result_topics(source, ["RobotBoxArray"], topic, "--topic"):
         require_images(source, jsonl=jsonl, each_frame=each_frame, threshold=threshold)
@@ -137,7 +138,6 @@ def detect(
                 outputs.add_recorded(read_observation(message))
             outputs.finish()
     else:
-        detector = Detector(model)
         observer = Observer(detector, teams, sizes)
         if labels_out:
             recording = f"{source.resolve().stem} {topic or ''}"
