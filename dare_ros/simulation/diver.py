@@ -298,7 +298,7 @@ def _build_arm(arm: Arm, colour: Array, glove: Glove, random: Random) -> Body:
 
     if random.random() < 0.25:
         _mark_upper_arm(parts, elbow, random)
-    upper_arm = [(0, -0.06, 0), SHOULDER, elbow]
+    upper_arm: list[Vector] = [(0, -0.06, 0), SHOULDER, elbow]
     parts.chain(upper_arm, random.uniform(0.05, 0.065), colour, 0.03, marked=True)
     parts.chain([elbow, wrist - 0.13 * forearm], random.uniform(0.044, 0.055), colour, 0.03)
     parts.chain([elbow, cuff], random.uniform(0.034, 0.04), colour, 0.03)

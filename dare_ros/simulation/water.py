@@ -112,7 +112,7 @@ def _shaded_backdrop(random: Random, colour: Array) -> Array:
     shade = 1 - random.uniform(-0.15, 0.45) * _DOWN + random.normal(0, 0.12) * _ACROSS
     shade += random.uniform(0, 0.08) * _smooth_noise(random, (5, 4), BACKDROP_SIZE)
     shade += random.uniform(0, 0.025) * _smooth_noise(random, (30, 2), BACKDROP_SIZE) * (1 - _DOWN)
-    return cv2.merge([shade * float(channel) for channel in colour])
+    return np.asarray(cv2.merge([shade * float(channel) for channel in colour]))
 
 
 def _blend_with_photo(random: Random, backdrop: Array, photos: Sequence[Array]) -> Array:

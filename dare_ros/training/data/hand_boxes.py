@@ -153,7 +153,7 @@ def _stereo_partners(tree: FileTree, images: dict[Path, LabelledImage]) -> dict[
 
 
 def _with_hands(sample: Sample, hands: Callable[[Picture], list[Array]]) -> Sample:
-    """Return the sample with its hand boxes in pixels. `hands` gives them as shares of a picture."""
+    """Return the sample with its hand boxes in pixels. `hands` gives them as fractions."""
 
     def in_pixels(picture: Picture | None) -> tuple[Box, ...]:
         with suppress(BadFrameError):  # it is reported later, when the images are checked
