@@ -1,10 +1,10 @@
-"""The NAO models on degraded copies of real frames, and their jerseys and postures.
+"""Score the NAO models on degraded copies of real frames, and score their jerseys and postures.
 
-python -m benchmarks.nao_accuracy DATA [--model NAME ...] [--attributes LABELS.jsonl]
+    python -m benchmarks.nao_accuracy DATA [--model NAME ...] [--attributes LABELS.jsonl]
 
-DATA is a YOLO or COCO export. LABELS.jsonl is in the form of `nao-detector detect --jsonl`, put
-right: lines of {"image", "robots": [{"box", "jersey", "fallen"}]}, with each image's path from
-DATA. A null jersey says that none shows; a key that is left out is not scored.
+DATA is a YOLO or COCO export. LABELS.jsonl is a corrected output of `nao-detector detect --jsonl`.
+Each line is {"image", "robots": [{"box", "jersey", "fallen"}]}, where the image's path is relative
+to DATA. A null jersey says that none is in view. A key that is left out is not scored.
 """
 
 import argparse
@@ -34,10 +34,11 @@ from onboard_common.training.detection.precision_recall import Curve
 Example = tuple[Array, Detections]  # a BGR picture, and its objects in pixels
 Degradation = Callable[[Array, Detections, np.random.Generator], Example]
 OUTCOMES = ("right", "unknown", "wrong", "not found")
-SAME_ROBOT_IOU = 0.3
+SAME_ROBOT_IOU = 0.3  # from this overlap, a detection is the labelled robot
 
 
 def _as_jpeg(picture: Array) -> Array:
+    """Return the picture as it is after a camera's JPEG compression."""
     _, data = cv2.imencode(
         ".jpg", picture.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 70]
     )
@@ -45,10 +46,12 @@ def _as_jpeg(picture: Array) -> Array:
 
 
 def darkened(picture: Array, truth: Detections, random: np.random.Generator) -> Example:
+    """Make the picture dim, warm and noisy."""
     return _as_jpeg(picture * [0.3, 0.35, 0.45] + random.normal(0, 6, picture.shape)), truth
 
 
 def sunlit(picture: Array, truth: Detections, random: np.random.Generator) -> Example:
+    """Lay slanting bands of hard sun and shade over the picture."""
     rows, columns = np.indices(picture.shape[:2])
     bands = np.sin((columns * random.uniform(-1, 1) + rows * 1.5) / 60 + random.uniform(0, 6)) > 0
     sun = cv2.GaussianBlur(bands.astype(np.float32), (0, 0), 4)[..., None]
@@ -56,7 +59,7 @@ def sunlit(picture: Array, truth: Detections, random: np.random.Generator) -> Ex
 
 
 def halved(picture: Array, truth: Detections, random: np.random.Generator) -> Example:
-    """At half the size beside its mirror image, above bare carpet."""
+    """Put the picture at half its size beside its mirror image, above bare carpet."""
     small = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     both, left = np.hstack([small, small[:, ::-1]]), truth.xyxy / 2
     right = left[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [both.shape[1], 0] * 2
@@ -74,7 +77,7 @@ DEGRADATIONS: dict[str, Degradation] = {
 
 
 def degraded_aps(data: Path, detectors: Sequence[Callable[[Frame], Detections]]) -> list[list[str]]:
-    """For each degradation, its name and each detector's AP on the frames that show robots."""
+    """Return a row for each degradation: its name, and each detector's AP for robots."""
     frames = [each for each in load_frames(data, "val") if len(each.objects.of_class(ROBOT))]
     rows = []
     for name, degrade in DEGRADATIONS.items():
@@ -94,7 +97,7 @@ def degraded_aps(data: Path, detectors: Sequence[Callable[[Frame], Detections]])
 
 
 def attribute_rows(data: Path, labels: Path, detector: Detector) -> list[list[object]]:
-    """For jerseys, upright robots and fallen ones: that name, and the count of each of OUTCOMES."""
+    """Return a row each for fallen robots, jerseys and upright robots: the counts of OUTCOMES."""
     observer = Observer(detector)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for line in map(json.loads, labels.read_text("utf-8").splitlines()):

@@ -1,21 +1,18 @@
-"""`nao-detector tables` and `search`: the paper's experiments."""
+"""`nao-detector tables` and `search`, which repeat the paper's experiments."""
 
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from nao_detector_ros.cli.options import Data, Effort, ReportOutput, RobotClass
-from nao_detector_ros.detection.manifest import DetectorManifest
+from nao_detector_ros.cli.options import Data, ReportOutput, RobotClass
 from nao_detector_ros.training.data.datasets import load_frames
-from nao_detector_ros.training.job import Job
+from nao_detector_ros.training.job import TrainingJob
 from nao_detector_ros.training.recipes import RECIPES
-from onboard_common.cli.command_line import Device, Seed, typed_command
+from onboard_common.cli.command_line import typed_command
+from onboard_common.cli.options import Device, Effort, Seed
 from onboard_common.errors import InputError
-from onboard_common.models.folder import new_folder
 from onboard_common.outputs import require_unused
-
-TRIAL_STEPS = 500
 
 
 def tables(
@@ -26,10 +23,10 @@ def tables(
     device: Device = "cpu",
     seed: Seed = 0,
 ) -> None:
-    """Rebuild the paper's Tables 1 to 3, on the data's train and val splits."""
+    """Rebuild the paper's Tables 1 to 3 on the data's train and val splits."""
     from nao_detector_ros.training.data.scenes import SceneMaker
-    from nao_detector_ros.training.paper.patch_trials import Bench
     from nao_detector_ros.training.paper.tables import ENTRIES, rebuild_tables
+    from nao_detector_ros.training.paper.trials import TrialRunner
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import find_device
 
@@ -38,11 +35,11 @@ def tables(
     training, test = (load_frames(data, split, robot_class) for split in ("train", "val"))
     if {frame.path for frame in training} & {frame.path for frame in test}:
         raise InputError(f"{data} needs separate train and val splits")
-    bench = Bench(SceneMaker(training), test, device, seed)
+    runner = TrialRunner(SceneMaker(training), test, device, seed)
     entries = [each._replace(steps=max(round(each.steps * effort), 1)) for each in ENTRIES]
-    identity = [entries, seed, *Job(RECIPES["scanlines"], training).identity()]
-    with checkpoint_folder(output, identity) as checkpoints:
-        print(rebuild_tables(bench, test, entries, checkpoints, output))
+    job = TrainingJob(RECIPES["scanlines"], training, seed=seed)
+    with checkpoint_folder(output, [entries, *job.identity()]) as checkpoints:
+        print(rebuild_tables(runner, test, entries, checkpoints, output))
 
 
 def search(
@@ -50,57 +47,29 @@ def search(
     output: ReportOutput,
     budget_ms: Annotated[
         float,
-        typer.Option(min=0.001, help="Time allowed for the network on one frame's proposals."),
+        typer.Option(min=0.001, help="The time allowed for the network on one frame's proposals."),
     ] = 2.0,
     robot_class: RobotClass = None,
     effort: Effort = 1.0,
     device: Device = "cpu",
     seed: Seed = 0,
 ) -> None:
-    """Shrink a SqueezeNet by the paper's guidelines, timing each candidate on this machine."""
-    from nao_detector_ros.training.data.scenes import SceneMaker
-    from nao_detector_ros.training.data.splits import hold_back
-    from nao_detector_ros.training.material import Material
-    from nao_detector_ros.training.networks.verifier import verifier_spec
-    from nao_detector_ros.training.paper.patch_trials import Bench, Trial
-    from nao_detector_ros.training.paper.search import Candidate, choose, shrink, write_front
-    from nao_detector_ros.training.train import calibrate
-    from nao_detector_ros.training.verifier_training import train_verifier
+    """Shrink a SqueezeNet by the paper's guidelines until it fits a time budget on this CPU."""
+    from nao_detector_ros.training.paper.search import run_search
+    from nao_detector_ros.training.paper.search_report import write_front
     from onboard_common.training.checkpoints import checkpoint_folder
-    from onboard_common.training.loop import Schedule, find_device
+    from onboard_common.training.loop import find_device
 
     require_unused(output)
     find_device(device)
+    recipe = replace(RECIPES["scanlines"], effort=effort)
     frames = load_frames(data, "train", robot_class)
-    training, held = hold_back(frames)
-    scenes = SceneMaker(training)
-    bench = Bench(scenes, held, device, seed)
-    schedule = Schedule(max(round(TRIAL_STEPS * effort), 1), RECIPES["scanlines"].verifier_rate)
-    identity = [effort, seed, budget_ms, *Job(RECIPES["scanlines"], frames).identity()]
-    with checkpoint_folder(output, identity) as checkpoints:
-
-        def measure(candidate: Candidate) -> Trial:
-            name, size = candidate.design.name, candidate.patch_size
-            return bench.try_out(
-                verifier_spec(name, size), schedule, checkpoints / f"{name}-{size}.pt"
-            )
-
-        trials = shrink(measure, budget_ms)
-        chosen = choose(trials, budget_ms)
-        if chosen:
-            spec = verifier_spec(chosen.architecture, chosen.patch_size)
-            recipe = replace(
-                RECIPES["scanlines"].with_verifier(spec), verifier_steps=8 * schedule.steps
-            )
-            job = Job(recipe, frames, device=device, seed=seed, command=typed_command())
-            own = checkpoints / f"{chosen.architecture}-{chosen.patch_size}"
-            own.mkdir(exist_ok=True)
-            with new_folder(checkpoints / "model", DetectorManifest, overwrite=True) as draft:
-                train_verifier(job, Material(scenes), draft, own)
-                calibrate(job, held, draft)
+    job = TrainingJob(recipe, frames, device=device, seed=seed, command=typed_command())
+    with checkpoint_folder(output, [budget_ms, *job.identity()]) as checkpoints:
+        trials, model = run_search(job, budget_ms, checkpoints)
         print(write_front(trials, budget_ms, output))
-        if chosen:
-            (checkpoints / "model").rename(output / "model")
-    if not chosen:
+        if model:
+            model.rename(output / "model")
+    if not model:
         raise InputError(f"no network runs within {budget_ms} ms here; see {output / 'pareto.md'}")
     print(f"wrote {output / 'model'}")

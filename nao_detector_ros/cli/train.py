@@ -1,53 +1,66 @@
-"""`nao-detector train` and `evaluate`. PyTorch loads only when training is asked for."""
+"""`nao-detector train` and `evaluate`. PyTorch is imported only when training is asked for."""
 
 import json
+import shlex
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nao_detector_ros.cli.options import Data, Effort, Model, RobotClass
+from nao_detector_ros.cli.options import Data, Model, RobotClass
 from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.detection.manifest import DetectorManifest
-from nao_detector_ros.training.data.datasets import (
-    load_frames,
-    refuse_validation_frames,
-    unlabelled_frames,
-)
+from nao_detector_ros.training.data import datasets
+from nao_detector_ros.training.evaluation.comparison import comparison_table
 from nao_detector_ros.training.evaluation.scoring import run_detector, summarise
-from nao_detector_ros.training.job import Job
-from nao_detector_ros.training.recipes import RECIPES, DetectorRecipe
-from onboard_common.cli.command_line import (
+from nao_detector_ros.training.job import TrainingJob
+from nao_detector_ros.training.recipes import LOOSE_LABEL_CONTEXT, RECIPES, DetectorRecipe
+from onboard_common.cli.command_line import typed_command
+from onboard_common.cli.options import (
     Credits,
     Device,
+    Effort,
     Jsonl,
     ModelOutput,
     Overwrite,
     Seed,
     Threshold,
-    typed_command,
 )
 from onboard_common.errors import InputError
 from onboard_common.models.folder import new_folder
 from onboard_common.outputs import new_output, require_unused
-from onboard_common.progress import note
+from onboard_common.progress import note, warn
 from onboard_common.tables import markdown_table
-from onboard_common.training.detection.labels import true_boxes
+
+if TYPE_CHECKING:
+    from nao_detector_ros.training.train import TrainedModel
 
 
 def train(
     data: Data,
     output: ModelOutput,
-    recipe: Annotated[
-        str | None, typer.Option(help=f"One of {', '.join(RECIPES)}.", show_default="default")
-    ] = None,
     start: Annotated[
         str | None,
         typer.Option(
-            "--from", help="Adapt this model (a folder or a shipped name) in a few minutes."
+            "--from", help="Fine-tune this model (a folder or a shipped name) in a few minutes."
         ),
+    ] = None,
+    new_class: Annotated[
+        list[str] | None,
+        typer.Option(help="Also learn this labelled class. Repeat the option for several."),
+    ] = None,
+    loose_labels: Annotated[
+        bool,
+        typer.Option(
+            "--loose-labels", help="With --from: learn boxes a tenth tighter than the labels."
+        ),
+    ] = False,
+    recipe: Annotated[
+        str | None,
+        typer.Option(help=f"Train a new model: {', '.join(RECIPES)}.", show_default="default"),
     ] = None,
     verifier: Annotated[
         str | None, typer.Option(help="Another verifier, such as minidarknet-cifar10-xnor.")
@@ -57,7 +70,7 @@ def train(
     ] = None,
     teacher: Annotated[
         str | None,
-        typer.Option(help="A model that labels --unlabelled, or dinov2, which also teaches."),
+        typer.Option(help="A model that labels --unlabelled, or dinov2 to train such a model."),
     ] = None,
     other_views: Annotated[
         Path | None, typer.Option(help="More data, from any camera, with only its robots labelled.")
@@ -79,44 +92,109 @@ def train(
     credit: Credits = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train a detector on the data's training split. An interrupted run resumes."""
+    """Fine-tune a detector on labelled frames, or train a new one.
+
+    Only the data's training split is learnt from. A fine-tune is measured before and after, and
+    keeps the classes that the data does not label. An interrupted run resumes when it is repeated.
+    """
+    _check_options(start, recipe, verifier, teacher, unlabelled)
+    start_model = Detector(start) if start else None
+    new_classes = tuple(map(datasets.as_class_name, new_class or ()))
+    labels = [*(start_model.manifest.labels if start_model else ()), *new_classes]
+    with new_folder(output, DetectorManifest, overwrite) as draft:
+        dataset = datasets.read_dataset(data, "train", robot_class, labels)
+        frames = dataset.frames
+        note(f"{len(frames)} frames with {datasets.count_objects(frames, ROBOT)} robots")
+        _warn_of_other_classes(dataset.other_classes)
+        if start_model:
+            plan = DetectorRecipe.fine_tuning(start_model.manifest, len(frames))
+        else:
+            plan = _named_recipe(recipe or "default", verifier)
+        extra_context = LOOSE_LABEL_CONTEXT if loose_labels else plan.extra_context
+        job = TrainingJob(
+            replace(plan, effort=effort, extra_context=extra_context),
+            frames,
+            validation=datasets.validation_frames(data, frames, robot_class, labels),
+            other_views=datasets.other_views(other_views, robot_class, labels)
+            if other_views
+            else [],
+            unlabelled=datasets.unlabelled_frames(unlabelled, labels) if unlabelled else [],
+            teacher="dinov2" if teacher == "dinov2" else Detector(teacher) if teacher else None,
+            mesh=mesh,
+            start=start_model,
+            new_classes=new_classes,
+            cache=cache,
+            device=device,
+            seed=seed,
+            command=typed_command(),
+            credits=credit or [],
+        )
+        datasets.refuse_copies(job.frames + job.other_views + job.unlabelled, job.validation)
+        trained = _run(job, draft, output)
+    print_result(trained, output)
+
+
+def _check_options(
+    start: str | None,
+    recipe: str | None,
+    verifier: str | None,
+    teacher: str | None,
+    unlabelled: Path | None,
+) -> None:
+    """Refuse options that do not go together, before any work is done."""
+    if start and (recipe or verifier):
+        raise InputError("--from keeps that model's networks: leave out --recipe and --verifier")
+    if recipe and recipe not in RECIPES:
+        raise InputError(f"unknown recipe {recipe!r}; choose one of {', '.join(RECIPES)}")
+    if teacher != "dinov2" and (unlabelled is None) != (teacher is None):
+        raise InputError("--unlabelled and --teacher go together")
+
+
+def _warn_of_other_classes(box_counts: Counter[str]) -> None:
+    for name, count in box_counts.most_common():
+        warn(
+            f"{count} boxes of the class {name!r} count as background, because the model does not "
+            f"know that class: pass --new-class {shlex.quote(name)} to learn it"
+        )
+
+
+def _named_recipe(name: str, verifier: str | None) -> DetectorRecipe:
+    recipe = RECIPES[name]
+    if verifier is None:
+        return recipe
     from nao_detector_ros.training.networks.verifier import verifier_spec
+
+    return recipe.with_verifier(verifier_spec(verifier, passes=recipe.model.verifier.passes))
+
+
+def _run(job: TrainingJob, draft: Path, output: Path) -> "TrainedModel":
+    """Train into `draft`, with checkpoints beside `output`."""
     from nao_detector_ros.training.train import train_model
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import find_device
 
-    if start and (recipe or verifier):
-        raise InputError("--from keeps that model's networks: leave out --recipe and --verifier")
-    if (recipe or "default") not in RECIPES:
-        raise InputError(f"unknown recipe {recipe!r}; choose one of {', '.join(RECIPES)}")
-    if teacher != "dinov2" and (unlabelled is None) != (teacher is None):
-        raise InputError("--unlabelled and --teacher go together")
-    find_device(device)
-    first = Detector(start) if start else None
-    plan = DetectorRecipe.continuing(first.manifest) if first else RECIPES[recipe or "default"]
-    if verifier:
-        plan = plan.with_verifier(verifier_spec(verifier, passes=plan.model.verifier.passes))
-    with new_folder(output, DetectorManifest, overwrite) as draft:
-        job = Job(
-            replace(plan, effort=effort),
-            load_frames(data, "train", robot_class),
-            load_frames(other_views, "train", robot_class, robots_only=True) if other_views else [],
-            unlabelled_frames(unlabelled) if unlabelled else [],
-            "dinov2" if teacher == "dinov2" else Detector(teacher) if teacher else None,
-            mesh,
-            first,
-            cache,
-            device,
-            seed,
-            typed_command(),
-            credit or [],
-        )
-        refuse_validation_frames(job.frames, job.other_views + job.unlabelled, data, robot_class)
-        robots = sum(len(true_boxes(frame.objects, ROBOT)) for frame in job.frames)
-        note(f"{len(job.frames)} frames with {robots} robots")
-        with checkpoint_folder(output, job.identity()) as checkpoints:
-            manifest = train_model(job, draft, checkpoints)
-    print(f"wrote {output}: threshold {manifest.threshold}, {json.dumps(manifest.figures)}")
+    find_device(job.device)
+    with checkpoint_folder(output, job.identity()) as checkpoints:
+        return train_model(job, draft, checkpoints)
+
+
+def print_result(trained: "TrainedModel", output: Path) -> None:
+    """Print what was measured, and warn of each class for which a fine-tune is worse."""
+    manifest, comparisons = trained.manifest, trained.comparisons
+    if not comparisons:
+        print(f"wrote {output}: threshold {manifest.threshold}, {json.dumps(manifest.figures)}")
+        return
+    print(comparison_table(comparisons))
+    print(f"wrote {output}")
+    if comparisons[0].split == "training":
+        warn("too few frames to hold any back, so these figures flatter: label at least 5")
+    for each in comparisons:
+        if each.is_worse:
+            warn(
+                f"the new model is worse than its start for {each.label} on the {each.split} "
+                f"frames ({each.objects} objects). Check the labels, label more frames, or keep "
+                "the old model"
+            )
 
 
 def evaluate(
@@ -128,7 +206,7 @@ def evaluate(
     ] = None,
     split: Annotated[str, typer.Option(help="train, val or test, if the data has splits.")] = "val",
     iou: Annotated[
-        float, typer.Option(min=0.01, max=1, help="Overlap that counts as a hit.")
+        float, typer.Option(min=0.01, max=1, help="The overlap that counts as a hit on a robot.")
     ] = 0.5,
     threshold: Threshold = None,
     robot_class: RobotClass = None,
@@ -140,11 +218,18 @@ def evaluate(
 
         require_unused(output)
     detector = Detector(model)
-    results = run_detector(detector, load_frames(data, split, robot_class))
-    own = map(detector.manifest.threshold_of, detector.manifest.labels)
-    figures = summarise(results, [each if threshold is None else threshold for each in own], iou)
-    if not figures["robots"]:
+    manifest = detector.manifest
+    dataset = datasets.read_dataset(data, split, robot_class, manifest.labels)
+    if not datasets.count_objects(dataset.frames, ROBOT):
         raise InputError(f"{data}: no labelled robot to score against")
+    if dataset.other_classes:
+        note(f"not scored, since the model does not know them: {', '.join(dataset.other_classes)}")
+    results = run_detector(detector, dataset.frames)
+    thresholds = [
+        manifest.threshold_of(label) if threshold is None else threshold
+        for label in manifest.labels
+    ]
+    figures = summarise(results, thresholds, iou, manifest.labels)
     print(json.dumps(figures) if jsonl else markdown_table(["Measure", "Value"], figures.items()))
     if output:
         with new_output(output) as folder:

@@ -1,1 +1,1 @@
-"""Boxes from one frame: proposals, then a verifier."""
+"""The two-stage detector: a proposer finds rough boxes in a frame, and a verifier checks them."""

@@ -1,19 +1,26 @@
-"""The whole detector: a frame in; robots, balls and goal posts out."""
+"""The whole detector, which finds the robots, balls and goal posts in one frame.
+
+Between the stages a box is a plain tuple (`Row`), not an array. On a handful of boxes, NumPy's
+calls would cost as much time as the networks of the `fast` model do.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nao_detector_ros.detection.classes import ROBOT, UNKNOWN
+from nao_detector_ros.detection.classes import ATTRIBUTE_NAMES, ROBOT, UNKNOWN
 from nao_detector_ros.detection.manifest import DetectorManifest, find_model
 from nao_detector_ros.detection.proposers import load_proposer
 from nao_detector_ros.detection.sampling import BilinearSampler, Sampler, Sampling
 from nao_detector_ros.detection.verifier import (
+    AttributeReader,
+    AttributeThresholds,
+    OutputColumns,
+    decode_box,
     load_verifier,
-    read_attributes,
-    read_verdict,
     windows_around,
 )
 from onboard_common.detection.boxes import nms_rows
@@ -21,33 +28,47 @@ from onboard_common.detection.detections import Detections, Row
 from onboard_common.images.frames import Frame
 from onboard_common.models.folder import load_manifest
 
-MAX_IOU = 0.35
-MIN_SCORE_TO_REFINE = 0.02
+_NO_ATTRIBUTES = (UNKNOWN,) * len(ATTRIBUTE_NAMES)
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    """The settings that all models share. Each model's own are in its manifest."""
+
+    # Boxes of one class are merged above this IoU. Raising it separates robots in a huddle, and
+    # reports more robots twice.
+    max_iou: float = 0.35
+    # A verifier with several passes drops a box that scores less. Raising it saves time.
+    min_score_to_refine: float = 0.02
+    attributes: AttributeThresholds = field(default_factory=AttributeThresholds)
 
 
 def sampler_class(sampling: Sampling) -> type[Sampler]:
+    """Return the `Sampler` that a manifest's `sampling` names."""
     if sampling == "bilinear":
         return BilinearSampler
-    # Only when asked for: numba takes more memory and time to start than all the rest.
+    # Imported only here, because numba takes more memory and start-up time than all the rest.
     from nao_detector_ros.detection.four_taps import FourTapSampler
 
     return FourTapSampler
 
 
 class Detector:
-    """Runs a model folder, or a shipped model given by name, on the calling thread."""
+    """Runs a model on the calling thread. `model` is a folder or the name of a shipped model."""
 
-    def __init__(self, model: str | Path = "default") -> None:
+    def __init__(
+        self, model: str | Path = "default", settings: DetectorSettings | None = None
+    ) -> None:
         self.folder = find_model(model)
         self.manifest = manifest = load_manifest(self.folder, DetectorManifest)
         self.proposer = load_proposer(manifest.proposer, self.folder, len(manifest.labels))
+        self._settings = settings or DetectorSettings()
         self._verifier = load_verifier(manifest.verifier, self.folder)
-        self._sampler = sampler_class(manifest.sampling)
+        self._columns = OutputColumns.of(manifest.verifier)
+        self._read_attributes = AttributeReader(self._columns, self._settings.attributes)
+        self._sampler_class = sampler_class(manifest.sampling)
         self._thresholds = [manifest.threshold_of(label) for label in manifest.labels]
-        # First calls set things up, which the first real frame should not wait for.
-        blank = Frame(np.zeros((16, 16, 3), np.uint8))
-        self.detect(blank)
-        self._verify(self._sampler(blank), [(0, 0, 8, 8, 1.0, ROBOT)])
+        self._warm_up()
 
     def detect(
         self,
@@ -55,54 +76,82 @@ class Detector:
         threshold: float | None = None,
         after_stage: Callable[[str, Any], object] = lambda stage, result: None,
     ) -> Detections:
-        """All that scores at least `threshold` (by default its class's own), best first.
+        """Return the frame's objects, best first, with boxes in the frame's pixels.
 
-        `after_stage` is given each stage's name and result.
+        `threshold` replaces the model's own threshold for every class. `after_stage` is called
+        with the name and result of each stage, for timing and evaluation. `classes.py` explains
+        the class ids and the columns of `data`.
         """
-        sampler, spec = self._sampler(frame), self.manifest.proposer
+        sampler, spec = self._sampler_class(frame), self.manifest.proposer
         thumbnail = sampler.whole(spec.width, spec.height)
         after_stage("shrink", thumbnail)
         proposals = self.proposer(thumbnail, sampler.width, sampler.height)
         after_stage("propose", proposals)
         verified = self._verify(sampler, proposals)
         after_stage("verify", verified)
-        found = self._select(verified, threshold)
+        found = self._select(verified, threshold, sampler.height)
         after_stage("select", found)
         return found
 
-    def _verify(self, sampler: Sampler, proposals: list[Row]) -> list[Row]:
-        """Score and tighten proposals in one batch. Each row gains the network's output, if any."""
-        spec, share = self.manifest.verifier, self.manifest.proposer_share
-        rows = [(*row, None) for row in proposals if row[5] >= spec.classes]
-        # Each proposal with the latest verdict on it, and the output that this was read from.
-        judged: list[tuple[Row, Row, Any]] = [
-            (r, r, None) for r in proposals if r[5] < spec.classes
-        ]
-        width, height = sampler.width, sampler.height
-        for done in range(spec.passes):
-            judged = [each for each in judged if not done or each[1][4] >= MIN_SCORE_TO_REFINE]
-            if not judged:
-                break
-            windows = windows_around([each[1] for each in judged], spec, width)
-            outputs = self._verifier(sampler.cut(windows, spec.patch_size, spec.patch_size))
-            judged = [
-                (proposal, read_verdict(output, window, proposal[5], width, height), output)
-                for (proposal, _, _), window, output in zip(
-                    judged, windows, outputs.tolist(), strict=True
-                )
-            ]
-        for (left, top, right, bottom, prior, class_id), (x0, y0, x1, y1, score), output in judged:
-            x0, y0 = x0 + share * (left - x0), y0 + share * (top - y0)
-            x1, y1 = x1 + share * (right - x1), y1 + share * (bottom - y1)
-            rows.append((x0, y0, x1, y1, score ** (1 - share) * prior**share, class_id, output))
-        return rows
+    def _warm_up(self) -> None:
+        """Run both stages once, so that the first real frame does not wait for their set-up."""
+        blank = Frame(np.zeros((16, 16, 3), np.uint8))
+        self.detect(blank)
+        self._verify(self._sampler_class(blank), [(0, 0, 8, 8, 1.0, ROBOT)])
 
-    def _select(self, verified: list[Row], threshold: float | None) -> Detections:
-        least = self._thresholds if threshold is None else [threshold] * len(self._thresholds)
+    def _verify(self, sampler: Sampler, proposals: list[Row]) -> list[Row]:
+        """Score and refine the proposals, and append the verifier's raw output to each row.
+
+        A class that the verifier does not know passes as it was proposed, with an output of None.
+        """
+        spec = self.manifest.verifier
+        unverified = [(*row, None) for row in proposals if row[5] >= spec.classes]
+        proposals = [row for row in proposals if row[5] < spec.classes]
+        refined = self._run_verifier(sampler, proposals)
+        for _ in range(spec.passes - 1):
+            min_score = self._settings.min_score_to_refine
+            kept = [index for index, row in enumerate(refined) if row[4] >= min_score]
+            proposals = [proposals[index] for index in kept]
+            refined = self._run_verifier(sampler, [refined[index] for index in kept])
+        return unverified + list(map(self._blend, proposals, refined))
+
+    def _run_verifier(self, sampler: Sampler, boxes: list[Row]) -> list[Row]:
+        """Run the network on all boxes as one batch. Return rows of (box, score, class, output)."""
+        if not boxes:
+            return []
+        spec, width, height = self.manifest.verifier, sampler.width, sampler.height
+        windows = windows_around(boxes, spec, width)
+        outputs = self._verifier(sampler.cut(windows, spec.patch_size, spec.patch_size)).tolist()
+        score_columns = self._columns.scores
+        return [
+            (*decode_box(output, window, score_columns[box[5]], width, height), box[5], output)
+            for box, window, output in zip(boxes, windows, outputs, strict=True)
+        ]
+
+    def _blend(self, proposal: Row, refined: Row) -> Row:
+        """Return the weighted mean of both stages' boxes, and the geometric one of their scores."""
+        share = self.manifest.proposer_share
+        x_min, y_min, x_max, y_max, score, class_id, output = refined
+        return (
+            x_min + share * (proposal[0] - x_min),
+            y_min + share * (proposal[1] - y_min),
+            x_max + share * (proposal[2] - x_max),
+            y_max + share * (proposal[3] - y_max),
+            score ** (1 - share) * proposal[4] ** share,
+            class_id,
+            output,
+        )
+
+    def _select(self, verified: list[Row], threshold: float | None, height: int) -> Detections:
+        """Merge overlapping boxes, apply the thresholds, and read each robot's attributes."""
+        min_scores = self._thresholds if threshold is None else [threshold] * len(self._thresholds)
         rows = []
-        for row in nms_rows(verified, min(least), MAX_IOU):
+        for row in nms_rows(verified, min(min_scores), self._settings.max_iou):
             score, class_id, output = row[4:]
-            if score >= least[class_id]:
-                described = class_id == ROBOT and self.manifest.verifier.attributes
-                rows.append(row[:6] + (read_attributes(output) if described else (UNKNOWN,) * 2))
-        return Detections.from_rows(rows, "jersey", "fallen")
+            if score < min_scores[class_id]:
+                continue
+            if class_id == ROBOT:
+                rows.append(row[:6] + self._read_attributes(output, row, height))
+            else:
+                rows.append(row[:6] + _NO_ATTRIBUTES)
+        return Detections.from_rows(rows, *ATTRIBUTE_NAMES)

@@ -1,7 +1,7 @@
 """A compiled `Sampler`, for the scanlines' many patches and for models of format 1.
 
-Each output pixel averages four input pixels, so the cost does not depend on the frame's size
-and a YUYV frame is never converted whole.
+Each output pixel is the mean of four input pixels, its taps. So the time does not depend on the
+frame's size, and a YUYV frame is never converted whole.
 """
 
 import numpy as np
@@ -13,7 +13,8 @@ from onboard_common.compiling import compiled
 from onboard_common.detection.detections import Row
 from onboard_common.images.frames import Frame
 
-# Per channel (shift, stride, offset): column x is at byte (x >> shift) * stride + offset.
+# For each of B, G, R (or Y, U, V) a layout has (shift, stride, offset). That channel of column x is
+# byte (x >> shift) * stride + offset of its row.
 _LAYOUTS = {
     name: np.array(channels, np.int64)
     for name, channels in {
@@ -29,6 +30,8 @@ _LAYOUTS = {
 
 
 class FourTapSampler:
+    """A `Sampler` that averages four pixels of the frame for each pixel of its output."""
+
     def __init__(self, frame: Frame) -> None:
         if frame.encoding not in _LAYOUTS:
             frame = Frame(frame.bgr())
@@ -49,7 +52,10 @@ class FourTapSampler:
 
 @compiled(fastmath=True)
 def _yuv_to_bgr(first: Array, second: Array, third: Array) -> None:
-    """BT.601 with video range, as OpenCV and cv_bridge read it."""
+    """Convert one row's three planes from Y, U, V to B, G, R in place.
+
+    The coefficients are BT.601 with video range, as OpenCV and cv_bridge read it.
+    """
     for x in range(len(first)):
         luma = np.float32(1.164) * max(first[x] - np.float32(16), np.float32(0))
         u, v = second[x] - np.float32(128), third[x] - np.float32(128)
@@ -59,6 +65,28 @@ def _yuv_to_bgr(first: Array, second: Array, third: Array) -> None:
         first[x] = min(max(blue, np.float32(0)), np.float32(255))
         second[x] = min(max(green, np.float32(0)), np.float32(255))
         third[x] = min(max(red, np.float32(0)), np.float32(255))
+
+
+@compiled()
+def _find_taps(
+    left: float, step: float, columns: int, layout: Array, offsets: Array
+) -> tuple[int, int]:
+    """Fill `offsets` (3, width, 2) with the bytes of a row that each output pixel reads.
+
+    The taps lie at a quarter and at three quarters of the output pixel. Returns the start and the
+    stop of the output columns that are inside the frame.
+    """
+    width = offsets.shape[1]
+    start, stop = width, 0
+    for x in range(width):
+        if 0 <= left + (x + 0.5) * step < columns:
+            start, stop = min(start, x), x + 1
+        for tap in range(2):
+            column = min(max(int(left + (x + 0.25 + tap / 2) * step), 0), columns - 1)
+            for channel in range(3):
+                shift, stride, offset = layout[channel]
+                offsets[channel, x, tap] = (column >> shift) * stride + offset
+    return start, stop
 
 
 @compiled(
@@ -74,21 +102,18 @@ def _yuv_to_bgr(first: Array, second: Array, third: Array) -> None:
 def _sample(
     rows: Array, columns: int, layout: Array, is_yuv: bool, windows: Array, patches: Array
 ) -> None:
+    """Fill `patches` (N, 3, height, width) from `windows` (N, 4), which are in the frame's pixels.
+
+    `rows` holds the frame's bytes, one row a line. `columns` is its width in pixels, and `layout`
+    is its entry of `_LAYOUTS`.
+    """
     _, _, height, width = patches.shape
     last_row = len(rows) - 1
     offsets = np.empty((3, width, 2), np.uint32)
     for index in range(len(windows)):
         left, top, right, bottom = windows[index]
         step_x, step_y = (right - left) / width, (bottom - top) / height
-        start, stop = width, 0
-        for x in range(width):
-            if 0 <= left + (x + 0.5) * step_x < columns:
-                start, stop = min(start, x), x + 1
-            for tap in range(2):
-                column = min(max(int(left + (x + 0.25 + tap / 2) * step_x), 0), columns - 1)
-                for channel in range(3):
-                    shift, stride, offset = layout[channel]
-                    offsets[channel, x, tap] = (column >> shift) * stride + offset
+        start, stop = _find_taps(left, step_x, columns, layout, offsets)
         patch = patches[index]
         for y in range(height):
             if not 0 <= top + (y + 0.5) * step_y < len(rows):

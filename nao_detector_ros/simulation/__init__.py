@@ -1,1 +1,5 @@
-"""A rendered soccer scene with true boxes."""
+"""Rendered NAO pictures with exact labels.
+
+`match` and `recording` make a whole match for the demo, the tutorial and the tests. `renderer`,
+`nao_mesh` and `sprite` draw single robots from B-Human's mesh for training.
+"""

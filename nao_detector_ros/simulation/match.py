@@ -1,6 +1,8 @@
-"""A match as a walking NAO's two cameras see it, with the truth. No model is trained on it.
+"""A rendered match, as the two cameras of a walking NAO see it, with true boxes and positions.
 
-The field frame has x along the field and z up, and is also the observer's odometry frame.
+That NAO is called the observer. The field frame has x along the field and z up, and is also the
+observer's odometry frame. Lengths are in metres, times in seconds and colours in BGR. The robots
+are built from capsules, so no mesh is needed. No model is trained on these pictures.
 """
 
 import math
@@ -27,7 +29,10 @@ from onboard_common.simulation.shapes import (
     unit,
 )
 
-WIDTH, HEIGHT, FOCAL = 640, 480, 590.0
+# The cameras' image size and focal length, in pixels.
+WIDTH = 640
+HEIGHT = 480
+FOCAL = 590.0
 CENTRE = (WIDTH / 2, HEIGHT / 2)
 CAMERA = Camera(
     np.array([[FOCAL, 0, CENTRE[0] - 0.5], [0, FOCAL, CENTRE[1] - 0.5], [0, 0, 1]]),
@@ -42,32 +47,40 @@ CAMERAS = {
     "bottom": Pose.from_angles((0.051, 0, 0.018), pitch=math.radians(39.7)) @ OPTICAL_IN_BODY,
 }
 NECK_HEIGHT = 0.435
-TEXELS, FLOOR_SIDE = 100, 14  # texels a metre, and metres
-WHITE, GREY, DARK = (0.95, 0.95, 0.95), (0.5, 0.5, 0.5), (0.1, 0.1, 0.1)
+STEP_RATE = 6  # radians of the walking cycle a second
+MIN_PLAYER_DISTANCE = 0.5  # between any two robots of a random match
+NEAR_PLANE = 0.05  # a camera sees nothing that is nearer
+TEXELS = 100  # pixels of the carpet's texture a metre
+FLOOR_SIDE = 14
+WHITE = (0.95, 0.95, 0.95)
+GREY = (0.5, 0.5, 0.5)
+DARK = (0.1, 0.1, 0.1)
 JERSEYS = {"red": (0.12, 0.12, 0.75), "blue": (0.7, 0.3, 0.1)}
 _ROBOT_AXES = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])  # from y up and facing z
 
 
 @dataclass(frozen=True)
 class Player:
-    """Walks round a circle about (x, y) at `speed` metres a second, or lies there."""
+    """Another robot. It walks round a circle about (x, y), or lies on that circle."""
 
     x: float
     y: float
     jersey: str
-    radius: float = 0.3
-    phase: float = 0.0
-    speed: float = 0.1
-    size: float = 0.97  # of a NAO with straight knees
+    radius: float = 0.3  # of the circle
+    phase: float = 0.0  # where on the circle it starts, in radians
+    speed: float = 0.1  # metres a second; positive is anticlockwise
+    size: float = 0.97  # relative to a NAO with straight knees
     fallen: bool = False
 
     def pose(self, time: float) -> Pose:
+        """Return the pose of the point between its feet in the field frame, facing its way."""
         angle = self.phase + self.speed * time / self.radius
         place = self.x + self.radius * math.cos(angle), self.y + self.radius * math.sin(angle), 0
         return Pose.from_angles(place, yaw=angle + math.copysign(math.pi / 2, self.speed))
 
     def body(self, time: float) -> Body:
-        stride = math.sin(6 * time + self.phase) if self.speed else 0
+        """Return its capsules in the field frame, in the stride that it has at `time`."""
+        stride = math.sin(STEP_RATE * time + self.phase) if self.speed else 0
         body = _robot(JERSEYS[self.jersey], stride).moved(_ROBOT_AXES * self.size)
         if self.fallen:
             body = body.moved(turn(y=-90), (0.29 * self.size, 0, 0.06))
@@ -84,18 +97,21 @@ DEMO_PLAYERS = (
 
 @dataclass(frozen=True)
 class Match:
-    """The observer walks an arc from the origin, and sweeps its head from side to side."""
+    """A scene in which the observer walks an arc from the origin, and sweeps its head."""
 
     players: tuple[Player, ...] = DEMO_PLAYERS
-    speed: float = 0.15
-    turn_rate: float = -0.05
+    speed: float = 0.15  # the observer's, in metres a second
+    turn_rate: float = -0.05  # the observer's, in radians a second
     sweep: float = 0.6  # radians to either side
-    sweep_seconds: float = 5.0
-    ball: tuple[float, float] = (1.4, -0.3)
+    sweep_seconds: float = 5.0  # for one sweep there and back
+    ball: tuple[float, float] = (1.4, -0.3)  # in the field frame
 
     @classmethod
     def random(cls, seed: int, seconds: float, count: int = 6) -> "Match":
-        """Players from 0.5 to 5 m ahead, a sixth of them fallen, who do not collide."""
+        """Return a match with `count` players, who stay clear of each other for `seconds`.
+
+        They circle points from 0.5 to 5 m ahead, and about a sixth of them have fallen.
+        """
         random = np.random.default_rng(seed)
         own = cls((), random.uniform(0, 0.2), random.uniform(-0.15, 0.15), random.uniform(0.4, 1))
         times = np.arange(0, seconds, 0.25).tolist()
@@ -115,38 +131,42 @@ class Match:
                 bool(fallen),
             )
             path = [player.pose(time)[:2] for time in times]
-            if np.linalg.norm(np.subtract(paths, path), axis=2).min() > 0.5:
+            if np.linalg.norm(np.subtract(paths, path), axis=2).min() > MIN_PLAYER_DISTANCE:
                 paths.append(path)
                 players.append(player)
         return replace(own, players=tuple(players))
 
     def footprint(self, time: float) -> Pose:
-        """The observer's ground frame in the field."""
+        """Return the pose of the observer's ground frame in the field frame."""
         yaw = self.turn_rate * time
         chord = self.speed * time * float(np.sinc(yaw / math.tau))
         return Pose.from_angles((chord * math.cos(yaw / 2), chord * math.sin(yaw / 2), 0), yaw=yaw)
 
     def head(self, time: float) -> Pose:
-        """The head in the ground frame, swaying with each step."""
+        """Return the pose of the observer's head in its ground frame. It sways with each step."""
         return Pose.from_angles(
-            (0, 0.01 * math.sin(6 * time), NECK_HEIGHT),
-            math.radians(1.5 * math.sin(6 * time)),
-            math.radians(10 + 0.7 * math.sin(12 * time)),
+            (0, 0.01 * math.sin(STEP_RATE * time), NECK_HEIGHT),
+            math.radians(1.5 * math.sin(STEP_RATE * time)),
+            math.radians(10 + 0.7 * math.sin(2 * STEP_RATE * time)),
             self.sweep * math.sin(math.tau * time / self.sweep_seconds),
         )
 
     def positions(self, time: float) -> Array:
-        """(players, 2): the point under each, in the observer's ground frame."""
+        """Return the point (players, 2) under each player, in the observer's ground frame."""
         from_field = self.footprint(time).inverse()
         return np.array([from_field.apply(*each.pose(time)[:3])[:2] for each in self.players])
 
     def boxes(self, time: float, camera: str = "top") -> Array:
-        """(players, 4): the box of each one's parts in the image, hidden or not; else zeros."""
+        """Return each player's box (players, 4) in a camera's pixels.
+
+        A box includes parts that another player hides. It is all zeros for a player who is out of
+        view.
+        """
         from_field = self._camera(time, camera).inverse()
         return np.array([_box(_moved(each.body(time), from_field)) for each in self.players])
 
     def picture(self, time: float, camera: str = "top") -> Array:
-        """BGR bytes."""
+        """Render a camera's frame as BGR uint8 (HEIGHT, WIDTH, 3)."""
         pose = self._camera(time, camera)
         scene = join([*(each.body(time) for each in self.players), _surroundings(self.ball)])
         toward_light = np.array(pose.inverse().rotate(*unit((-0.8, 0.3, 1))))
@@ -158,6 +178,7 @@ class Match:
         return cv2.convertScaleAbs(cv2.GaussianBlur(small, (0, 0), 0.5))
 
     def _camera(self, time: float, camera: str) -> Pose:
+        """Return the pose of a camera's optical frame in the field frame."""
         return self.footprint(time) @ self.head(time) @ CAMERAS[camera]
 
 
@@ -170,54 +191,71 @@ def _moved(body: Body, pose: Pose) -> Body:
 
 
 def _box(body: Body) -> Array:
+    """Return the pixel box (4,) of a body in a camera's optical frame, from spheres along it."""
     starts, ends = (body.capsules[:, at : at + 3] for at in (START, END))
     centres = np.linspace(starts, ends, 6).reshape(-1, 3)
     radii = np.tile(body.capsules[:, RADIUS], 6)[:, None]
-    scale = FOCAL / np.maximum(centres[:, 2:], 0.05)
+    scale = FOCAL / np.maximum(centres[:, 2:], NEAR_PLANE)
     low, high = (
         np.clip((centres[:, :2] + side * radii) * scale + CENTRE, 0, (WIDTH, HEIGHT))
         for side in (-1, 1)
     )
-    shown = (high > low).all(1) & (centres[:, 2] > 0.05)
+    shown = (high > low).all(1) & (centres[:, 2] > NEAR_PLANE)
     box = [*low[shown].min(0), *high[shown].max(0)] if shown.any() else [0] * 4
     return np.array(box, np.float32)
 
 
 def _robot(jersey: tuple[float, float, float], stride: float) -> Body:
-    """Standing at the origin, with y up, facing z."""
+    """Build a NAO at the origin, with y up and facing z. `stride` runs from -1 to 1."""
     parts = Builder()
+    _add_head(parts)
+    _add_torso(parts, jersey)
     for side in (-1, 1):
+        step = 0.035 * side * stride  # how far this side's foot is ahead
+        _add_arm(parts, side, step)
+        _add_leg(parts, side, step)
+    return parts.body()
+
+
+def _add_head(parts: Builder) -> None:
+    for side in (-1, 1):  # the eyes
         parts.mark(RING, (side * 0.027, 0.52, 0), (0.009, 0, 0), (0, 0.009, 0), (0, 0, 1), DARK)
     parts.chain([(-0.012, 0.515, 0), (0.012, 0.515, 0)], 0.055, WHITE, 0.2, marked=True)
     parts.chain([(-0.045, 0.515, 0), (0.045, 0.515, 0)], 0.03, GREY)
     parts.chain([(0, 0.54, -0.01)], 0.036, GREY)
+
+
+def _add_torso(parts: Builder, jersey: tuple[float, float, float]) -> None:
     parts.chain([(0, 0.47, 0), (0, 0.25, 0)], 0.025, GREY)
     parts.chain([(0, 0.33, 0), (-0.022, 0.39, 0), (0.022, 0.39, 0), (0, 0.33, 0)], 0.055, jersey)
     parts.chain([(0, 0.27, 0.005)], 0.042, WHITE)
-    for side in (-1, 1):
-        step = 0.035 * side * stride
-        shoulder, elbow = (side * 0.1, 0.415, 0), (side * 0.122, 0.32, -step)
-        hand = (side * 0.115, 0.23, 0.02 - step)
-        parts.chain([shoulder], 0.036, GREY)
-        parts.chain([shoulder, elbow, hand], 0.025, WHITE, 0.2)
-        parts.chain([elbow], 0.027, GREY)
-        parts.chain([(side * 0.113, 0.205, 0.025 - step)], 0.018, GREY)
-        hip, knee = (side * 0.052, 0.23, 0), (side * 0.052, 0.145, 0.04 + step / 2)
-        ankle = (side * 0.052, 0.06, step)
-        parts.chain([hip, knee, ankle], 0.039, WHITE, 0.2)
-        for joint in (hip, knee, ankle):
-            parts.chain(
-                [np.add(joint, (-0.02, 0, 0.008)), np.add(joint, (0.02, 0, 0.008))], 0.028, GREY
-            )
-        for edge in (-0.02, 0.02):
-            x = side * 0.055 + edge
-            parts.chain([(x, 0.022, step - 0.03), (x, 0.022, step + 0.07)], 0.024, WHITE, 0.2)
-    return parts.body()
+
+
+def _add_arm(parts: Builder, side: int, step: float) -> None:
+    shoulder, elbow = (side * 0.1, 0.415, 0), (side * 0.122, 0.32, -step)
+    hand = (side * 0.115, 0.23, 0.02 - step)
+    parts.chain([shoulder], 0.036, GREY)
+    parts.chain([shoulder, elbow, hand], 0.025, WHITE, 0.2)
+    parts.chain([elbow], 0.027, GREY)
+    parts.chain([(side * 0.113, 0.205, 0.025 - step)], 0.018, GREY)
+
+
+def _add_leg(parts: Builder, side: int, step: float) -> None:
+    hip, knee = (side * 0.052, 0.23, 0), (side * 0.052, 0.145, 0.04 + step / 2)
+    ankle = (side * 0.052, 0.06, step)
+    parts.chain([hip, knee, ankle], 0.039, WHITE, 0.2)
+    for joint in (hip, knee, ankle):
+        parts.chain(
+            [np.add(joint, (-0.02, 0, 0.008)), np.add(joint, (0.02, 0, 0.008))], 0.028, GREY
+        )
+    for edge in (-0.02, 0.02):
+        x = side * 0.055 + edge
+        parts.chain([(x, 0.022, step - 0.03), (x, 0.022, step + 0.07)], 0.024, WHITE, 0.2)
 
 
 @cache
 def _surroundings(ball: tuple[float, float]) -> Body:
-    """A barrier round the field, a goal and the ball."""
+    """Build the barrier round the field, one goal and the ball."""
     parts = Builder()
     corners = [(6.5, 4.5), (6.5, -4.5), (-4.5, -4.5), (-4.5, 4.5), (6.5, 4.5)]
     for (x, y), (next_x, next_y) in pairwise(corners):
@@ -234,7 +272,7 @@ def _surroundings(ball: tuple[float, float]) -> Body:
 
 @cache
 def _carpet() -> Array:
-    """From above, with the field frame's origin in the middle: columns are x and rows y."""
+    """Draw the floor from above. Columns are x, rows are y, and the origin is in the middle."""
 
     def texel(x: float, y: float) -> tuple[int, int]:
         return round((x + FLOOR_SIDE / 2) * TEXELS), round((y + FLOOR_SIDE / 2) * TEXELS)
@@ -251,7 +289,7 @@ def _carpet() -> Array:
 
 
 def _floor(camera: Pose) -> Array:
-    """The carpet and a grey wall behind it, at twice the image's size."""
+    """Render the carpet and a grey wall behind it, at twice the frame's size."""
     rays = _rotation(camera) @ [[1, 0, 0.5 - WIDTH], [0, 1, 0.5 - HEIGHT], [0, 0, 2 * FOCAL]]
     x, y = (TEXELS * (each + FLOOR_SIDE / 2) for each in camera[:2])
     scale = TEXELS * camera.z

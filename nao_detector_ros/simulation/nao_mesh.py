@@ -1,4 +1,8 @@
-"""A MuJoCo model of one NAO, from the mesh of B-Human's simulator (`NaoV6H25.rsi3`)."""
+"""Convert the NAO of B-Human's simulator (`NaoV6H25.rsi3`) into a MuJoCo model.
+
+The file is SimRobot's XML: a tree of bodies and hinges with triangle meshes, in which an element
+may refer to another of the same tag by name.
+"""
 
 import re
 from pathlib import Path
@@ -13,7 +17,7 @@ from onboard_common.errors import InputError
 
 CAMERA_PITCHES = {"CameraTop": 1.2, "CameraBottom": 39.7}  # degrees below the head's axis
 
-
+# The `Part` of a surface whose name matches the pattern. Any other surface is a joint.
 _PARTS = {
     "MainSkin": Part.SHELL,
     "SecondarySkin": Part.TRIM,
@@ -24,7 +28,7 @@ _PARTS = {
 
 
 def load_nao(path: Path) -> mujoco.MjSpec:
-    """A white robot whose body `torso` is free. Each geom's first user value is its `Part`."""
+    """Return a white robot whose body `torso` is free. A geom's first user value is its `Part`."""
     try:
         root = ElementTree.fromstring(re.sub("#.*", "", path.read_text("utf-8")))
         return _Builder(root).spec
@@ -33,13 +37,15 @@ def load_nao(path: Path) -> mujoco.MjSpec:
 
 
 def _offset(element: Element) -> list[float]:
-    """In metres."""
+    """Return an element's translation from its parent, in metres."""
     found = element.find("Translation")
     texts = ["0" if found is None else found.get(axis, "0") for axis in "xyz"]
     return [float(text.replace("mm", "e-3")) for text in texts]
 
 
 class _Builder:
+    """Walks the SimRobot tree, and adds what it finds to `spec`."""
+
     def __init__(self, root: Element) -> None:
         self._named = {(each.tag, each.get("name")): each for each in root.iter()}
         self.spec = mujoco.MjSpec()
@@ -50,9 +56,11 @@ class _Builder:
         self._add_children(self._named["Body", "Nao"], torso)
 
     def _follow(self, element: Element) -> Element:
+        """Return the element that this one refers to, or else itself."""
         return self._named[element.tag, element.get("ref")] if element.get("ref") else element
 
     def _add_children(self, parent: Element, body: mujoco.MjsBody) -> None:
+        """Add the meshes, hinges and cameras below `parent` to `body`."""
         for child in map(self._follow, parent):
             name = child.get("name", "")
             if child.tag in ("Appearance", "Body"):
@@ -70,6 +78,7 @@ class _Builder:
                 body.add_camera(name=name, pos=_offset(child), xyaxes=axes, fovy=44)
 
     def _add_surface(self, name: str, fields: dict[str, Element], body: mujoco.MjsBody) -> None:
+        """Add one triangle mesh to `body`. `fields` holds the element's children by tag."""
         if self.spec.mesh(name) is None:
             vertices = np.array((self._follow(fields["Vertices"]).text or "").split(), float)
             corners = np.array((fields["Triangles"].text or "").split(), int)

@@ -1,4 +1,4 @@
-"""A rendered match as the bag that its observer would have recorded."""
+"""Write a rendered match as the bag that the observing robot would have recorded."""
 
 from typing import Any
 
@@ -15,13 +15,17 @@ from onboard_common.geometry.pose import Pose
 from onboard_common.geometry.transforms import TF_TYPE
 from onboard_common.progress import track
 
-START = 10**9
-TRANSFORM_PERIOD = 12 * 10**6  # a NAO's joints are read at 83 Hz
-CAMERA_DELAY = 20 * 10**6
+START = 10**9  # the first stamp, in nanoseconds
+TRANSFORM_PERIOD = 12 * 10**6  # nanoseconds; a NAO's joints are read at 83 Hz
+CAMERA_DELAY = 20 * 10**6  # nanoseconds from a frame's stamp to its arrival
 
 
 def record(match: Match, bag: BagWriter, seconds: float, rate: float, namespace: str = "") -> None:
-    """Both cameras in YUYV under camera/top and camera/bottom, /tf and /tf_static."""
+    """Write `seconds` of the match at `rate` frames a second.
+
+    The bag gets `image_raw` (YUYV) and `camera_info` under `camera/top` and `camera/bottom`, and
+    also `/tf` and `/tf_static`.
+    """
     frames = {name: f"{name}_optical_frame" for name in CAMERAS}
     mounts = [("head", frames[name], pose) for name, pose in CAMERAS.items()]
     bag.write("/tf_static", make_transforms(START, mounts), START)
@@ -41,7 +45,7 @@ def record(match: Match, bag: BagWriter, seconds: float, rate: float, namespace:
 
 
 def make_transforms(stamp: int, links: list[tuple[str, str, Pose]]) -> Any:
-    """A TFMessage for a bag. Each link is a parent, a child, and the child's pose."""
+    """Return a TFMessage for a bag. A link is a parent frame, a child, and the child's pose."""
     types: dict[str, Any] = standard_types().types
     stamped, transform, vector, quaternion = (
         types[f"geometry_msgs/msg/{name}"]
@@ -55,6 +59,7 @@ def make_transforms(stamp: int, links: list[tuple[str, str, Pose]]) -> Any:
 
 
 def _moving_frames(match: Match, stamp: int) -> Any:
+    """Return the transforms that change as the robot walks and turns its head."""
     time = (stamp - START) / 1e9
     return make_transforms(
         stamp,

@@ -1,8 +1,12 @@
-"""Draws sprites of a NAO with MuJoCo, which needs OpenGL."""
+"""Render NAOs in random poses with MuJoCo, which needs OpenGL.
+
+Three lamps light the robot, one in each colour channel. So one render holds three shadings, which
+training later mixes into any light.
+"""
 
 import hashlib
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import cv2
@@ -15,13 +19,33 @@ from nao_detector_ros.simulation.sprite import Part, Sprite
 from onboard_common.arrays import Array
 from onboard_common.progress import track
 
-WIDTH, HEIGHT = 320, 240
-POSTURES = {"standing": 0.55, "crouching": 0.17, "sitting": 0.05, "lying": 0.23}
-OWN_BODY_EVERY = 7
+WIDTH = 320
+HEIGHT = 240
+POSTURES = {"standing": 0.55, "crouching": 0.17, "sitting": 0.05, "lying": 0.23}  # and their shares
+OWN_BODY_EVERY = 7  # one sprite in so many shows the camera's own body
+
+
+@dataclass(frozen=True)
+class RenderSettings:
+    """Where the camera stands. A pair is the range from which a value is drawn."""
+
+    distance: tuple[float, float] = (0.45, 9.0)  # metres from the other robot
+    eye_height: tuple[float, float] = (0.38, 0.55)  # metres above its lowest part
+    robot_radius: float = 0.38  # metres; raising it frames the robot more arms_flungly
+    own_head_yaw: tuple[float, float] = (-2.0, 2.0)  # radians
+    own_head_pitch: tuple[float, float] = (-0.2, 0.6)  # radians
+    camera_shares: tuple[float, float] = (0.25, 0.75)  # of the top and bottom cameras' own views
+    own_body_cover: tuple[float, float] = (0.02, 0.5)  # a view with another share is drawn again
+
+
+SETTINGS = RenderSettings()
 
 
 def render_sprites(mesh: Path, count: int, cache: Path) -> list[Sprite]:
-    """Always the same ones for one mesh. Those already in `cache` are read back."""
+    """Return `count` sprites, which are always the same ones for one mesh.
+
+    They are saved under `cache`, and those that are there already are only read.
+    """
     sprites = []
     with closing(SpriteRenderer(mesh)) as renderer:
         folder = cache / hashlib.sha256(mesh.read_bytes()).hexdigest()[:24]
@@ -40,6 +64,8 @@ def render_sprites(mesh: Path, count: int, cache: Path) -> list[Sprite]:
 
 
 class SpriteRenderer:
+    """Holds the MuJoCo model and its OpenGL context. Call `close` after use."""
+
     def __init__(self, mesh: Path) -> None:
         spec = load_nao(mesh)
         spec.visual.headlight.active = False
@@ -58,19 +84,19 @@ class SpriteRenderer:
         self._renderer.close()
 
     def other_robot(self, random: np.random.Generator) -> Sprite:
-        """As a standing NAO sees it from 0.4 to 9 m, cropped to its outline."""
+        """Render a robot as a standing NAO sees it, cropped to its outline."""
         posture = str(random.choice(list(POSTURES), p=list(POSTURES.values())))
         self._pose(posture, random)
         joints = self._data.geom_xpos
         centre = (joints.min(0) + joints.max(0)) / 2
-        distance = np.exp(random.uniform(np.log(0.45), np.log(9)))
-        eye = np.array([-distance, 0, joints[:, 2].min() + random.uniform(0.38, 0.55)])
+        distance = np.exp(random.uniform(*np.log(SETTINGS.distance)))
+        eye = np.array([-distance, 0, joints[:, 2].min() + random.uniform(*SETTINGS.eye_height)])
         pitch = np.arctan2(eye[2] - centre[2], distance + centre[0])
         camera = self._model.camera("outside")
         camera.pos[:] = eye
         turn = Rotation.from_euler("xz", [np.pi / 2 - pitch, -np.pi / 2])
         camera.quat[:] = np.roll(turn.as_quat(), 1)
-        field_of_view = 2 * np.arctan(0.38 / np.linalg.norm(eye - centre))
+        field_of_view = 2 * np.arctan(SETTINGS.robot_radius / np.linalg.norm(eye - centre))
         camera.fovy[:] = np.degrees(field_of_view)
         shading, parts = self._render("outside", random)
         x, y, width, height = cv2.boundingRect(parts)
@@ -79,38 +105,20 @@ class SpriteRenderer:
         return Sprite(shading[crop].copy(), parts[crop].copy(), float(angle), posture)
 
     def own_body(self, random: np.random.Generator) -> Sprite:
-        """A frame in which a camera sees its own shoulder, arm, chest or feet."""
+        """Render a whole frame in which a camera sees its own shoulder, arm, chest or feet."""
         while True:
             self._pose("standing", random)
-            self._data.joint("HeadYaw").qpos = random.uniform(-2, 2)
-            self._data.joint("HeadPitch").qpos = random.uniform(-0.2, 0.6)
-            camera = str(random.choice(list(CAMERA_PITCHES), p=[0.25, 0.75]))
+            self._data.joint("HeadYaw").qpos = random.uniform(*SETTINGS.own_head_yaw)
+            self._data.joint("HeadPitch").qpos = random.uniform(*SETTINGS.own_head_pitch)
+            camera = str(random.choice(list(CAMERA_PITCHES), p=SETTINGS.camera_shares))
             shading, parts = self._render(camera, random)
-            if 0.02 < np.mean(parts > 0) < 0.5:
+            least, most = SETTINGS.own_body_cover
+            if least < np.mean(parts != Part.NONE) < most:
                 return Sprite(shading, parts, 1.0, "own")
 
     def _pose(self, posture: str, random: np.random.Generator) -> None:
-        loose = random.random() < (0.35 if posture == "lying" else 0.1)
-        knee = {"standing": random.uniform(0, 1.1), "crouching": 2.1}.get(posture, random.random())
-        hip = -1.5 if posture == "sitting" else -0.45 * knee
-        stride = random.normal(0, 0.15 if posture in ("standing", "lying") else 0.02)
-        splay = -abs(random.normal(0, 0.5 if posture == "sitting" else 0.15))
-        angles = {"HeadYaw": random.normal(0, 0.6), "HeadPitch": random.uniform(-0.2, 0.45)}
-        arms_back = random.random() < 0.2
-        for side, sign in (("L", 1), ("R", -1)):
-            limb = {
-                "ShoulderPitch": random.normal(2.0 if arms_back else 1.4, 0.9 if loose else 0.2),
-                "ShoulderRoll": sign * abs(random.normal(0.12, 0.5 if loose else 0.1)),
-                "ElbowYaw": sign * random.normal(1.3 if arms_back else -1.2, 0.4),
-                "ElbowRoll": -sign * min(abs(random.normal(0, 0.7)), 1.5),
-                "HipYawPitch": splay,
-                "HipRoll": sign * random.normal(0.02, 0.05),
-                "HipPitch": hip + sign * stride,
-                "KneePitch": knee,
-                "AnklePitch": 0.5 if posture == "sitting" else -hip - knee - sign * stride,
-            }
-            angles |= {side + joint: angle for joint, angle in limb.items()}
-        for joint, angle in angles.items():
+        """Put the robot into a random pose of one of POSTURES, facing any way."""
+        for joint, angle in _joint_angles(posture, random).items():
             self._data.joint(joint).qpos = angle
         heading, lean, roll = random.uniform(0, 2 * np.pi), *random.normal(0, 0.06, 2)
         if posture == "lying":
@@ -120,7 +128,8 @@ class SpriteRenderer:
         mujoco.mj_kinematics(self._model, self._data)
 
     def _render(self, camera: str, random: np.random.Generator) -> tuple[Array, Array]:
-        # From above, from the camera's side, and from anywhere.
+        """Return the shading (HEIGHT, WIDTH, 3) under new lamps, and each pixel's `Part`."""
+        # The lamps shine from above, from behind the camera, and from any side.
         directions = np.array([[0, 0, -2.5], [1.5, 0, -0.7], [0, 0, -0.4]])
         directions[:, :2] += random.normal(0, 0.7, (3, 2))
         self._model.light_dir[:] = directions / np.linalg.norm(directions, axis=1, keepdims=True)
@@ -134,3 +143,28 @@ class SpriteRenderer:
         geoms = self._renderer.render()[..., 0]
         self._renderer.disable_segmentation_rendering()
         return shading, self._parts[geoms]
+
+
+def _joint_angles(posture: str, random: np.random.Generator) -> dict[str, float]:
+    """Draw an angle in radians for each joint, about those that a NAO has in this posture."""
+    arms_flung = random.random() < (0.35 if posture == "lying" else 0.1)
+    knee = {"standing": random.uniform(0, 1.1), "crouching": 2.1}.get(posture, random.random())
+    hip = -1.5 if posture == "sitting" else -0.45 * knee
+    stride = random.normal(0, 0.15 if posture in ("standing", "lying") else 0.02)
+    splay = -abs(random.normal(0, 0.5 if posture == "sitting" else 0.15))
+    angles = {"HeadYaw": random.normal(0, 0.6), "HeadPitch": random.uniform(-0.2, 0.45)}
+    arms_back = random.random() < 0.2
+    for side, sign in (("L", 1), ("R", -1)):
+        limb = {
+            "ShoulderPitch": random.normal(2.0 if arms_back else 1.4, 0.9 if arms_flung else 0.2),
+            "ShoulderRoll": sign * abs(random.normal(0.12, 0.5 if arms_flung else 0.1)),
+            "ElbowYaw": sign * random.normal(1.3 if arms_back else -1.2, 0.4),
+            "ElbowRoll": -sign * min(abs(random.normal(0, 0.7)), 1.5),
+            "HipYawPitch": splay,
+            "HipRoll": sign * random.normal(0.02, 0.05),
+            "HipPitch": hip + sign * stride,
+            "KneePitch": knee,
+            "AnklePitch": 0.5 if posture == "sitting" else -hip - knee - sign * stride,
+        }
+        angles |= {side + joint: angle for joint, angle in limb.items()}
+    return angles

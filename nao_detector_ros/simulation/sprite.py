@@ -1,4 +1,4 @@
-"""A render of a NAO whose background, colours and light are chosen later, anew for each use."""
+"""A rendered NAO without colours, so that training can give it new ones at each use."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -7,7 +7,7 @@ from onboard_common.arrays import Array
 
 
 class Part(IntEnum):
-    """What a surface is made of. Each part is coloured after rendering."""
+    """The kinds of surface on a NAO, each of which gets its own colour after rendering."""
 
     NONE = 0
     SHELL = 1
@@ -20,7 +20,9 @@ class Part(IntEnum):
 
 @dataclass(frozen=True)
 class Sprite:
+    """One render, cropped to the robot's outline."""
+
     shading: Array  # uint8 (height, width, 3): brightness under a lamp above and two at the sides
     parts: Array  # uint8 (height, width) of `Part`
     angle: float  # its height as the camera sees it, in radians
-    posture: str  # such as "lying"; "own" is a whole frame of the camera's own body
+    posture: str  # such as "lying"; "own" is an uncropped view of the camera's own body

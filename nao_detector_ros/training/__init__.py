@@ -1,1 +1,1 @@
-"""Data sets, networks, training and reports for the detector."""
+"""Training and evaluation of the NAO detector. `train.py` is the place to start reading."""

@@ -1,4 +1,4 @@
-"""All that a training run is given."""
+"""The inputs of one training run."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,23 +10,44 @@ from onboard_common.training.detection.labels import LabelledFrame
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
+    """Everything that `train_model` needs.
+
+    Attributes:
+        recipe: The model to build, and how long to train it.
+        frames: Labelled frames of a NAO's cameras. Some are held back from training.
+        validation: Labelled frames that only score a fine-tuned model against its start.
+        other_views: Frames of any camera, in which only the robots are labelled.
+        unlabelled: Frames for the teacher to label.
+        teacher: A model that labels what is unlabelled, or "dinov2" to train one.
+        mesh: The NAO's 3D model, from which robots are rendered.
+        start: The model to fine-tune. None trains from random weights.
+        new_classes: Names of labelled classes to learn besides those of the recipe.
+        cache: A folder that keeps the renders and DINOv2's features for later runs.
+        command: The command line, for the manifest.
+        credits: The sources of the data, for the manifest.
+    """
+
     recipe: DetectorRecipe
-    frames: list[LabelledFrame]  # some of these are held back to set the thresholds
+    frames: list[LabelledFrame]
+    validation: list[LabelledFrame] = field(default_factory=list)
     other_views: list[LabelledFrame] = field(default_factory=list)
     unlabelled: list[LabelledFrame] = field(default_factory=list)
     teacher: Detector | Literal["dinov2"] | None = None
     mesh: Path | None = None
     start: Detector | None = None
-    cache: Path | None = None  # for the teacher's features and the renders
+    new_classes: tuple[str, ...] = ()
+    cache: Path | None = None
     device: str = "cpu"
     seed: int = 0
     command: str = ""
     credits: list[str] = field(default_factory=list)
 
     def identity(self) -> list[object]:
-        """All that the result depends on."""
+        """Return all that the weights depend on, so that only the same job resumes a checkpoint."""
         models = [getattr(each, "manifest", each) for each in (self.start, self.teacher)]
-        frames = self.frames + self.other_views + self.unlabelled
-        labels = [(f.path, f.objects.xyxy.tolist(), f.objects.class_id.tolist()) for f in frames]
-        return [self.recipe, *models, self.mesh, self.seed, *labels]
+        labels = [
+            (frame.path, frame.objects.xyxy.tolist(), frame.objects.class_id.tolist())
+            for frame in self.frames + self.other_views + self.unlabelled
+        ]
+        return [self.recipe, *models, self.mesh, self.new_classes, self.seed, *labels]

@@ -1,18 +1,24 @@
-"""Train a proposer network."""
+"""Train a proposer network on augmented scenes, and export it."""
 
 from collections import deque
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nao_detector_ros.detection.manifest import DetectorManifest
 from nao_detector_ros.detection.proposers import CELL
-from nao_detector_ros.training.job import Job
-from nao_detector_ros.training.material import Material
-from nao_detector_ros.training.networks.proposer import build_proposer
+from nao_detector_ros.training import fine_tuning
+from nao_detector_ros.training.data.scenes import SceneMaker
+from nao_detector_ros.training.job import TrainingJob
+from nao_detector_ros.training.networks.proposer import GridNetwork, build_proposer
 from nao_detector_ros.training.networks.quantisation import export_int8
+from nao_detector_ros.training.recipes import FINE_TUNING
+from nao_detector_ros.training.training_data import TrainingData
 from onboard_common.arrays import Array
 from onboard_common.training.detection.degradation import degrade
 from onboard_common.training.detection.heatmaps import heatmap_loss, heatmap_targets
@@ -20,54 +26,110 @@ from onboard_common.training.detection.teacher import FeatureLoss
 from onboard_common.training.loop import Schedule, fast_precision, fit
 from onboard_common.training.warm_start import load_exported_weights
 
-BATCH = 16
-# A scene costs as much to make as to learn from, so each is shown a few times, in other light.
-POOL, NEW_A_STEP = 1000, 5
-GREY_CHANCE = 0.04
-FEATURE_WEIGHT = 2.0
-THUMBNAILS_TO_QUANTISE = 100
+
+@dataclass(frozen=True)
+class ProposerTrainingSettings:
+    """How the proposer is trained. The recipe gives the steps and the learning rate."""
+
+    batch: int = 16  # thumbnails a step
+    # A scene costs as much to make as to learn from, so the latest ones are kept and each is shown
+    # several times, in different light. Raising either value gives more variety, for more time.
+    kept_scenes: int = 1000
+    new_scenes_a_step: int = 5
+    grey_chance: float = 0.04  # raising it helps grey cameras, and teaches less from colour
+    feature_weight: float = 2.0  # of the loss for predicting DINOv2's features
+    calibration_thumbnails: int = 96  # the most that set the ranges of the int8 activations
 
 
-def train_proposer(job: Job, material: Material, folder: Path, checkpoints: Path) -> None:
-    """Write the proposer's file into `folder`, unless the model's proposer is the scanlines."""
-    recipe, spec, device = job.recipe, job.recipe.model.proposer, torch.device(job.device)
-    if not spec.file:
+SETTINGS = ProposerTrainingSettings()
+
+
+class Example(NamedTuple):
+    """A clean thumbnail (height, width, 3), its `heatmap_targets`, and its `Scene.tokens`."""
+
+    pixels: Array
+    targets: Array
+    tokens: Array
+
+
+class ExamplePool:
+    """The latest training examples, a few of which are replaced for each batch."""
+
+    def __init__(self, scenes: SceneMaker, model: DetectorManifest) -> None:
+        self._scenes, self._spec, self._classes = scenes, model.proposer, len(model.labels)
+        self._examples: deque[Example] = deque(maxlen=SETTINGS.kept_scenes)
+
+    def make_example(self, random: np.random.Generator) -> Example:
+        """Return a new example, without adding it to the pool."""
+        width, height = self._spec.width, self._spec.height
+        scene = self._scenes.make(random, width, height)
+        objects = scene.objects[scene.objects.class_id < self._classes]
+        grid_shape = (height // CELL, width // CELL, self._classes)
+        return Example(scene.pixels, heatmap_targets(objects, grid_shape, CELL), scene.tokens)
+
+    def draw(self, random: np.random.Generator) -> tuple[Array, Array, Array]:
+        """Return a batch: degraded thumbnails (batch, 3, height, width), targets and tokens."""
+        is_full = len(self._examples) == SETTINGS.kept_scenes
+        for _ in range(SETTINGS.new_scenes_a_step if is_full else SETTINGS.batch):
+            self._examples.append(self.make_example(random))
+        picked = random.choice(len(self._examples), SETTINGS.batch, replace=False)
+        pixels, targets, tokens = zip(*(self._examples[index] for index in picked), strict=True)
+        thumbnails = [
+            cv2.split(degrade(each, random, grey=random.random() < SETTINGS.grey_chance))
+            for each in pixels
+        ]
+        return np.array(thumbnails), np.stack(targets), np.stack(tokens)
+
+
+def train_proposer(job: TrainingJob, data: TrainingData, folder: Path, checkpoints: Path) -> None:
+    """Write the proposer's file into `folder`. The scanlines have none, and need no training."""
+    recipe, file, device = job.recipe, job.recipe.model.proposer.file, torch.device(job.device)
+    if file is None:
         return
-    width, height, classes = spec.width, spec.height, len(recipe.model.labels)
-    torch.manual_seed(job.seed)
-    network, features = build_proposer(spec.architecture, classes), material.features
-    if job.start:
-        load_exported_weights(network, job.start.folder / spec.file)
-    shape = (height // CELL, width // CELL, classes)
-    distil = None if features is None else FeatureLoss(features, network.coarse[-2])
-    trained = nn.ModuleList([network, *filter(None, [distil])])
-    trained.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def example(random: np.random.Generator) -> tuple[Array, Array, Array]:
-        scene = material.scenes.make(random, width, height)
-        objects = scene.objects[scene.objects.class_id < classes]
-        return scene.pixels, heatmap_targets(objects, shape, CELL), scene.tokens
-
-    pool: deque[tuple[Array, Array, Array]] = deque(maxlen=POOL)
+    network, start = _build_networks(job, file)
+    distillation = None if data.features is None else FeatureLoss(data.features, network.coarse[-2])
+    modules = nn.ModuleList(filter(None, [network, distillation, start]))
+    modules.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    pool = ExamplePool(data.scenes, recipe.model)
 
     def loss_at(step: int) -> Tensor:
-        random = np.random.default_rng([job.seed, step])
-        pool.extend(example(random) for _ in range(NEW_A_STEP if len(pool) == POOL else BATCH))
-        drawn = (pool[index] for index in random.choice(len(pool), BATCH, replace=False))
-        clean, targets, tokens = zip(*drawn, strict=True)
-        thumbnails = [
-            cv2.split(degrade(pixels, random, random.random() < GREY_CHANCE)) for pixels in clean
-        ]
+        pixels, target_array, tokens = pool.draw(np.random.default_rng([job.seed, step]))
+        thumbnails = torch.from_numpy(pixels).to(device, torch.float32)
+        targets = torch.from_numpy(target_array).to(device)
         with fast_precision(device):
-            grids = network(torch.from_numpy(np.array(thumbnails)).to(device, torch.float32))
-        loss = heatmap_loss(grids, torch.from_numpy(np.stack(targets)).to(device))
-        return loss + FEATURE_WEIGHT * distil(np.stack(tokens)) if distil else loss
+            grids = network(thumbnails)
+            start_grids = start(thumbnails) if start else None
+        loss = heatmap_loss(grids, targets)
+        if start_grids is not None:
+            loss = loss + fine_tuning.proposer_retention_loss(grids, start_grids, targets)
+        if distillation:
+            loss = loss + SETTINGS.feature_weight * distillation(tokens)
+        return loss
 
     steps = recipe.steps(recipe.proposer_steps)
-    schedule = Schedule(steps, recipe.proposer_rate, muon=not job.start)
-    fit(trained, loss_at, schedule, "proposer", checkpoints / "proposer.pt")
-    if distil:
-        distil.close()
+    schedule = (
+        Schedule(steps, recipe.proposer_rate, FINE_TUNING.pull_to_start)
+        if start
+        else Schedule(steps, recipe.proposer_rate, muon=True)
+    )
+    fit(modules, loss_at, schedule, "proposer", checkpoints / "proposer.pt")
+    if distillation:
+        distillation.close()
+    fine_tuning.finish_fine_tuning(network)
     random = np.random.default_rng(job.seed)
-    examples = [degrade(example(random)[0], random) for _ in range(THUMBNAILS_TO_QUANTISE)]
-    export_int8(network, np.array(examples), folder / spec.file)
+    count = min(SETTINGS.calibration_thumbnails, steps * SETTINGS.batch)
+    thumbnails = [degrade(pool.make_example(random).pixels, random) for _ in range(count)]
+    export_int8(network, np.array(thumbnails), folder / file)
+
+
+def _build_networks(job: TrainingJob, file: str) -> tuple[GridNetwork, nn.Module | None]:
+    """Return the network to train and, for a fine-tune, a frozen copy of the start model's."""
+    architecture = job.recipe.model.proposer.architecture
+    torch.manual_seed(job.seed)
+    fresh = build_proposer(architecture, len(job.recipe.model.labels))
+    if job.start is None:
+        return fresh, None
+    network = build_proposer(architecture, len(job.start.manifest.labels))
+    load_exported_weights(network, job.start.folder / file)
+    old_outputs = range(network.output.out_channels)
+    return network, fine_tuning.prepare_for_fine_tuning(network, fresh.output, old_outputs)

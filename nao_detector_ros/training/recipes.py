@@ -1,4 +1,4 @@
-"""How each kind of model is built and how long it trains."""
+"""The recipes that `nao-detector train --recipe` offers: which networks, trained for how long."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,58 +7,106 @@ from nao_detector_ros.detection.classes import CLASS_NAMES
 from nao_detector_ros.detection.manifest import DetectorManifest, ProposerSpec, VerifierSpec
 
 UNCALIBRATED_THRESHOLD = 0.5
-MAX_PROPOSALS = 32  # 13 other robots, a ball and the posts, and as many again that are none
+MAX_PROPOSALS = 32  # for 13 other robots, a ball and the posts, and as many false proposals
+LOOSE_LABEL_CONTEXT = 0.1  # the `extra_context` that suits boxes which people drew quickly
+
+
+@dataclass(frozen=True)
+class FineTuningSettings:
+    """How `train --from` adapts a trained model."""
+
+    # Each network's steps for a labelled frame, and their bounds. Raising them fits the new frames
+    # more closely, takes longer, and forgets more.
+    steps_a_frame: int = 15
+    min_steps: int = 300
+    max_proposer_steps: int = 400
+    max_verifier_steps: int = 1200
+    learning_rate: float = 2e-4  # raising it acts as more steps do
+    # From this many frames there is less risk of forgetting, so the networks learn faster.
+    large_set_frames: int = 1000
+    large_set_proposer_rate: float = 4e-4
+    large_set_verifier_rate: float = 8e-4
+    # An output that the start model lacks learns this many times as fast as the rest.
+    new_output_speed: float = 25.0
+    # AdamW's weight decay, which here pulls each weight toward its value in the start model.
+    # Raising it forgets less, and learns less.
+    pull_to_start: float = 5.0
+    # The weights of the losses that hold unlabelled outputs to the start model's. Raising them
+    # forgets less of those outputs, and leaves less freedom for the labelled ones.
+    proposer_retention: float = 1.0
+    verifier_retention: float = 1.0
+    attribute_retention: float = 0.5
+
+
+FINE_TUNING = FineTuningSettings()
 
 
 @dataclass(frozen=True)
 class DetectorRecipe:
-    model: DetectorManifest  # with all the classes and attributes that its networks could learn
+    """A model's design and its training schedule.
+
+    Attributes:
+        model: The manifest, with every class and output that the networks could learn. Training
+            drops those that the data cannot teach.
+        proposer_steps: The proposer's optimiser steps at an effort of 1.
+        verifier_steps: The same for the verifier.
+        proposer_rate: The proposer's peak learning rate.
+        verifier_rate: The same for the verifier.
+        muon: Whether the verifier's hidden layers use the Muon optimiser in place of AdamW.
+        extra_context: Added to the verifier's `context` in training only. The verifier then draws
+            boxes that are tighter than the labels, by about this share.
+        effort: Multiplies the steps.
+    """
+
+    model: DetectorManifest
     proposer_steps: int
     verifier_steps: int
     proposer_rate: float = 6e-3
     verifier_rate: float = 4e-3
     muon: bool = True
-    # Labels are mostly loose. A verifier that learnt with more context than it gets draws tighter.
     extra_context: float = 0.0
     effort: float = 1.0
 
     def steps(self, at_full_effort: int) -> int:
+        """Scale a number of steps by the effort."""
         return max(round(at_full_effort * self.effort), 1)
 
     def with_model(self, **fields: Any) -> "DetectorRecipe":
+        """Return a copy with these fields of the manifest changed."""
         return replace(self, model=self.model.model_copy(update=fields))
 
     def with_verifier(self, verifier: VerifierSpec) -> "DetectorRecipe":
-        """A verifier chosen by name checks robots, and tells nothing more of them."""
+        """Return a copy with another verifier, and without the tuning that suited the old one."""
         return replace(self, muon=False, extra_context=0.0).with_model(verifier=verifier)
 
     @classmethod
-    def continuing(cls, start: DetectorManifest) -> "DetectorRecipe":
-        """A short, gentle run that adapts a trained model to new frames."""
-        return cls(start, 1500, 1500, 2e-4, 2e-4, muon=False)
+    def fine_tuning(cls, start: DetectorManifest, frame_count: int) -> "DetectorRecipe":
+        """Return the short, gentle schedule that adapts `start` to `frame_count` new frames."""
+        settings = FINE_TUNING
+        steps = max(settings.steps_a_frame * frame_count, settings.min_steps)
+        is_large = frame_count >= settings.large_set_frames
+        return cls(
+            start,
+            proposer_steps=min(steps, settings.max_proposer_steps),
+            verifier_steps=min(steps, settings.max_verifier_steps),
+            proposer_rate=settings.large_set_proposer_rate if is_large else settings.learning_rate,
+            verifier_rate=settings.large_set_verifier_rate if is_large else settings.learning_rate,
+            muon=False,
+        )
 
 
-def _two_networks(
-    thumbnail: tuple[int, int], min_score: float, verifier: VerifierSpec, **fields: Any
-) -> DetectorManifest:
-    return DetectorManifest(
-        threshold=UNCALIBRATED_THRESHOLD,
-        labels=CLASS_NAMES,
-        sampling="bilinear",
-        proposer=ProposerSpec(
-            file="proposer.onnx",
-            architecture="pyramid",
-            width=thumbnail[0],
-            height=thumbnail[1],
-            min_score=min_score,
-            max_proposals=MAX_PROPOSALS,
-        ),
-        verifier=verifier,
-        proposer_share=0.3,
-    ).model_copy(update=fields)
+def _network_proposer(width: int, height: int, min_score: float) -> ProposerSpec:
+    return ProposerSpec(
+        file="proposer.onnx",
+        architecture="pyramid",
+        width=width,
+        height=height,
+        min_score=min_score,
+        max_proposals=MAX_PROPOSALS,
+    )
 
 
-def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
+def _residual_verifier(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
     return VerifierSpec(
         architecture=architecture,
         patch_size=patch_size,
@@ -66,22 +114,36 @@ def _residual(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
         margin=0.012,
         classes=classes,
         attributes=True,
+        feet=True,
     )
 
 
-_RESNET = VerifierSpec(architecture="resnet18", patch_size=64, passes=2)
 RECIPES = {
     "default": DetectorRecipe(
-        _two_networks((256, 192), 0.2, _residual("residual-large", 48, 3)),
+        DetectorManifest(
+            threshold=UNCALIBRATED_THRESHOLD,
+            labels=CLASS_NAMES,
+            sampling="bilinear",
+            proposer=_network_proposer(256, 192, min_score=0.2),
+            verifier=_residual_verifier("residual-large", patch_size=48, classes=3),
+            proposer_share=0.3,
+        ),
         proposer_steps=36000,
         verifier_steps=48000,
-        extra_context=0.1,
+        extra_context=LOOSE_LABEL_CONTEXT,
     ),
     "fast": DetectorRecipe(
-        _two_networks((160, 128), 0.25, _residual("residual-small", 32, 1), proposer_share=0.1),
+        DetectorManifest(
+            threshold=UNCALIBRATED_THRESHOLD,
+            labels=CLASS_NAMES,
+            sampling="bilinear",
+            proposer=_network_proposer(160, 128, min_score=0.25),
+            verifier=_residual_verifier("residual-small", patch_size=32, classes=1),
+            proposer_share=0.1,
+        ),
         proposer_steps=48000,
         verifier_steps=14000,
-        extra_context=0.1,
+        extra_context=LOOSE_LABEL_CONTEXT,
     ),
     "scanlines": DetectorRecipe(
         DetectorManifest(
@@ -94,9 +156,15 @@ RECIPES = {
         verifier_rate=1e-2,
         muon=False,
     ),
-    # Too slow for a robot: it labels frames for the others.
+    # This one is too slow for a robot. It labels frames for the others.
     "teacher": DetectorRecipe(
-        _two_networks((256, 192), 0.1, _RESNET, labels=CLASS_NAMES[:1]),
+        DetectorManifest(
+            threshold=UNCALIBRATED_THRESHOLD,
+            sampling="bilinear",
+            proposer=_network_proposer(256, 192, min_score=0.1),
+            verifier=VerifierSpec(architecture="resnet18", patch_size=64, passes=2),
+            proposer_share=0.3,
+        ),
         proposer_steps=2500,
         verifier_steps=900,
         verifier_rate=6e-4,

@@ -1,81 +1,130 @@
-"""From labelled frames to a model folder."""
+"""A whole training run, from labelled frames to a model folder."""
 
-from dataclasses import replace
-from itertools import takewhile
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from pydantic import JsonValue
 
 from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.detection.manifest import DetectorManifest
-from nao_detector_ros.training.data.splits import hold_back
+from nao_detector_ros.training.data.datasets import count_objects
+from nao_detector_ros.training.data.splits import hold_back, hold_back_for_fine_tuning
+from nao_detector_ros.training.evaluation.comparison import Comparison, compare_models
 from nao_detector_ros.training.evaluation.scoring import curve_of, run_detector, summarise
-from nao_detector_ros.training.job import Job
-from nao_detector_ros.training.material import prepare
+from nao_detector_ros.training.job import TrainingJob
+from nao_detector_ros.training.outputs import plan_outputs
 from nao_detector_ros.training.proposer_training import train_proposer
+from nao_detector_ros.training.recipes import UNCALIBRATED_THRESHOLD
+from nao_detector_ros.training.training_data import prepare_data
 from nao_detector_ros.training.verifier_training import train_verifier
-from onboard_common.errors import InputError
 from onboard_common.progress import note
 from onboard_common.training.calibration import best_f_score_threshold
-from onboard_common.training.detection.labels import LabelledFrame, true_boxes
+from onboard_common.training.detection.labels import LabelledFrame
 
-MIN_OBJECTS_TO_CALIBRATE = 30
-
-
-def train_model(job: Job, folder: Path, checkpoints: Path) -> DetectorManifest:
-    """Train on most of the frames, and choose the thresholds on the rest."""
-    training, held = hold_back(job.frames)
-    if not _count(training, ROBOT):
-        raise InputError("the training frames have no labelled robot")
-    job = job if job.start else _limited_to_what_it_can_learn(job, training)
-    material = prepare(job, training, checkpoints)
-    train_proposer(job, material, folder, checkpoints)
-    train_verifier(job, material, folder, checkpoints)
-    return calibrate(replace(job, credits=[*job.credits, *material.credits]), held, folder)
+MIN_OBJECTS_TO_CALIBRATE = 30  # fewer would give a threshold that is mostly chance
 
 
-def _count(frames: list[LabelledFrame], class_id: int) -> int:
-    return sum(len(true_boxes(frame.objects, class_id)) for frame in frames)
+@dataclass(frozen=True)
+class TrainedModel:
+    """The manifest that was written and, after a fine-tune, how the model compares to its start."""
+
+    manifest: DetectorManifest
+    comparisons: list[Comparison] = field(default_factory=list)
 
 
-def _limited_to_what_it_can_learn(job: Job, training: list[LabelledFrame]) -> Job:
-    """Classes come from the labels, and attributes from renders."""
-    model = job.recipe.model
-    # A model claims to look for each of its labels, so none may follow one that it cannot learn.
-    labels = tuple(takewhile(lambda name: _count(training, model.labels.index(name)), model.labels))
-    attributes = model.verifier.attributes and job.mesh is not None
-    classes = min(model.verifier.classes, len(labels))
-    verifier = model.verifier.model_copy(update={"attributes": attributes, "classes": classes})
-    return replace(job, recipe=job.recipe.with_model(labels=labels, verifier=verifier))
+def train_model(job: TrainingJob, folder: Path, checkpoints: Path) -> TrainedModel:
+    """Train both networks on most of the frames, and measure them on the rest.
+
+    The model's files are written into `folder`. A run resumes from `checkpoints`.
+    """
+    training, held = hold_back_for_fine_tuning(job.frames) if job.start else hold_back(job.frames)
+    job = replace(job, recipe=replace(job.recipe, model=plan_outputs(job, training)))
+    data = prepare_data(job, training, checkpoints)
+    train_proposer(job, data, folder, checkpoints)
+    train_verifier(job, data, folder, checkpoints)
+    job = replace(job, credits=[*job.credits, *data.credits])
+    if job.start:
+        return _finish_fine_tuning(job, job.start, held, folder)
+    return TrainedModel(calibrate(job, held, folder))
 
 
-def calibrate(job: Job, held: list[LabelledFrame], folder: Path) -> DetectorManifest:
-    """Write the manifest, with the thresholds and figures that the exported files give."""
-    model = job.recipe.model
-    model = model.model_copy(
-        update={
-            "format_version": DetectorManifest.model_fields["format_version"].default,
-            "training_command": job.command,
-            "credits": list(dict.fromkeys([*model.credits, *job.credits])),
-            "figures": {},
-        }
-    )
-    model.save(folder)
-    if _count(held, ROBOT) < MIN_OBJECTS_TO_CALIBRATE:
+def calibrate(job: TrainingJob, held: list[LabelledFrame], folder: Path) -> DetectorManifest:
+    """Write a new model's manifest, with the thresholds and figures that `held` gives."""
+    model = _save_manifest(job, folder)
+    if count_objects(held, ROBOT) < MIN_OBJECTS_TO_CALIBRATE:
         note(
             f"too few robots to hold back: the threshold stays {model.threshold}, and nothing "
             "is measured"
         )
         return model
+    return _set_thresholds(model, model.labels, held, folder)
+
+
+def _finish_fine_tuning(
+    job: TrainingJob, start: Detector, held: list[LabelledFrame], folder: Path
+) -> TrainedModel:
+    """Write a fine-tuned model's manifest, and compare the model with its start.
+
+    Only new classes get a threshold. A network scores highest where it trained, so a threshold
+    that was fitted there would lose objects at every other venue.
+    """
+    model = _save_manifest(job, folder)
+    new_classes = model.labels[len(start.manifest.labels) :]
+    thresholds = dict.fromkeys(new_classes, UNCALIBRATED_THRESHOLD) | model.class_thresholds
+    model = _save(model, folder, class_thresholds=thresholds)
+    if held:
+        model = _set_thresholds(model, new_classes, held, folder)
+    splits = {"held-back": held} if held else {"training": job.frames}
+    if job.validation:
+        splits["validation"] = job.validation
+    tuned = Detector(folder)
+    comparisons = [
+        comparison
+        for split, frames in splits.items()
+        for comparison in compare_models(start, tuned, frames, split)
+    ]
+    records: JsonValue = [comparison.as_record() for comparison in comparisons]
+    model = _save(model, folder, figures=model.figures | {"before_and_after": records})
+    return TrainedModel(model, comparisons)
+
+
+def _save_manifest(job: TrainingJob, folder: Path) -> DetectorManifest:
+    """Write the manifest without figures, so that the exported networks can be run."""
+    model = job.recipe.model
+    return _save(
+        model,
+        folder,
+        format_version=DetectorManifest.model_fields["format_version"].default,
+        training_command=job.command,
+        credits=list(dict.fromkeys([*model.credits, *job.credits])),
+        figures={},
+    )
+
+
+def _set_thresholds(
+    model: DetectorManifest, labels: tuple[str, ...], held: list[LabelledFrame], folder: Path
+) -> DetectorManifest:
+    """Give each of `labels` the threshold with the best F1 on `held`, and record the figures."""
     results = run_detector(Detector(folder), held)
     thresholds = {label: model.threshold_of(label) for label in model.labels}
-    for class_id, label in enumerate(model.labels):
-        curve = curve_of(results, class_id)
+    for label in labels:
+        curve = curve_of(results, model.labels.index(label))
         best = best_f_score_threshold(curve.scores, curve.hits, curve.objects)
         if best and curve.objects >= MIN_OBJECTS_TO_CALIBRATE:
             thresholds[label] = round(best, 2)
-    split = "blocks of consecutive frames held back from the training data; they set the threshold"
-    figures = {"held_back": {"split": split, **summarise(results, list(thresholds.values()))}}
-    update = {"threshold": thresholds.pop("robot"), "class_thresholds": thresholds}
-    model = model.model_copy(update=update | {"figures": figures})
+    figures = summarise(results, list(thresholds.values()), labels=model.labels)
+    split = "consecutive frames that were held back from this run's training data"
+    return _save(
+        model,
+        folder,
+        threshold=thresholds.pop(model.labels[ROBOT]),
+        class_thresholds=thresholds,
+        figures={"held_back": {"split": split, **figures}},
+    )
+
+
+def _save(model: DetectorManifest, folder: Path, **changes: object) -> DetectorManifest:
+    model = model.model_copy(update=changes)
     model.save(folder)
     return model

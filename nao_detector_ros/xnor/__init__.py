@@ -1,1 +1,1 @@
-"""Binary convolutions on packed bits."""
+"""Run XNOR networks, whose convolutions work on single bits packed into 64-bit words."""

@@ -1,5 +1,6 @@
-"""An XNOR verifier: a float first layer, binary layers on packed bits, a float last layer."""
+"""Load and run an XNOR verifier: binary layers between a first and a last layer in float."""
 
+import math
 import zipfile
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -14,7 +15,10 @@ from onboard_common.models.onnx_network import OnnxNetwork
 
 
 def pack_weights(weights: Array) -> Array:
-    """The signs of (filters, channels, rows, columns) as (words, filters), in im2col's order."""
+    """Pack the signs of weights (filters, channels, rows, columns) as uint64 (words, filters).
+
+    The bits are in the order of `im2col`'s rows.
+    """
     signs = (weights > 0).transpose(0, 2, 3, 1).reshape(len(weights), -1)
     padded = np.pad(signs, ((0, 0), (0, -signs.shape[1] % 64)))
     packed = np.ascontiguousarray(np.packbits(padded, axis=1, bitorder="little"))
@@ -23,14 +27,18 @@ def pack_weights(weights: Array) -> Array:
 
 @dataclass(frozen=True)
 class PackedLayer:
-    """Batch norm, binary convolution, ReLU and an optional max pool, on (N, H, W, C) floats."""
+    """Batch norm, binary convolution, ReLU and an optional max pool.
 
-    scale: Array
-    shift: Array
-    weights: Array
-    alpha: Array
-    bias: Array
-    geometry: Array  # kernel, padding, pool (0 for none)
+    It takes and returns float32 maps (N, height, width, channels). The field names are the keys of
+    the `.npz` file.
+    """
+
+    scale: Array  # (channels,): the batch norm's factor
+    shift: Array  # (channels,): the batch norm's offset
+    weights: Array  # from `pack_weights`
+    alpha: Array  # (filters,): each filter's mean absolute weight
+    bias: Array  # (filters,)
+    geometry: Array  # the kernel's side, the padding, and the pool's window or 0
 
     def __call__(self, batch: Array) -> Array:
         kernel, padding, pool = self.geometry.tolist()
@@ -40,7 +48,11 @@ class PackedLayer:
         return max_pool(result, pool) if pool else result
 
     def output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """Raises ValueError on a misfit, which the kernels would turn into wild reads."""
+        """Return the output's (height, width, channels) for a square input of `shape`.
+
+        Raises ValueError if the arrays do not fit that input or each other. The compiled loops
+        check no bounds, so this must pass before they run.
+        """
         kernel, padding, pool = self.geometry.tolist()
         side, channels, filters = shape[0] + 2 * padding - kernel + 1, shape[2], len(self.alpha)
         floats = (self.scale, self.shift, self.alpha, self.bias)
@@ -48,7 +60,7 @@ class PackedLayer:
             self.scale.shape == self.shift.shape == (channels,)
             and channels % 8 == 0
             and self.bias.shape == self.alpha.shape == (filters,)
-            and self.weights.shape == (-(-kernel * kernel * channels // 64), filters)
+            and self.weights.shape == (math.ceil(kernel * kernel * channels / 64), filters)
             and self.weights.dtype == np.uint64
             and all(values.dtype == np.float32 for values in floats)
             and 0 <= padding < kernel
@@ -60,6 +72,7 @@ class PackedLayer:
 
 
 def save_layers(path: Path, layers: list[PackedLayer]) -> None:
+    """Write the layers to one `.npz` file, under keys such as `0.weights`."""
     arrays = {
         f"{index}.{name}": values
         for index, layer in enumerate(layers)
@@ -69,6 +82,8 @@ def save_layers(path: Path, layers: list[PackedLayer]) -> None:
 
 
 class PackedNetwork:
+    """Runs the `.npz` file at `path`, with the two ONNX files that lie beside it."""
+
     def __init__(self, path: Path, input_shape: tuple[int, ...]) -> None:
         self._first, self._last = map(OnnxNetwork, float_files(path))
         self._first.expect(input_shape)
@@ -88,6 +103,7 @@ class PackedNetwork:
         self(np.zeros((1, *input_shape), np.float32))  # compile now, not on the first frame
 
     def __call__(self, patches: Array) -> Array:
+        """Map BGR patches (N, 3, side, side) to a robot's logit and a box each, as (N, 5)."""
         features = self._first(patches)
         for layer in self._layers:
             features = layer(features)

@@ -1,1 +1,1 @@
-"""Labels, thresholds and PyTorch plumbing that both pipelines train with."""
+"""What both pipelines train with: label readers, thresholds, the training loop and export."""

@@ -1,4 +1,4 @@
-"""Batches that the other cores make while an accelerator learns."""
+"""A data loader that lets the CPU's cores make batches while a GPU trains."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -11,6 +11,8 @@ BatchT = TypeVar("BatchT")
 
 
 class _Steps(Dataset[Any]):
+    """Presents a function of the step number as a PyTorch data set."""
+
     def __init__(self, make: Callable[[int], object]) -> None:
         self._make = make
 
@@ -19,9 +21,10 @@ class _Steps(Dataset[Any]):
 
 
 class BatchLoader(Generic[BatchT]):
-    """`make(step)` for each step in turn, from the first that is asked for up to `steps`.
+    """Returns `make(step)`, which worker processes compute ahead if `device` is not the CPU.
 
-    A batch holds tensors, which pass between processes without a copy.
+    Call it with consecutive steps below `steps`. The first may be any, so that a run can resume. A
+    batch should hold tensors, since those pass between processes without a copy.
     """
 
     def __init__(self, make: Callable[[int], BatchT], steps: int, device: torch.device) -> None:

@@ -1,4 +1,4 @@
-"""Which files of a YOLO or COCO export train, and which are scored."""
+"""Find which files of a YOLO or COCO export belong to its train, val and test splits."""
 
 import os
 import re
@@ -21,20 +21,23 @@ _SPLIT_NAME = re.compile(
 
 
 class NoSplitError(InputError):
-    """The data is split, and has nothing in the split that was asked for."""
+    """The data has splits, but nothing in the one that was asked for."""
 
 
 def split_named(*words: str) -> str | None:
-    """`train`, `val` or `test`, by the first word that spells one, as `Validation_set` does."""
+    """Return `train`, `val` or `test` for the first word that names a split, or else None.
+
+    Exporters spell them in many ways, such as `Validation_set`, `obj_train_data` and `val2017`.
+    """
     matches = (_SPLIT_NAME.fullmatch(word) for word in words)
     return next((match.lastgroup for match in matches if match), None)
 
 
 def locate(name: str, folders: Sequence[Path]) -> Path | None:
-    """The file or folder that an export names.
+    """Return the file or folder that an export calls `name`, or None if it is not there.
 
-    Exports are moved between machines, so the longest end of `name` that exists below one of
-    `folders` counts. That also mends Roboflow's `../train/images`.
+    Exports are moved between machines, so their paths are often stale. The longest ending of `name`
+    that exists below one of `folders` is taken. That also mends Roboflow's `../train/images`.
     """
     written = Path(PureWindowsPath(name.strip()).as_posix())
     parts = [part for part in written.parts if part not in ("/", "..")]
@@ -44,7 +47,7 @@ def locate(name: str, folders: Sequence[Path]) -> Path | None:
 
 
 def named_splits(paths: Iterable[Path], root: Path) -> Splits:
-    """By the names of the folders below `root`, and of COCO files."""
+    """Group paths by the split that their folders below `root`, or a COCO file's name, spell."""
     splits: Splits = defaultdict(list)
     for path in paths:
         words = list(Path(os.path.relpath(path, root)).parent.parts)
@@ -55,7 +58,11 @@ def named_splits(paths: Iterable[Path], root: Path) -> Splits:
 
 
 def _listed_images(entry: object, folders: list[Path], source: Path) -> list[Path]:
-    """The images of a folder, of a .txt list, or of a list of either."""
+    """Return the images that an entry of the file `source` names.
+
+    The entry is an image, a folder, a `.txt` list of images, or a list of any of those. It is
+    looked for below `folders`.
+    """
     if isinstance(entry, list):
         return [path for each in entry for path in _listed_images(each, folders, source)]
     place = locate(str(entry), folders)
@@ -75,7 +82,12 @@ def _listed_images(entry: object, folders: list[Path], source: Path) -> list[Pat
 def declared_splits(
     folder: Path, source: Path | None, settings: Mapping[str, Any], wanted: str
 ) -> Splits:
-    """The images as the YAML file `source` splits them, else as lists or folder names do."""
+    """Return the images below `folder` by split.
+
+    `source` is the file that names the classes, and `settings` is its content. Splits that it
+    declares come first, then lists such as `train.txt`, then the names of folders. A declared split
+    that is missing is an error only if it is the `wanted` one.
+    """
     home = source.parent if source and source.suffix != ".txt" else folder
     root = locate(str(settings.get("path") or "."), [home]) or home
     lists = {file.stem: file.name for file in home.glob("*.txt") if split_named(file.stem)}
@@ -88,25 +100,34 @@ def declared_splits(
                 # Exporters declare splits that they did not write.
                 if name == wanted and home.samefile(folder):
                     raise
-    if not home.samefile(folder):  # the user named a part of the export
-        inside = folder.resolve()
-        splits = {
-            name: own
-            for name, paths in splits.items()
-            if (own := [path for path in paths if path.parent.resolve().is_relative_to(inside)])
-        }
-        splits = splits if len(splits) > 1 else {}
+    if not home.samefile(folder):
+        splits = _within(splits, folder)
     taken = {path.resolve() for paths in splits.values() for path in paths}
     others = [path for path in find_images(folder) if not taken or path.resolve() not in taken]
-    return _apart(dict(named_splits(others, folder)) | splits, folder)
+    return _without_overlap(dict(named_splits(others, folder)) | splits, folder)
 
 
-def _apart(splits: Splits, folder: Path) -> Splits:
-    """Without the images that would both train and be scored."""
+def _within(splits: Splits, folder: Path) -> Splits:
+    """Return the parts of the splits inside a folder that the user named within an export.
+
+    A folder that lies within one split is to be used whole, so it gets no splits.
+    """
+    inside = folder.resolve()
+    parts = {
+        name: own
+        for name, paths in splits.items()
+        if (own := [path for path in paths if path.parent.resolve().is_relative_to(inside)])
+    }
+    return parts if len(parts) > 1 else {}
+
+
+def _without_overlap(splits: Splits, folder: Path) -> Splits:
+    """Return the splits without any image in both train and a scored split."""
     training = {path.resolve(): path for path in splits.get("train", [])}
     for name in splits.keys() & {"val", "test"}:
         shared = training.keys() & {path.resolve() for path in splits[name]}
-        if shared and len(shared) == len(training):  # tools that need a val are given train again
+        # Some tools insist on a val split, so people list their training images there again.
+        if shared and len(shared) == len(training):
             splits[name] = [path for path in splits[name] if path.resolve() not in shared]
         elif shared:
             warn(f"{folder}: {len(shared)} images are in both train and {name}; they do not train")
@@ -115,7 +136,11 @@ def _apart(splits: Splits, folder: Path) -> Splits:
 
 
 def choose_split(splits: Splits, wanted: str, source: Path) -> list[Path]:
-    """The split's files. Data that is not split is taken whole."""
+    """Return the files of the `wanted` split, or raise NoSplitError if it has none.
+
+    Data without splits is returned whole. So is data with only a val or a test split, unless it is
+    wanted for training.
+    """
     wanted = split_named(wanted) or wanted
     present = [name for name, paths in splits.items() if paths]
     if not present:

@@ -1,4 +1,8 @@
-"""Choosing a threshold from the scores (N,) of held-back answers, and which of them were right."""
+"""Choose a threshold from a model's answers on held-back data.
+
+Each function takes the answers' `scores` (N,), and `is_right` (N,), which says which of them were
+correct.
+"""
 
 import math
 
@@ -10,9 +14,10 @@ from onboard_common.arrays import Array
 def best_f_score_threshold(
     scores: Array, is_right: Array, positives: int, beta: float = 1.0
 ) -> float | None:
-    """The lowest score to accept for the best F-beta, or None if no answer was right.
+    """Return the threshold with the best F-beta score, or None if no answer was right.
 
-    `positives` counts all that there was to find. A `beta` under 1 favours precision.
+    `positives` counts everything that there was to find, found or not. A `beta` under 1 favours
+    precision over recall.
     """
     order = np.argsort(-scores, kind="stable")
     scores, found = scores[order], is_right[order].cumsum()
@@ -22,12 +27,16 @@ def best_f_score_threshold(
 
 
 def threshold_above_errors(scores: Array, is_right: Array, wrong_per_right: float) -> float:
-    """The lowest threshold, in steps of 0.0001, that accepts at most so many wrong answers."""
+    """Return the lowest threshold that accepts few enough wrong answers.
+
+    It allows `wrong_per_right` of them for each right answer in the data. The result is a multiple
+    of 0.0001.
+    """
     wrong = np.sort(scores[~is_right])[::-1]
     allowed = int(wrong_per_right * is_right.sum())
     return math.floor(wrong[allowed] * 1e4 + 1) / 1e4 if len(wrong) > allowed else 0.0
 
 
 def threshold_keeping(scores: Array, is_right: Array, share: float) -> float | None:
-    """The threshold that keeps that share of the right answers, or None if there are none."""
+    """Return the threshold that accepts `share` of the right answers, or None if there are none."""
     return float(np.quantile(scores[is_right], 1 - share)) if is_right.any() else None

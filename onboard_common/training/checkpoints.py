@@ -1,4 +1,4 @@
-"""Where an interrupted run leaves what the same command picks up again."""
+"""The folder from which an interrupted training run resumes."""
 
 import hashlib
 import shutil
@@ -11,9 +11,10 @@ from onboard_common.progress import note
 
 @contextmanager
 def checkpoint_folder(output: Path, job: Iterable[object]) -> Iterator[Path]:
-    """A hidden folder beside `output`, named after the job and removed once it succeeds.
+    """Yield a hidden folder beside `output` for checkpoints, and remove it once the run succeeds.
 
-    `job` lists all that the result depends on, so that changed data never resumes a stale run.
+    `job` lists everything that the result depends on. The folder's name is a hash of that, so a run
+    with other data or settings never resumes a stale checkpoint.
     """
     digest = hashlib.sha256()
     for part in job:

@@ -23,10 +23,12 @@ def export_onnx(
     any_size: bool = False,
     more_inputs: Mapping[str, tuple[int, ...]] = {},
 ) -> None:
-    """Export with a free batch axis. `half_size` stores the weights, not the sums, in 16 bits.
+    """Write the network to `path`, with an input named "input" and a batch axis of any size.
 
-    With `any_size`, the input is (rows, columns, channels) and only its channels are fixed.
-    `more_inputs` names further float inputs, each (channels, rows, columns) of any size.
+    `input_shape` leaves out the batch axis. `half_size` stores the weights in 16 bits, while the
+    network still computes in 32. With `any_size`, the input is (rows, columns, channels) and only
+    its channels are fixed. `more_inputs` gives an example shape for each further float input, which
+    is (channels, rows, columns) with any rows and columns.
     """
     network = copy.deepcopy(network).cpu().eval()
     example = torch.zeros(2, *input_shape, dtype=input_type)
@@ -50,16 +52,21 @@ def export_onnx(
     model = onnx.load(path)
     with torch.no_grad():
         sizes = network(*examples).shape[1:]
-    axes = model.graph.output[0].type.tensor_type.shape.dim[1:]
-    for axis, size in zip(axes, sizes[:1] if any_size else sizes, strict=False):
-        axis.dim_value = size
+    _state_output_sizes(model.graph, sizes[:1] if any_size else sizes)
     if half_size:
         _store_weights_as_float16(model.graph)
     onnx.save(model, path)
 
 
+def _state_output_sizes(graph: onnx.GraphProto, sizes: tuple[int, ...]) -> None:
+    """Record the output's sizes after the batch axis, so that a loader can check the file."""
+    axes = graph.output[0].type.tensor_type.shape.dim[1:]
+    for axis, size in zip(axes, sizes, strict=False):
+        axis.dim_value = size
+
+
 def _store_weights_as_float16(graph: onnx.GraphProto) -> None:
-    """ONNX Runtime folds the added casts when it loads the file."""
+    """Halve the file. This costs no time, since ONNX Runtime applies the casts as it loads."""
     for tensor in graph.initializer:
         if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
             name, stored = tensor.name, f"{tensor.name}.float16"

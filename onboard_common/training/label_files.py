@@ -1,7 +1,7 @@
-"""Which YOLO label file belongs to which picture.
+"""Find the YOLO label file of each picture.
 
-A picture with no file is background, since exporters write none for an empty frame. But exporters
-also change names, so that holds only while every label file has found its picture.
+Exporters write no file for an empty frame, so a picture without one is background. But exporters
+also change file names. So that rule is trusted only while every label file has found its picture.
 """
 
 import re
@@ -13,11 +13,16 @@ from urllib.parse import unquote
 from onboard_common.images.frames import find_images
 from onboard_common.progress import warn
 
+# A class number and at least four more numbers, which tells a label file from other text files.
 _ROW = re.compile(rb"^\W*\d[\d.]*([ \t]+[-+\d.eE]+){4}", re.MULTILINE)
 
 
 def _roots(image: Path) -> tuple[Path, Path]:
-    """Return the nearest `images` folder and the `labels` beside it, else the image's own twice."""
+    """Return the folders under which a picture and its label file have the same relative path.
+
+    These are the nearest `images` folder and the `labels` folder beside it, or else the picture's
+    own folder for both.
+    """
     for parent in image.parents:
         if parent.name == "images" and (parent.parent / "labels").is_dir():
             return parent, parent.parent / "labels"
@@ -32,9 +37,9 @@ def usual_label_file(image: Path) -> Path:
 
 
 def find_label_files(images: list[Path]) -> dict[Path, Path | None]:
-    """Return each picture's label file, or None for background.
+    """Return each picture's label file, or None if the picture is background.
 
-    A picture that may be either is left out, with a warning.
+    A picture that may have lost its label file is left out, with a warning.
     """
     found: dict[Path, Path | None] = {}
     unlabelled = defaultdict(list)
@@ -44,12 +49,12 @@ def find_label_files(images: list[Path]) -> dict[Path, Path | None]:
         else:
             unlabelled[_roots(image.absolute())].append(image)
     for roots, own in unlabelled.items():
-        renamed, strays = _match_renamed(*roots)
-        unsure = [image for image in own if strays and image.absolute() not in renamed]
+        renamed, unmatched = _match_renamed(*roots)
+        unsure = [image for image in own if unmatched and image.absolute() not in renamed]
         found |= {image: renamed.get(image.absolute()) for image in {*own} - {*unsure}}
         if unsure:
             warn(
-                f"{len(strays)} label files match no picture, such as {strays[0]}. So the "
+                f"{len(unmatched)} label files match no picture, such as {unmatched[0]}. So the "
                 f"{len(unsure)} pictures with no label file, such as {unsure[0]}, are left out: "
                 "rename or remove those label files"
             )
@@ -57,25 +62,25 @@ def find_label_files(images: list[Path]) -> dict[Path, Path | None]:
 
 
 def _match_renamed(pictures: Path, labels: Path) -> tuple[dict[Path, Path], list[Path]]:
-    """Return the label files that fit a picture under another name, and those that fit none."""
+    """Return the renamed label files by their pictures, and the label files that fit no picture."""
     usual = {image: usual_label_file(image) for image in find_images(pictures)}
     by_spelling = defaultdict(set)
     for image in (image for image, label in usual.items() if not label.is_file()):
         for name in (image.stem, image.name, image.name.partition(".")[0]):
             by_spelling[_spelling(name)].add(image)
     renamed: dict[Path, Path] = {}
-    strays = []
+    unmatched = []
     for label in sorted({*labels.rglob("[!.]*.[tT][xX][tT]")} - {*usual.values()}):
         if not (label.is_file() and _ROW.search(label.read_bytes())):
             continue  # a list of classes or of pictures, or a frame with nothing in it
         fits = by_spelling[_spelling(label.stem)]
-        # Folders may hold pictures of the same names, so a file keeps to its own.
+        # Several folders may hold pictures of one name, so a file matches only in its own folder.
         fits = {image for image in fits if usual[image].parent == label.parent}
         if len(fits) == 1 and not fits & renamed.keys():
             renamed[fits.pop()] = label
         else:
-            strays.append(label)
-    return renamed, strays
+            unmatched.append(label)
+    return renamed, unmatched
 
 
 def _spelling(name: str) -> str:

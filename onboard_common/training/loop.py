@@ -1,4 +1,4 @@
-"""The optimisation loop: schedule, progress and checkpoints."""
+"""The training loop that all networks share, with its learning-rate schedule and checkpoints."""
 
 import math
 import time
@@ -14,23 +14,33 @@ from onboard_common.progress import track
 from onboard_common.training.muon import Muon
 
 CHECKPOINT_SECONDS = 30.0
+WARM_UP_SHARE = 0.03  # of the steps
+MAX_GRADIENT_NORM = 5.0
+SGD_MOMENTUM = 0.9
+MIN_CHANNELS_FOR_MUON = 16  # a layer with fewer inputs or outputs is a first or a last one
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast a network trains, and with which optimiser."""
+
     steps: int
-    learning_rate: float
+    learning_rate: float  # at its peak
     weight_decay: float = 0.05
-    plain_sgd: bool = False  # momentum at a constant rate, for AdamW with warm-up and decay
-    muon: bool = False  # for the hidden layers of a network that starts from nothing
+    plain_sgd: bool = False  # SGD with momentum at a constant rate, in place of AdamW
+    muon: bool = False  # Muon for the hidden layers, which suits a network with random weights
 
     def rate_at(self, step: int) -> float:
+        """Return the learning rate at a step: a linear warm-up, then a cosine decay to zero."""
         done = (step + 0.5) / self.steps
-        shape = 1 if self.plain_sgd else min(done / 0.03, math.cos(done * math.pi / 2) ** 2)
+        shape = (
+            1 if self.plain_sgd else min(done / WARM_UP_SHARE, math.cos(done * math.pi / 2) ** 2)
+        )
         return self.learning_rate * shape
 
 
 def find_device(name: str) -> torch.device:
+    """Return the PyTorch device of this name, or raise InputError if it cannot be used."""
     try:
         device = torch.device(name)
         torch.zeros(1, device=device)
@@ -40,7 +50,10 @@ def find_device(name: str) -> torch.device:
 
 
 def fast_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    """Return a context that computes in bfloat16 if the hardware has it, and else does nothing.
+
+    Emulated bfloat16 would be slower than float32.
+    """
     cpu = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     native = (
         torch.cuda.is_bf16_supported(including_emulation=False)
@@ -51,14 +64,16 @@ def fast_precision(device: torch.device) -> torch.autocast:
 
 
 def _optimisers(weights: list[nn.Parameter], schedule: Schedule) -> list[torch.optim.Optimizer]:
-    hidden = [w for w in weights if schedule.muon and w.ndim > 1 and min(w.shape[:2]) >= 16]
+    """Return the optimisers that together cover `weights`. Biases and norms get no decay."""
+    matrices = [w for w in weights if schedule.muon and w.ndim > 1]
+    hidden = [w for w in matrices if min(w.shape[:2]) >= MIN_CHANNELS_FOR_MUON]
     weights = [w for w in weights if all(w is not other for other in hidden)]
     groups = [
         {"params": [w for w in weights if w.ndim > 1], "weight_decay": schedule.weight_decay},
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
     ]
     if schedule.plain_sgd:
-        return [torch.optim.SGD(groups, momentum=0.9, fused=True)]
+        return [torch.optim.SGD(groups, momentum=SGD_MOMENTUM, fused=True)]
     adam = torch.optim.AdamW(groups, fused=schedule.muon or None)
     return [adam, Muon(hidden, schedule.weight_decay)] if hidden else [adam]
 
@@ -70,29 +85,26 @@ def fit(
     title: str,
     checkpoint: Path | None = None,
 ) -> None:
-    """Minimise `loss_at(step)`, resuming from `checkpoint`."""
+    """Train the network's unfrozen parameters to minimise `loss_at(step)`.
+
+    `loss_at` makes the step's batch and runs the network on it. `title` labels the progress bar.
+    The run saves to `checkpoint` now and then, and resumes from it if it exists. The network is
+    left in evaluation mode.
+    """
     trained = [weight for weight in network.parameters() if weight.requires_grad]
     optimisers = _optimisers(trained, schedule)
-    first = 0
+    first_step = 0
     if checkpoint is not None and checkpoint.exists():
-        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        network.load_state_dict(state["network"])
-        for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
-            optimiser.load_state_dict(saved)
-        first = state["step"]
+        first_step = _resume(network, optimisers, checkpoint)
     network.train()
     saved_at = time.monotonic()
-    for step in track(range(first, schedule.steps), title):
+    for step in track(range(first_step, schedule.steps), title):
         network.zero_grad()
         torch.autograd.backward(loss_at(step))
-        nn.utils.clip_grad_norm_(trained, 5.0)
-        for optimiser in optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = schedule.rate_at(step)
-            with fast_precision(trained[0].device):  # only Muon's products are affected
-                optimiser.step()
-        due = time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == schedule.steps
-        if checkpoint is not None and due:
+        nn.utils.clip_grad_norm_(trained, MAX_GRADIENT_NORM)
+        _update(optimisers, schedule.rate_at(step), trained[0].device)
+        is_due = time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == schedule.steps
+        if checkpoint is not None and is_due:
             states = [optimiser.state_dict() for optimiser in optimisers]
             state = {"network": network.state_dict(), "optimisers": states, "step": step + 1}
             save_whole(state, checkpoint)
@@ -101,8 +113,25 @@ def fit(
     network.eval()
 
 
+def _resume(network: nn.Module, optimisers: list[torch.optim.Optimizer], checkpoint: Path) -> int:
+    """Restore the network and the optimisers, and return the next step."""
+    state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    network.load_state_dict(state["network"])
+    for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
+        optimiser.load_state_dict(saved)
+    return int(state["step"])
+
+
+def _update(optimisers: list[torch.optim.Optimizer], rate: float, device: torch.device) -> None:
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = rate
+        with fast_precision(device):  # this affects only Muon's matrix products
+            optimiser.step()
+
+
 def save_whole(state: object, path: Path) -> None:
-    """An interruption leaves the old file or the new one, never half of it."""
+    """Save a PyTorch object so that an interruption leaves the old file or the new one, whole."""
     draft = path.with_suffix(".part")
     torch.save(state, draft)
     draft.replace(path)

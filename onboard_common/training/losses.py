@@ -6,7 +6,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 
 def paired_overlap(first: Tensor, second: Tensor) -> Tensor:
-    """Intersection over union, row by row."""
+    """Return the IoU (N,) of each box of `first` (N, 4) with the same row of `second` (N, 4)."""
     sides = torch.minimum(first[:, 2:], second[:, 2:]) - torch.maximum(first[:, :2], second[:, :2])
     shared = sides.clamp(min=0).prod(1)
     areas = sum((each[:, 2:] - each[:, :2]).clamp(min=0).prod(1) for each in (first, second))
@@ -14,6 +14,10 @@ def paired_overlap(first: Tensor, second: Tensor) -> Tensor:
 
 
 def quality_focal_loss(logits: Tensor, quality: Tensor) -> Tensor:
-    """Cross-entropy toward a soft target, with easy cases turned down."""
+    """Return the quality focal loss of each logit (Li and others, 2020).
+
+    It is the cross-entropy toward a target from 0 to 1, times the squared error, so that the many
+    easy cases count for little.
+    """
     error = logits.sigmoid() - quality
     return binary_cross_entropy_with_logits(logits, quality, reduction="none") * error * error

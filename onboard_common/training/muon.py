@@ -1,4 +1,4 @@
-"""Muon (Jordan and others, 2024) for convolutions, which PyTorch's own does not take."""
+"""The Muon optimiser (Jordan and others, 2024). PyTorch's own does not accept convolutions."""
 
 from typing import Any
 
@@ -7,10 +7,16 @@ from torch import Tensor, nn
 
 MOMENTUM = 0.95
 ADAM_STEP_SIZE = 0.2  # the usual root mean square of Adam's update, so that one rate serves both
+NEWTON_SCHULZ_STEPS = 4
+# Each step maps a singular value s to a s + b s^3 + c s^5. These are the authors' a, b and c.
+NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
-    """Nesterov momentum, orthogonalised so that a step moves as far in every direction."""
+    """Nesterov momentum whose update is orthogonalised, so that it is as large in every direction.
+
+    The training loop sets the learning rate before each step.
+    """
 
     def __init__(self, weights: list[nn.Parameter], weight_decay: float) -> None:
         super().__init__(weights, {"lr": 0.0, "weight_decay": weight_decay})
@@ -30,12 +36,13 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps bring every singular value near 1."""
+    """Return the matrix with every singular value brought near 1, by Newton-Schulz iteration."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(4):
+    linear, cubic, quintic = NEWTON_SCHULZ_COEFFICIENTS
+    for _ in range(NEWTON_SCHULZ_STEPS):
         gram = matrix @ matrix.T
-        factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, factor, matrix, beta=3.4445)
+        factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, factor, matrix, beta=linear)
     return matrix

@@ -1,4 +1,4 @@
-"""ONNX files in int8."""
+"""Quantise ONNX files to 8-bit integers, with ONNX Runtime's quantiser."""
 
 import io
 import logging
@@ -13,6 +13,8 @@ from onboard_common.arrays import Array
 
 
 class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
+    """Feeds batches to the quantiser in the form that it expects."""
+
     def __init__(self, batches: Iterable[Array]) -> None:
         self._inputs = ({"input": batch} for batch in batches)
 
@@ -22,7 +24,10 @@ class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 @contextmanager
 def _options() -> Iterator[dict[str, object]]:
-    """Weights keep to 7 bits: on a CPU without VNNI, sums of 8-bit products would saturate."""
+    """Yield the quantiser's options, and silence its messages meanwhile.
+
+    The weights keep to 7 bits. On a CPU without VNNI, sums of full 8-bit products would saturate.
+    """
     logging.disable(logging.WARNING)  # the quantiser's advice and progress are not for our users
     try:
         with redirect_stdout(io.StringIO()):
@@ -33,7 +38,7 @@ def _options() -> Iterator[dict[str, object]]:
 
 
 def stem_of(path: Path) -> str:
-    """The first convolution's node, which on three channels is faster in float."""
+    """Return the name of the first convolution's node. On three channels it is faster in float."""
     return str(next(node.name for node in onnx.load(path).graph.node if node.op_type == "Conv"))
 
 
@@ -44,7 +49,12 @@ def quantise_convolutions(
     exact: Sequence[str] = (),
     clips_outliers: bool = False,
 ) -> None:
-    """With the activations' ranges on `examples` of the input. The `exact` nodes stay float."""
+    """Write `source` to `target` with its convolutions, and the layers between them, in int8.
+
+    The activations' ranges are measured on `examples`, which are input batches. The nodes named in
+    `exact` stay in float. `clips_outliers` takes a percentile for each range, in place of its
+    extremes, and needs batches of one size.
+    """
     methods = quantization.CalibrationMethod
     with _options() as options:
         quantization.quantize_static(
@@ -61,7 +71,7 @@ def quantise_convolutions(
 
 
 def _drop_unused_constants(path: Path) -> None:
-    """A Clip that is folded into a range leaves its limits, which ONNX Runtime would warn of."""
+    """Remove the limits that a quantised Clip leaves behind, of which ONNX Runtime would warn."""
     model = onnx.load(path)
     used = {name for node in model.graph.node for name in node.input}
     for node in list(model.graph.node):
@@ -71,6 +81,9 @@ def _drop_unused_constants(path: Path) -> None:
 
 
 def quantise_weights(source: Path, target: Path, operators: list[str] | None = None) -> None:
-    """Quantise dense layers, whose ranges are found as they run: all, or only those `operators`."""
+    """Write `source` to `target` with int8 weights, for all operator types or only `operators`.
+
+    No examples are needed, since the activations' ranges are found as the network runs.
+    """
     with _options() as options:
         quantization.quantize_dynamic(source, target, op_types_to_quantize=operators, **options)

@@ -1,4 +1,4 @@
-"""Read a model folder's weights back into PyTorch, so that no second copy need be shipped."""
+"""Load an exported ONNX file back into PyTorch, so that a model needs no second copy to train."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ _WEIGHTED_LAYERS = (nn.Conv2d, nn.Linear, nn.PReLU)
 
 
 def stored_tensors(path: Path) -> dict[str, Tensor]:
-    """By the names that the graph's layers use, as floats however they are stored."""
+    """Return the file's weights as floats, by the names under which its layers read them."""
     graph = onnx.load(path).graph
     stored = {
         tensor.name: torch.tensor(numpy_helper.to_array(tensor)).float()
@@ -31,7 +31,11 @@ def stored_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def load_exported_weights(network: nn.Module, path: Path) -> None:
-    """The export folded each batch norm into its convolution, so here they are taken out."""
+    """Give `network` the weights of the file that was exported from the same architecture.
+
+    The export folded each batch norm into its convolution. So the convolutions gain biases here,
+    and the batch norms are removed. Raises InputError if the file does not fit the network.
+    """
     misfit = InputError(f"model {path.parent}: training cannot start from {path.name}")
     if path.suffix != ".onnx":
         raise misfit
@@ -53,15 +57,19 @@ def load_exported_weights(network: nn.Module, path: Path) -> None:
         own.data = weight.reshape(own.shape)
         if bias:
             layer.bias = nn.Parameter(bias[0], own.requires_grad)
+    _remove_batch_norms(network)
+
+
+def _remove_batch_norms(network: nn.Module) -> None:
     for parent in list(network.modules()):
         for name, child in parent.named_children():
             if isinstance(child, nn.BatchNorm2d):
-                # timm's batch norms hold the activation too.
+                # timm's batch norms also hold the activation, which must stay.
                 setattr(parent, name, getattr(child, "act", nn.Identity()))
 
 
 def _layer_name(node_name: str) -> str:
-    """PyTorch's `fine.1.0` from the exporter's `/fine/fine.1/fine.1.0/Conv`."""
+    """Turn the exporter's `/fine/fine.1/fine.1.0/Conv` into PyTorch's `fine.1.0`."""
     name: list[str] = []
     for scope in node_name.split("/")[1:-1]:
         words = scope.split(".")

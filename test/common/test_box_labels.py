@@ -1,3 +1,5 @@
+"""Reading YOLO and COCO exports as the labelling tools write them."""
+
 import contextlib
 import json
 import unicodedata
@@ -73,6 +75,16 @@ EXPORTS = {
         "robots.yaml": "names: [ball, robot]\nkpt_shape: [1, 3]",
         "a.jpg": "",
         "a.txt": "1 0.3 0.4 0.2 0.4 0.3 0.3 2",
+    },
+    "label studio coco": {
+        "result.json": coco("../../label-studio/files/images/1a2b3c4d__a.jpg"),
+        "images/1a2b3c4d__a.jpg": "",
+    },
+    "label studio yolo": {
+        "classes.txt": "ball\nrobot\n",
+        "notes.json": '{"categories": []}',
+        "images/1a2b3c4d-a.jpg": "",
+        "labels/1a2b3c4d-a.txt": YOLO,
     },
     "cvat coco": {"annotations/instances_default.json": coco("a.png"), "images/default/a.png": ""},
 }

@@ -1,3 +1,5 @@
+"""The parts of heat-map detector training that both pipelines share."""
+
 import numpy as np
 import pytest
 import torch

@@ -1,9 +1,11 @@
+"""XNOR layers on packed bits, and the export of every verifier network."""
+
 import numba
 import numpy as np
 import pytest
 import torch
 
-from nao_detector_ros.detection.detector import load_verifier
+from nao_detector_ros.detection.verifier import load_verifier
 from nao_detector_ros.training.networks.verifier import (
     PATCH_SIZES,
     build_verifier,

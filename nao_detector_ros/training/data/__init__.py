@@ -1,1 +1,1 @@
-"""Labelled frames, and the scenes and patches that are made from them."""
+"""Labelled frames, and the augmented scenes and patches that are made from them."""

@@ -5,39 +5,77 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from nao_detector_ros.detection.classes import ROBOT, UNKNOWN
+from nao_detector_ros.detection.classes import ATTRIBUTE_NAMES, ROBOT, UNKNOWN
 from nao_detector_ros.detection.detector import sampler_class
 from nao_detector_ros.detection.manifest import DetectorManifest
 from nao_detector_ros.detection.proposers import Proposer
+from nao_detector_ros.detection.sampling import OUTSIDE
 from nao_detector_ros.detection.verifier import NO_JERSEY, windows_around
-from nao_detector_ros.training.data.scenes import OWN_BODY, SceneMaker
+from nao_detector_ros.training.data.compositor import OWN_BODY
+from nao_detector_ros.training.data.scenes import SceneMaker
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_iou
 from onboard_common.detection.detections import Detections
+from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame
 from onboard_common.training.detection.degradation import degrade
 from onboard_common.training.detection.labels import share_inside
 from onboard_common.training.detection.scenes import FULL_SIZE, HEIGHT, NO_TOKEN, WIDTH, Scene
 
-MAX_OBJECT_PATCHES = 10
-MAX_BACKGROUND_PATCHES = 10
-BACKGROUND_OVERLAP = 0.2
-TOKENS_A_SIDE = 6
-DEGRADED_TOGETHER = 4  # one at a time would cost more than the network does
-GREY_CHANCE, CLEAN_CHANCE = 0.03, 0.25
+TOKENS_A_SIDE = 6  # the grid on which a patch records its scene's tokens
+DEGRADED_TOGETHER = 4  # patches; degrading them one by one would cost more than the network does
+
+
+@dataclass(frozen=True)
+class PatchSettings:
+    """Which patches are cut from a scene, and how often each is shown."""
+
+    # A proposer is at its best on its training frames, so made-up proposals are added: rough boxes
+    # around each object, boxes on parts of the own body, and boxes anywhere.
+    rough_boxes_an_object: int = 2
+    roughness: tuple[float, float] = (0.04, 0.2)  # the range of their noise, in box sides
+    own_body_boxes: int = 4
+    random_boxes: int = 2
+    random_box_half_height: tuple[float, float] = (15.0, 150.0)  # pixels
+    min_side: float = 4.0  # pixels; a narrower proposal is skipped
+    sharp_scenes: bool = False  # whether to leave out motion blur
+    # The IoU with an object under which a proposal is background, and that from which it shows
+    # that object. Proposals in between still teach the box.
+    background_iou: float = 0.2
+    object_iou: float = 0.45
+    # A proposal with this share inside an ignored region has no label, unless it also has this IoU
+    # with a labelled object.
+    unlabelled_share: float = 0.4
+    keeps_unlabelled: bool = False  # whether to cut those too, for a fine-tune's retention loss
+    max_patches_a_kind: int = 10  # of objects, of background and of unlabelled ones, in a scene
+    pool_size: int = 12000  # raising it mixes more scenes, and takes memory
+    new_share: float = 0.2  # patches that are replaced for each one shown; raising it takes time
+    # How often a patch is drawn, relative to a robot's. Feet and jerseys are the hardest.
+    feet_priority: float = 3.0
+    jersey_priority: float = 1.5
+    other_class_priority: float = 0.6
+    # Hard negative mining: background has the first priority, plus the second times its score.
+    background_priority: float = 0.6
+    false_score_priority: float = 4.0
+    is_balanced: bool = False  # whether objects make half of a batch, whatever the priorities
+    grey_chance: float = 0.03
+    clean_chance: float = 0.25  # that a patch is not degraded
 
 
 def patch_type(size: int) -> np.dtype[np.void]:
-    """A patch, and the object of its proposal's class that the proposal overlaps most."""
+    """Return the record of one patch and its labels.
+
+    The labels describe the object of the proposal's class that the proposal overlaps most.
+    """
     return np.dtype(
         [
-            ("pixels", np.uint8, (size, size, 3)),
+            ("pixels", np.uint8, (size, size, 3)),  # BGR
             ("tokens", np.int32, (TOKENS_A_SIDE, TOKENS_A_SIDE)),
             ("class_id", np.int64),
-            ("overlap", np.float32),
-            ("box", np.float32, 4),  # in half-windows from the patch's centre
-            ("jersey", np.int64),
-            ("fallen", np.int64),
+            ("is_labelled", np.bool_),
+            ("overlap", np.float32),  # the proposal's IoU with the object
+            ("box", np.float32, 4),  # the object's, with the patch's edges at -1 and 1
+            *((name, np.int64) for name in ATTRIBUTE_NAMES),
         ],
         align=True,
     )
@@ -45,83 +83,110 @@ def patch_type(size: int) -> np.dtype[np.void]:
 
 @dataclass(frozen=True)
 class PatchCutter:
+    """Makes scenes, runs the proposer on them, and cuts the patches that `model` would see."""
+
     scenes: SceneMaker
     proposer: Proposer
     model: DetectorManifest
+    settings: PatchSettings
 
-    def __call__(self, random: np.random.Generator) -> Array:
-        """The patches of one new scene, of `patch_type`."""
-        scene, spec = self.scenes.make(random), self.model.verifier
-        sampler = sampler_class(self.model.sampling)(Frame(scene.pixels))
-        known = scene.objects[scene.objects.class_id < spec.classes]
-        truth, ignored = known[~known.data["ignored"]], known[known.data["ignored"]]
-        own_body = _parts(scene.objects.of_class(OWN_BODY).xyxy, random)
+    def cut(self, random: np.random.Generator) -> Array:
+        """Return the patches of one new scene, as an array of `patch_type`."""
+        scene = self.scenes.make(random, sharp=self.settings.sharp_scenes)
+        objects = scene.objects[scene.objects.class_id < self.model.verifier.classes]
+        truth, ignored = objects[~objects.data["ignored"]], objects[objects.data["ignored"]]
         proposals = Detections.concatenate(
-            [self._proposed(scene, random), _jitter(truth, random), own_body, _anywhere(random)]
+            [
+                self._real_proposals(scene, random),
+                self._rough_boxes(truth, random),
+                self._own_body_boxes(scene.objects.of_class(OWN_BODY).xyxy, random),
+                self._random_boxes(random),
+            ]
         )
-        table = box_iou(proposals.xyxy, truth.xyxy) * _same_class(proposals, truth)
-        overlap = table.max(1, initial=0)
-        doubt = share_inside(proposals.xyxy, ignored.xyxy) * _same_class(proposals, ignored)
-        usable = (doubt.max(1, initial=0) < 0.4) | (overlap > 0.4)
-        usable &= (proposals.xyxy[:, 2:] - proposals.xyxy[:, :2]).min(1) > 4
-        objects = random.permutation(np.flatnonzero(usable & (overlap >= BACKGROUND_OVERLAP)))
-        background = random.permutation(np.flatnonzero(usable & (overlap < BACKGROUND_OVERLAP)))
-        kept = np.concatenate([objects[:MAX_OBJECT_PATCHES], background[:MAX_BACKGROUND_PATCHES]])
-        rows = windows_around(proposals.xyxy[kept].tolist(), spec, WIDTH)
-        patches = np.zeros(len(kept), patch_type(spec.patch_size))
-        windows: Array = np.array(rows).reshape(-1, 4)
-        pixels = sampler.cut(rows, spec.patch_size, spec.patch_size).astype(np.uint8)
-        for patch, planes in zip(patches["pixels"], pixels, strict=True):
-            patch[:] = cv2.merge(list(planes))
-        patches["tokens"] = _tokens_in(scene, windows)
-        patches["class_id"], patches["overlap"] = proposals.class_id[kept], overlap[kept]
-        if len(truth):
-            nearest = truth[table[kept].argmax(1)]
-            corner, extent = np.tile(windows[:, :2], 2), np.tile(windows[:, 2:] - windows[:, :2], 2)
-            patches["box"] = 2 * (nearest.xyxy - corner) / extent - 1
-            patches["jersey"], patches["fallen"] = nearest.data["jersey"], nearest.data["fallen"]
+        sides = proposals.xyxy[:, 2:] - proposals.xyxy[:, :2]
+        proposals = proposals[sides.min(1) > self.settings.min_side]
+        ious = box_iou(proposals.xyxy, truth.xyxy) * _is_same_class(proposals, truth)
+        overlap = ious.max(1, initial=0)
+        inside = share_inside(proposals.xyxy, ignored.xyxy) * _is_same_class(proposals, ignored)
+        limit = self.settings.unlabelled_share
+        is_labelled = (inside.max(1, initial=0) < limit) | (overlap > limit)
+        kept = self._choose(overlap, is_labelled, random)
+        patches = self._cut_patches(scene, proposals[kept], truth, ious[kept])
+        patches["overlap"], patches["is_labelled"] = overlap[kept], is_labelled[kept]
         return patches
 
-    def _proposed(self, scene: Scene, random: np.random.Generator) -> Detections:
+    def _choose(self, overlap: Array, is_labelled: Array, random: np.random.Generator) -> Array:
+        """Return the indices of a few proposals of each kind."""
+        is_background = overlap < self.settings.background_iou
+        kinds = [is_labelled & ~is_background, is_labelled & is_background]
+        if self.settings.keeps_unlabelled:
+            kinds.append(~is_labelled)
+        limit = self.settings.max_patches_a_kind
+        return np.concatenate([random.permutation(np.flatnonzero(kind))[:limit] for kind in kinds])
+
+    def _cut_patches(
+        self, scene: Scene, proposals: Detections, truth: Detections, ious: Array
+    ) -> Array:
+        """Cut each proposal's patch, and label it by its row of `ious` (proposals, truth)."""
+        spec = self.model.verifier
+        rows = windows_around(proposals.xyxy.tolist(), spec, WIDTH)
+        windows: Array = np.array(rows).reshape(-1, 4)
+        sampler = sampler_class(self.model.sampling)(Frame(scene.pixels))
+        pixels = sampler.cut(rows, spec.patch_size, spec.patch_size).astype(np.uint8)
+        patches = np.zeros(len(proposals), patch_type(spec.patch_size))
+        for patch, planes in zip(patches["pixels"], pixels, strict=True):
+            patch[:] = cv2.merge(list(planes))
+        patches["tokens"], patches["class_id"] = _tokens_in(scene, windows), proposals.class_id
+        if len(truth):
+            nearest = truth[ious.argmax(1)]
+            corner, extent = np.tile(windows[:, :2], 2), np.tile(windows[:, 2:] - windows[:, :2], 2)
+            patches["box"] = 2 * (nearest.xyxy - corner) / extent - 1
+            for name in ATTRIBUTE_NAMES:
+                patches[name] = nearest.data[name]
+        return patches
+
+    def _real_proposals(self, scene: Scene, random: np.random.Generator) -> Detections:
         spec, pixels = self.model.proposer, scene.pixels
-        if spec.file:  # a network knows these frames too well to err on them as they are
+        if spec.file:  # a network knows the clean frames too well to make its usual mistakes
             pixels = degrade(cv2.resize(pixels, (spec.width, spec.height)), random)
         thumbnail = sampler_class(self.model.sampling)(Frame(pixels)).whole(spec.width, spec.height)
         proposals = Detections.from_rows(self.proposer(thumbnail, WIDTH, HEIGHT))
         return proposals[proposals.class_id < self.model.verifier.classes]
 
+    def _rough_boxes(self, truth: Detections, random: np.random.Generator) -> Detections:
+        copies = self.settings.rough_boxes_an_object
+        boxes = np.repeat(truth.xyxy, copies, axis=0)
+        sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
+        roughness = random.uniform(*self.settings.roughness, (len(boxes), 1))
+        boxes = boxes + sides * roughness * random.normal(0, 1, boxes.shape)
+        return _as_proposals(boxes, np.repeat(truth.class_id, copies))
 
-def _same_class(first: Detections, second: Detections) -> Array:
+    def _own_body_boxes(self, bodies: Array, random: np.random.Generator) -> Detections:
+        boxes = np.repeat(bodies, self.settings.own_body_boxes, axis=0)
+        inward = np.tile(boxes[:, 2:] - boxes[:, :2], 2) * (1, 1, -1, -1)
+        # Each edge stays where it is, or moves by up to nearly half of the box.
+        boxes = boxes + inward * random.uniform(-0.3, 0.45, boxes.shape).clip(0)
+        return _as_proposals(boxes, np.full(len(boxes), ROBOT))
+
+    def _random_boxes(self, random: np.random.Generator) -> Detections:
+        count = self.settings.random_boxes
+        # Squaring favours the top of the scene, where the clutter is.
+        centres = random.uniform(0, 1, (count, 2)) ** (1, 2) * (WIDTH, HEIGHT)
+        heights = np.exp(random.uniform(*np.log(self.settings.random_box_half_height), count))
+        halves = np.column_stack([heights * random.uniform(0.4, 1.2, count), heights])
+        return _as_proposals(np.hstack([centres - halves, centres + halves]), np.full(count, ROBOT))
+
+
+def _as_proposals(boxes: Array, class_ids: Array) -> Detections:
+    return Detections(boxes.clip(0, FULL_SIZE).astype(np.float32), np.ones(len(boxes)), class_ids)
+
+
+def _is_same_class(first: Detections, second: Detections) -> Array:
     return np.asarray(first.class_id[:, None] == second.class_id)
 
 
-def _jitter(truth: Detections, random: np.random.Generator) -> Detections:
-    """Rough boxes around each object: a proposer is tighter on frames that it was trained on."""
-    boxes = np.repeat(truth.xyxy, 2, axis=0)
-    sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
-    roughness = random.uniform(0.04, 0.2, (len(boxes), 1))
-    moved = (boxes + sides * roughness * random.normal(0, 1, boxes.shape)).clip(0, FULL_SIZE)
-    return Detections(moved.astype(np.float32), np.ones(len(moved)), np.repeat(truth.class_id, 2))
-
-
-def _parts(boxes: Array, random: np.random.Generator) -> Detections:
-    """Proposals on parts of the own body: a proposer seldom errs on the rendered one."""
-    boxes = np.repeat(boxes, 4, axis=0)
-    sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
-    parts = boxes + sides * (1, 1, -1, -1) * random.uniform(-0.3, 0.45, boxes.shape).clip(0)
-    return Detections(parts.astype(np.float32), np.ones(len(parts)), np.full(len(parts), ROBOT))
-
-
-def _anywhere(random: np.random.Generator) -> Detections:
-    """Boxes at random: in a new venue the proposer errs on things that it gets right here."""
-    centres = random.uniform(0, 1, (2, 2)) ** (1, 2) * (WIDTH, HEIGHT)  # clutter is high up
-    halves = np.exp(random.uniform(np.log(15), np.log(150), (2, 1)))
-    halves = halves * np.column_stack([random.uniform(0.4, 1.2, 2), np.ones(2)])
-    boxes = np.hstack([centres - halves, centres + halves]).clip(0, FULL_SIZE)
-    return Detections(boxes.astype(np.float32), np.ones(2), np.full(2, ROBOT))
-
-
 def _tokens_in(scene: Scene, windows: Array) -> Array:
+    """Sample the scene's tokens on a grid in each window (N, 4), as (N, side, side)."""
     steps = (np.arange(TOKENS_A_SIDE) + 0.5) / TOKENS_A_SIDE
     places = windows[:, :2, None] + (windows[:, 2:] - windows[:, :2])[..., None] * steps
     padded = np.pad(scene.tokens, 1, constant_values=NO_TOKEN)
@@ -131,48 +196,83 @@ def _tokens_in(scene: Scene, windows: Array) -> Array:
 
 
 class PatchPool:
-    """The latest patches. Background is drawn more often the more it fooled the network."""
+    """The latest patches of a run of `steps` batches, each of `batch` patches.
 
-    def __init__(self, cutter: PatchCutter, capacity: int, random: np.random.Generator) -> None:
-        self._cutter = cutter
-        self._patches: Array = np.zeros(capacity, patch_type(cutter.model.verifier.patch_size))
+    Background is drawn more often the more it has fooled the network.
+    """
+
+    def __init__(
+        self, cutter: PatchCutter, batch: int, steps: int, random: np.random.Generator
+    ) -> None:
+        self.spec = cutter.model.verifier
+        self._cutter, self._settings, self._batch = cutter, cutter.settings, batch
+        capacity = min(self._settings.pool_size, batch * max(steps // 2, 2))
+        self._patches: Array = np.zeros(capacity, patch_type(self.spec.patch_size))
         self._priority = np.zeros(capacity)
-        self._written = self._wanted = 0
-        self.refresh(capacity, random)
+        self._written = 0
+        self._wanted: float = capacity
+        self.refresh(random)
 
-    def refresh(self, count: int, random: np.random.Generator) -> None:
-        """Replace the oldest patches, `count` of them on average."""
-        self._wanted += count
+    def refresh(self, random: np.random.Generator) -> None:
+        """Replace the oldest patches with new ones. Call it once for each batch."""
+        settings = self._settings
         while self._written < self._wanted:
-            fresh = self._cutter(random)
-            slots = (self._written + np.arange(len(fresh))) % len(self._patches)
-            self._patches[slots] = fresh
-            # Jerseys are the hardest to learn, and balls and posts matter less than robots.
-            robots = np.where((fresh["jersey"] != UNKNOWN) & (fresh["overlap"] > 0.45), 1.5, 1)
-            self._priority[slots] = np.where(fresh["class_id"] == ROBOT, robots, 0.6)
-            self._written += len(slots)
+            new = self._cutter.cut(random)
+            slots = (self._written + np.arange(len(new))) % len(self._patches)
+            is_object = new["overlap"] >= settings.object_iou
+            teaches_feet = is_object & (new["feet_cut_off"] != UNKNOWN) & self.spec.feet
+            teaches_jersey = is_object & (new["jersey"] != UNKNOWN)
+            self._patches[slots] = new
+            self._priority[slots] = np.select(
+                [new["class_id"] != ROBOT, teaches_feet, teaches_jersey],
+                [settings.other_class_priority, settings.feet_priority, settings.jersey_priority],
+                default=1.0,
+            )
+            self._written += len(new)
+        self._wanted += settings.new_share * self._batch
 
-    def draw(self, count: int, random: np.random.Generator) -> tuple[Array, Array]:
-        """Slots and their patches, freshly degraded and half of them mirrored."""
-        cumulative = self._priority.cumsum()
-        slots = np.searchsorted(cumulative, random.random(count) * cumulative[-1])
+    def draw(self, random: np.random.Generator, count: int | None = None) -> tuple[Array, Array]:
+        """Return a batch's slots in the pool, and augmented copies of their patches."""
+        cumulative = self._draw_weights().cumsum()
+        slots = np.searchsorted(cumulative, random.random(count or self._batch) * cumulative[-1])
         patches = self._patches[slots]
-        for start in range(0, count, DEGRADED_TOGETHER):
-            group, grey = patches[start : start + DEGRADED_TOGETHER], random.random() < GREY_CHANCE
-            pixels = np.vstack(group["pixels"])
-            if grey or random.random() > CLEAN_CHANCE:
-                pixels = degrade(pixels, random, grey)
-            if start // DEGRADED_TOGETHER % 2:
-                pixels = cv2.flip(pixels, 1)
-                group["tokens"] = group["tokens"][:, :, ::-1]
-                group["box"][:, ::2] = -group["box"][:, 2::-2]
-            group["pixels"] = pixels.reshape(group["pixels"].shape)
-            if grey:
-                group["jersey"] = NO_JERSEY
-        unclear = (patches["class_id"] != ROBOT) | (patches["overlap"] < 0.45)
-        patches["jersey"][unclear] = patches["fallen"][unclear] = UNKNOWN
+        for number, start in enumerate(range(0, len(patches), DEGRADED_TOGETHER)):
+            self._augment(patches[start : start + DEGRADED_TOGETHER], number % 2 == 1, random)
+        is_robot = (patches["class_id"] == ROBOT) & (
+            patches["overlap"] >= self._settings.object_iou
+        )
+        for name in ATTRIBUTE_NAMES:
+            patches[name][~is_robot] = UNKNOWN
         return slots, patches
 
     def remember_scores(self, slots: Array, scores: Array) -> None:
-        background = self._patches["overlap"][slots] < BACKGROUND_OVERLAP
-        self._priority[slots[background]] = 0.6 + 4 * scores[background]
+        """Raise the priority of the background among `slots` by the scores that it was given."""
+        settings = self._settings
+        is_background = self._patches["overlap"][slots] < settings.background_iou
+        priority = settings.background_priority + settings.false_score_priority * scores
+        self._priority[slots[is_background]] = priority[is_background]
+
+    def _draw_weights(self) -> Array:
+        if not self._settings.is_balanced:
+            return self._priority
+        overlap = self._patches["overlap"]
+        objects = self._priority * (overlap >= self._settings.object_iou)
+        background = self._priority * (overlap < self._settings.background_iou)
+        if not (objects.any() and background.any()):
+            raise InputError("too few frames to learn from: they must show robots and background")
+        return np.asarray(objects / objects.sum() + background / background.sum())
+
+    def _augment(self, group: Array, mirrors: bool, random: np.random.Generator) -> None:
+        """Degrade a few patches alike, in place. What lies outside the frame stays grey."""
+        pixels = np.vstack(group["pixels"])
+        is_grey = random.random() < self._settings.grey_chance
+        if is_grey or random.random() > self._settings.clean_chance:
+            is_outside = cv2.inRange(pixels, np.full(3, OUTSIDE), np.full(3, OUTSIDE))
+            pixels = cv2.copyTo(pixels, is_outside, degrade(pixels, random, is_grey))
+        if mirrors:
+            pixels = cv2.flip(pixels, 1)
+            group["tokens"] = group["tokens"][:, :, ::-1]
+            group["box"][:, [0, 2]] = -group["box"][:, [2, 0]]
+        group["pixels"] = pixels.reshape(group["pixels"].shape)
+        if is_grey:
+            group["jersey"] = NO_JERSEY

@@ -1,1 +1,1 @@
-"""Scoring a detector on labelled frames."""
+"""Measure a detector's accuracy on labelled frames, and its speed."""

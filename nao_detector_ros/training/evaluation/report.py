@@ -1,14 +1,15 @@
-"""The files that `nao-detector evaluate` writes."""
+"""The files that `nao-detector evaluate --output` writes."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.training.evaluation.scoring import FrameResult, curve_of
 from onboard_common.arrays import Array
+from onboard_common.detection.detections import Detections
 from onboard_common.images.drawing import AMBER, GREEN, RED, contact_sheet, draw_box
 from onboard_common.images.frames import read_image
 from onboard_common.images.recording import save_picture
@@ -16,14 +17,35 @@ from onboard_common.training.detection.labels import true_boxes
 from onboard_common.training.detection.precision_recall import Curve, match
 
 WORST_FRAMES = 16
+CAPTION_NAME_LENGTH = 26  # characters of a file's name that fit under its picture
+
+
+@dataclass(frozen=True)
+class _MatchedFrame:
+    """One frame's labelled robots (N, 4), its detected robots, and which of those are hits."""
+
+    path: Path
+    labels: Array
+    found: Detections
+    hits: Array
+
+    @property
+    def missed(self) -> int:
+        return len(self.labels) - int(self.hits.sum())
+
+    @property
+    def false(self) -> int:
+        return len(self.found) - int(self.hits.sum())
 
 
 def write_report(results: list[FrameResult], figures: dict[str, float], folder: Path) -> None:
+    """Write the figures of `summarise`, a precision-recall plot and the worst frames for robots."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "figures.json").write_text(json.dumps(figures, indent=2) + "\n", "utf-8")
     threshold, iou = figures["threshold"], figures["iou"]
     _plot(curve_of(results, ROBOT, iou), threshold, iou).savefig(folder / "precision_recall.png")
-    save_picture(folder / "worst_frames.png", _worst_frames(results, threshold, iou))
+    worst = _worst_frames(results, threshold, iou)
+    save_picture(folder / "worst_frames.png", contact_sheet([_draw(frame) for frame in worst]))
 
 
 def _plot(curve: Curve, threshold: float, iou: float) -> Figure:
@@ -38,24 +60,23 @@ def _plot(curve: Curve, threshold: float, iou: float) -> Figure:
     return figure
 
 
-def _worst_frames(results: list[FrameResult], threshold: float, iou: float) -> Array:
-    """Labels in green, hits in amber and false boxes in red."""
-    wrong = []
+def _worst_frames(results: list[FrameResult], threshold: float, iou: float) -> list[_MatchedFrame]:
+    """Return the frames with the most missed and false robots, worst first."""
+    frames = []
     for result in results:
-        robots, hits = match(
-            result.found[result.found.score >= threshold], result.truth, ROBOT, iou
-        )
-        truth = true_boxes(result.truth, ROBOT)
-        missed, false = len(truth) - int(hits.sum()), int(np.logical_not(hits).sum())
-        if missed or false:
-            wrong.append((missed, false, result.path, truth, robots, hits))
-    wrong.sort(key=lambda each: -each[0] - each[1])
-    tiles = []
-    for missed, false, path, truth, robots, hits in wrong[:WORST_FRAMES]:
-        picture = read_image(path).bgr().copy()
-        for box in truth:
-            draw_box(picture, box, GREEN)
-        for box, score, hit in zip(robots.xyxy, robots.score, hits, strict=True):
-            draw_box(picture, box, AMBER if hit else RED, f"{score:.2f}")
-        tiles.append((picture, f"{missed} missed, {false} false: {path.stem[-26:]}"))
-    return contact_sheet(tiles)
+        accepted = result.found[result.found.score >= threshold]
+        found, hits = match(accepted, result.truth, ROBOT, iou)
+        frames.append(_MatchedFrame(result.path, true_boxes(result.truth, ROBOT), found, hits))
+    frames.sort(key=lambda frame: -frame.missed - frame.false)
+    return [frame for frame in frames[:WORST_FRAMES] if frame.missed or frame.false]
+
+
+def _draw(frame: _MatchedFrame) -> tuple[Array, str]:
+    """Return a picture and its caption. Labels are green, hits amber and false boxes red."""
+    picture = read_image(frame.path).bgr().copy()
+    for box in frame.labels:
+        draw_box(picture, box, GREEN)
+    for box, score, is_hit in zip(frame.found.xyxy, frame.found.score, frame.hits, strict=True):
+        draw_box(picture, box, AMBER if is_hit else RED, f"{score:.2f}")
+    name = frame.path.stem[-CAPTION_NAME_LENGTH:]
+    return picture, f"{frame.missed} missed, {frame.false} false: {name}"

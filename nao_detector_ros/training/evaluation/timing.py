@@ -1,4 +1,4 @@
-"""Where a frame's time goes."""
+"""Time the detector's stages."""
 
 import copy
 import time
@@ -13,7 +13,11 @@ from onboard_common.images.frames import Frame
 
 
 def with_made_up_proposals(detector: Detector, count: int) -> Detector:
-    """A copy whose proposer runs, but then answers with `count` boxes spread over the frame."""
+    """Return a copy of the detector that always verifies `count` proposals.
+
+    Its proposer still runs, so that its time counts, but boxes spread over the frame replace its
+    answer.
+    """
     lefts = np.linspace(0, 0.8, count).tolist()
 
     def propose(thumbnail: Array, width: int, height: int) -> list[Row]:
@@ -27,7 +31,7 @@ def with_made_up_proposals(detector: Detector, count: int) -> Detector:
 
 
 def time_stages(detector: Detector, frames: list[Frame], runs: int) -> dict[str, Array]:
-    """Milliseconds (runs,) of each stage, by name."""
+    """Detect `runs` times, cycling over `frames`. Return the times (runs,) in ms by stage."""
     ends: dict[str, list[float]] = {}
     starts = []
     for run in range(runs):

@@ -1,1 +1,1 @@
-"""Network definitions. Each takes BGR pixels from 0 to 255, as NCHW floats."""
+"""The networks in PyTorch. Each takes BGR floats from 0 to 255, as (N, 3, height, width)."""

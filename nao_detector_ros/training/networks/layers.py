@@ -1,18 +1,23 @@
-"""Pieces that the networks share."""
+"""Layers that several of the networks use."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-VERIFIER_OUTPUTS = 5
-VARIANCE_FLOOR = 64.0  # keeps the noise of bare carpet small
-# A verifier's box starts near the proposal, which fills about this much of its window.
+VERIFIER_OUTPUTS = 5  # the robot's logit and the box, which every verifier has
+VARIANCE_FLOOR = 64.0  # added to an input's variance, so that bare carpet's noise is not amplified
+# A new verifier's box starts near the proposal, whose edges lie about here in its window.
 BOX_PRIOR = (-0.55, -0.7, 0.55, 0.7)
+# The paper's networks end by averaging down to about this many cells a side. An average over the
+# whole patch would lose the place of the box.
+OUTPUT_GRID = 3
 
 
 class Standardise(nn.Module):
-    """Remove each channel's level and contrast, and so most of the light's colour.
+    """Scales each image to zero mean and unit variance, which removes most of the light's effect.
 
-    To `keep_colour`, all three channels are treated as one.
+    Each channel is scaled on its own, which also removes a colour cast. With `keep_colour` the
+    three are scaled together, so that a jersey keeps its hue.
     """
 
     def __init__(self, keep_colour: bool = False) -> None:
@@ -20,23 +25,31 @@ class Standardise(nn.Module):
         self._keep_colour = keep_colour
 
     def forward(self, pixels: Tensor) -> Tensor:
-        # In training the same sums in forms that are faster in PyTorch, but slower once exported.
-        if self.training and self._keep_colour:
-            last = pixels.permute(0, 2, 3, 1)
-            last = nn.functional.layer_norm(last, last.shape[1:], eps=VARIANCE_FLOOR)
-            return last.permute(0, 3, 1, 2)
-        if self.training:
-            standard = nn.functional.group_norm(pixels.contiguous(), 3, eps=VARIANCE_FLOOR)
-            return standard.contiguous(memory_format=torch.channels_last)
+        # The two forms give the same result. Each is the faster one in its own runtime.
+        return self._for_pytorch(pixels) if self.training else self._for_onnx(pixels)
+
+    def _for_pytorch(self, pixels: Tensor) -> Tensor:
+        if self._keep_colour:
+            channels_last = pixels.permute(0, 2, 3, 1)
+            shape = channels_last.shape[1:]
+            return functional.layer_norm(channels_last, shape, eps=VARIANCE_FLOOR).permute(
+                0, 3, 1, 2
+            )
+        standard = functional.group_norm(pixels.contiguous(), 3, eps=VARIANCE_FLOOR)
+        return standard.contiguous(memory_format=torch.channels_last)
+
+    def _for_onnx(self, pixels: Tensor) -> Tensor:
         if not self._keep_colour:
-            return nn.functional.instance_norm(pixels, eps=VARIANCE_FLOOR)
-        joined, one = pixels.flatten(1)[:, None], pixels.new_ones(1)
-        standard = nn.functional.instance_norm(joined, None, None, one, 0 * one, eps=VARIANCE_FLOOR)
+            return functional.instance_norm(pixels, eps=VARIANCE_FLOOR)
+        one_channel, one = pixels.flatten(1)[:, None], pixels.new_ones(1)
+        standard = functional.instance_norm(
+            one_channel, weight=one, bias=0 * one, eps=VARIANCE_FLOOR
+        )
         return standard.reshape(-1, *map(int, pixels.shape[1:]))
 
 
-def verdict_layer(inputs: int, outputs: int = VERIFIER_OUTPUTS) -> nn.Linear:
-    """The last layer of a verifier: a robot logit, a box, and any further logits."""
+def verifier_output_layer(inputs: int, outputs: int = VERIFIER_OUTPUTS) -> nn.Linear:
+    """Return a verifier's last layer, which starts out undecided and with the box at its prior."""
     layer = nn.Linear(inputs, outputs)
     with torch.no_grad():
         layer.weight *= 0.1

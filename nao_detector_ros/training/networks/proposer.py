@@ -1,4 +1,8 @@
-"""Proposer networks: for each 8x8 cell of a thumbnail, a logit and a box a class."""
+"""The proposer networks.
+
+For each 8x8 cell of a thumbnail and each class, a proposer gives a logit and a box, in the layout
+that `onboard_common.detection.heatmap` decodes.
+"""
 
 from typing import NamedTuple
 
@@ -9,17 +13,21 @@ from onboard_common.errors import InputError
 from onboard_common.training.detection.heatmaps import heatmap_layer
 from onboard_common.training.layers import Residual, convolution
 
-STEM, FINE = 16, 32
+STEM = 16  # channels at stride 4
+FINE = 32  # channels at stride 8
 
 
 class GridDesign(NamedTuple):
-    stem_blocks: int
-    fine_blocks: int
-    coarse_width: int
-    head_size: int
-    context_blocks: int = 0
+    """The depths and widths of a proposer. A stride is in thumbnail pixels a cell."""
+
+    stem_blocks: int  # residual blocks at stride 4
+    fine_blocks: int  # residual blocks at stride 8
+    coarse_width: int  # channels at stride 16
+    head_size: int  # the kernel of the last hidden convolution
+    context_blocks: int = 0  # residual blocks at stride 32
 
 
+# The recipes use "pyramid". The others are those of format 1 models, which can be fine-tuned.
 DESIGNS = {
     "grid-small": GridDesign(0, 1, 32, 1),
     "grid": GridDesign(1, 2, 64, 3),
@@ -28,7 +36,7 @@ DESIGNS = {
 
 
 class Context(nn.Module):
-    """Adds what a coarser level sees."""
+    """Adds features that are computed at half the resolution, and so see twice as far."""
 
     def __init__(self, width: int, blocks: int) -> None:
         super().__init__()
@@ -40,7 +48,11 @@ class Context(nn.Module):
 
 
 class GridNetwork(nn.Module):
-    """Fine features for small robots, plus coarse ones that see a near robot whole."""
+    """A small feature pyramid.
+
+    Its fine branch (stride 8) finds small robots. Its coarse branch (stride 16) sees a near robot
+    whole. The output is computed from their sum.
+    """
 
     def __init__(self, design: GridDesign, classes: int) -> None:
         super().__init__()
@@ -62,6 +74,7 @@ class GridNetwork(nn.Module):
         self.output = heatmap_layer(FINE, classes)
 
     def forward(self, thumbnails: Tensor) -> Tensor:
+        """Map thumbnails (N, 3, height, width) to grids (N, 5 * classes, height / 8, width / 8)."""
         fine = self.fine(thumbnails)
         coarse = nn.functional.interpolate(self.coarse(fine), scale_factor=2.0)
         grid: Tensor = self.output(self.head(fine + coarse))
@@ -69,6 +82,7 @@ class GridNetwork(nn.Module):
 
 
 def build_proposer(architecture: str, classes: int) -> GridNetwork:
+    """Build one of DESIGNS with random weights."""
     if architecture not in DESIGNS:
         raise InputError(f"unknown proposer {architecture!r}")
     return GridNetwork(DESIGNS[architecture], classes)

@@ -1,4 +1,7 @@
-"""The SqueezeNet family of the paper's Table 1. The layer sizes are a reconstruction."""
+"""The SqueezeNet family of the paper's Table 1.
+
+The layer sizes are a reconstruction, since we had the paper's text without its figures.
+"""
 
 import re
 from dataclasses import dataclass
@@ -7,15 +10,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from nao_detector_ros.training.networks.layers import Standardise, verdict_layer
+from nao_detector_ros.training.networks.layers import (
+    OUTPUT_GRID,
+    Standardise,
+    verifier_output_layer,
+)
 from onboard_common.training.layers import convolution
 
-POOL = (0, 0)
+POOL = (0, 0)  # the stage that is a max pool
 LAST_FILTERS = 16
 
 
 class Fire(nn.Module):
-    """A 1x1 squeeze that feeds 1x1 and 3x3 filters; extended, it feeds 5x5 ones too."""
+    """SqueezeNet's fire module: a narrow 1x1 convolution feeds 1x1 and 3x3 ones, side by side.
+
+    The paper's extended module adds 5x5 ones.
+    """
 
     def __init__(self, inputs: int, squeeze: int, expand: int, extended: bool) -> None:
         super().__init__()
@@ -30,10 +40,10 @@ class Fire(nn.Module):
 
 
 class PooledPrelu(nn.Sequential):
-    """A convolution with PReLU, then a max pool of `window` pixels a side.
+    """A convolution with PReLU, followed by a max pool of `window` pixels a side.
 
-    PReLU is slow in ONNX Runtime, and a window's largest output comes from its least or its
-    greatest input, so only those two go through it.
+    PReLU is slow in ONNX Runtime. The largest output in a window comes from its least or its
+    greatest input, so this pools first and applies PReLU to only those two.
     """
 
     window = 1
@@ -47,21 +57,24 @@ class PooledPrelu(nn.Sequential):
 
 @dataclass(frozen=True)
 class SqueezeDesign:
+    """The shape of one SqueezeNet. Its `name` holds all of it, so a manifest needs only that."""
+
     first_filters: int
     stages: tuple[tuple[int, int], ...]  # fire modules as (squeeze, expand), and POOLs
-    prelu: bool = False
-    extended: bool = False
+    prelu: bool = False  # in the first layer, in place of ReLU
+    extended: bool = False  # whether the fire modules have 5x5 filters
     original: bool = False  # SqueezeNet's strided 7x7 first layer and overlapping pools
 
     @property
     def name(self) -> str:
+        """A name such as `squeeze16-p-f16x16-prelu`, where p is a pool and f a fire module."""
         stages = ["p" if stage == POOL else "f{}x{}".format(*stage) for stage in self.stages]
         flags = [flag for flag in ("prelu", "extended", "original") if getattr(self, flag)]
         return "-".join([f"squeeze{self.first_filters}", *stages, *flags])
 
     @classmethod
     def named(cls, name: str) -> "SqueezeDesign | None":
-        """By the paper's name, or by its own `name`."""
+        """Return the design that has this name here or in the paper, or None."""
         pattern = r"squeeze(\d+)((?:-p|-f\d+x\d+)*)(-prelu)?(-extended)?(-original)?"
         if not (match := re.fullmatch(pattern, _PAPER_DESIGNS.get(name, name))):
             return None
@@ -71,6 +84,7 @@ class SqueezeDesign:
         return cls(int(match[1]), stages, *map(bool, match.groups()[2:]))
 
     def build(self, patch_size: int) -> nn.Module:
+        """Build the network with random weights, for square patches of `patch_size` pixels."""
         size, stride = (7, 2) if self.original else (3, 1)
         first = convolution(3, self.first_filters, size, stride, self.prelu)
         pooled = PooledPrelu(*first) if self.prelu and not self.original else None
@@ -82,15 +96,15 @@ class SqueezeDesign:
                 if pooled:
                     pooled.window *= 2
                 pool = nn.MaxPool2d(3, 2, 1) if self.original else nn.MaxPool2d(2)
-                layers.append(nn.Identity() if pooled else pool)  # stored weights go by place
+                # The placeholder keeps the layers' numbers, by which stored weights are found.
+                layers.append(nn.Identity() if pooled else pool)
             else:
                 fire, pooled = Fire(channels, *stage, self.extended), None
                 layers.append(fire)
                 channels = fire.outputs
-        # The average keeps a coarse grid: one over the whole patch could not place a box.
-        window = max(side // 3, 1)
+        window = max(side // OUTPUT_GRID, 1)
         layers += [convolution(channels, LAST_FILTERS, 1), nn.AvgPool2d(window), nn.Flatten()]
-        return nn.Sequential(*layers, verdict_layer(LAST_FILTERS * (side // window) ** 2))
+        return nn.Sequential(*layers, verifier_output_layer(LAST_FILTERS * (side // window) ** 2))
 
 
 _PAPER_DESIGNS = {

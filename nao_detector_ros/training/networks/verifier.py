@@ -1,15 +1,18 @@
-"""Verifier networks by name: a patch in, a robot logit and a box out."""
+"""Build and export verifier networks by name.
 
+A verifier maps patches (N, 3, side, side) to rows in the layout of `OutputColumns`.
+"""
+
+import math
 from pathlib import Path
 from typing import NamedTuple
 
-import timm
 from torch import nn
 
 from nao_detector_ros.detection.manifest import VerifierSpec
-from nao_detector_ros.detection.verifier import output_count
+from nao_detector_ros.detection.verifier import OutputColumns
 from nao_detector_ros.training.networks import darknet
-from nao_detector_ros.training.networks.layers import Standardise, verdict_layer
+from nao_detector_ros.training.networks.layers import Standardise, verifier_output_layer
 from nao_detector_ros.training.networks.squeezenet import SqueezeDesign
 from nao_detector_ros.training.networks.xnor import BlockNetwork
 from onboard_common.errors import InputError
@@ -18,10 +21,12 @@ from onboard_common.training.layers import Residual, convolution
 
 
 class ResidualDesign(NamedTuple):
-    middle_width: int
-    last_width: int
-    hidden_width: int
-    blocks: int
+    """The widths and the depth of a residual verifier. A stride is in patch pixels a cell."""
+
+    middle_width: int  # channels at stride 4
+    last_width: int  # channels at strides 8 and 16
+    hidden_width: int  # of the fully connected layer
+    blocks: int  # residual blocks at stride 8; stride 16 has one fewer
 
 
 RESIDUAL_DESIGNS = {
@@ -47,7 +52,7 @@ PATCH_SIZES = {
 
 
 def _residual_verifier(design: ResidualDesign, spec: VerifierSpec) -> nn.Module:
-    """Plain strided convolutions, which ONNX Runtime runs far better than fire modules."""
+    """Build it from plain convolutions, which ONNX Runtime runs far faster than fire modules."""
     middle, last, hidden, blocks = design
     return nn.Sequential(
         Standardise(keep_colour=spec.attributes),
@@ -59,14 +64,16 @@ def _residual_verifier(design: ResidualDesign, spec: VerifierSpec) -> nn.Module:
         convolution(last, last, 3, 2),
         *(Residual(last) for _ in range(blocks - 1)),
         nn.Flatten(),
-        nn.Linear(last * (-(-spec.patch_size // 16)) ** 2, hidden),
+        nn.Linear(last * math.ceil(spec.patch_size / 16) ** 2, hidden),
         nn.ReLU(),
-        verdict_layer(hidden, output_count(spec)),
+        verifier_output_layer(hidden, OutputColumns.of(spec).count),
     )
 
 
 def _resnet_verifier(patch_size: int, pretrained: bool) -> nn.Module:
-    """ImageNet's ResNet-18 up to stride 16, with its first stage frozen."""
+    """Build a verifier on ImageNet's ResNet-18 up to stride 16, with its first stage frozen."""
+    import timm  # only here, since it is slow to import
+
     layers = dict(timm.create_model("resnet18.tv_in1k", pretrained=pretrained).named_children())
     first = layers["conv1"]
     first.weight = nn.Parameter(first.get_parameter("weight").flip(1))  # our pixels are BGR
@@ -79,12 +86,15 @@ def _resnet_verifier(patch_size: int, pretrained: bool) -> nn.Module:
         layers["layer3"],
         convolution(256, 64, 1),
         nn.Flatten(),
-        verdict_layer(64 * (patch_size // 16) ** 2),
+        verifier_output_layer(64 * (patch_size // 16) ** 2),
     )
 
 
 def build_verifier(spec: VerifierSpec, pretrained: bool = True) -> nn.Module:
-    """Only the RESIDUAL_DESIGNS can have attributes, or classes beyond the robot."""
+    """Build the spec's network. `pretrained` downloads weights for the one design that has them.
+
+    Only RESIDUAL_DESIGNS can have attributes, feet, or classes besides the robot.
+    """
     architecture, patch_size = spec.architecture, spec.patch_size
     if architecture in RESIDUAL_DESIGNS:
         return _residual_verifier(RESIDUAL_DESIGNS[architecture], spec)
@@ -100,6 +110,7 @@ def build_verifier(spec: VerifierSpec, pretrained: bool = True) -> nn.Module:
 def verifier_spec(
     architecture: str, patch_size: int | None = None, passes: int = 1
 ) -> VerifierSpec:
+    """Return the spec of a verifier for robots only, by default at its usual patch size."""
     if patch_size is None and architecture not in PATCH_SIZES:
         raise InputError(
             f"unknown verifier {architecture!r}; choose one of {', '.join(PATCH_SIZES)}"
@@ -113,8 +124,15 @@ def verifier_spec(
 
 
 def export_verifier(network: nn.Module, spec: VerifierSpec, folder: Path) -> None:
+    """Write the network into `folder`, as packed bits or as ONNX with 16-bit weights."""
     shape = (3, spec.patch_size, spec.patch_size)
-    if isinstance(network, BlockNetwork) and spec.architecture.endswith(XNOR_SUFFIX):
+    if isinstance(network, BlockNetwork) and spec.is_xnor:
         network.export_packed(shape, folder / spec.file)
     else:
         export_onnx(network, shape, folder / spec.file, half_size=True)
+
+
+def last_feature_layer(network: nn.Module) -> nn.Module:
+    """Return the last layer of a residual verifier whose output is still a feature map."""
+    layers = list(network.children())
+    return layers[[isinstance(layer, nn.Flatten) for layer in layers].index(True) - 1]

@@ -13,13 +13,17 @@ from onboard_common.training.export import export_onnx
 
 
 def binarise(values: Tensor) -> Tensor:
-    """The sign, with the straight-through estimator: the gradient passes between -1 and 1."""
+    """Return the sign as +1 or -1.
+
+    The gradient passes unchanged where the value is between -1 and 1, and is zero elsewhere. This
+    is the straight-through estimator.
+    """
     clipped = values.clamp(-1, 1)
     return (values > 0).to(values.dtype) * 2 - 1 + (clipped - clipped.detach())
 
 
 class Block(nn.Module):
-    """Batch norm, convolution, ReLU and an optional max pool; in float or in XNOR form."""
+    """Batch norm, convolution, ReLU and an optional max pool. `binary` makes it an XNOR layer."""
 
     def __init__(
         self, inputs: int, outputs: int, kernel: int, padding: int, pool: int, binary: bool
@@ -35,8 +39,13 @@ class Block(nn.Module):
         return functional.max_pool2d(features, self.pool, 2) if self.pool else features
 
     def _xnor(self, features: Tensor) -> Tensor:
+        """Convolve the signs of the features with the signs of the weights.
+
+        The result is scaled by each filter's mean absolute weight (alpha), and by the mean absolute
+        feature in each window.
+        """
         weights, border = self.convolution.weight, [self.padding] * 4
-        # One bit has no zero, so the padding is -1, as it is in the packed layer.
+        # Binary inputs are +1 or -1, so the padding is -1, as it is in the packed layer.
         signs = functional.pad(binarise(features), border, value=-1.0)
         sizes = functional.pad(features.abs().mean(1, keepdim=True), border)
         factors = functional.avg_pool2d(sizes, self.kernel, 1)
@@ -45,6 +54,7 @@ class Block(nn.Module):
         return scaled + self.convolution.get_parameter("bias")[:, None, None].to(scaled.dtype)
 
     def packed(self) -> PackedLayer:
+        """Return the same layer on packed bits, with the batch norm as a scale and a shift."""
         state = {name: values.cpu().numpy() for name, values in self.state_dict().items()}
         scale = state["norm.weight"] / np.sqrt(
             state["norm.running_var"] + np.float32(self.norm.eps)
@@ -70,7 +80,7 @@ class _Permute(nn.Module):
 
 
 class BlockNetwork(nn.Module):
-    """The first and last layers stay in float: binarising them loses too much."""
+    """Blocks between a first and a last part. Those two stay in float, since they lose most."""
 
     def __init__(self, first: nn.Module, blocks: list[Block], last: nn.Module) -> None:
         super().__init__()
@@ -81,6 +91,7 @@ class BlockNetwork(nn.Module):
         return outputs
 
     def export_packed(self, input_shape: tuple[int, ...], path: Path) -> None:
+        """Write the blocks' bits to `path`, and the two float parts as ONNX files beside it."""
         self.cpu().eval()
         _, channels, height, width = self.blocks(self.first(torch.zeros(1, *input_shape))).shape
         first_file, last_file = float_files(path)

@@ -1,1 +1,4 @@
-"""The experiments of the paper: its tables and its design procedure."""
+"""The experiments of Cruz, Lobos-Tsunekawa and Ruiz-del-Solar: their tables and design procedure.
+
+The paper is "Using Convolutional Neural Networks in Robots with Limited Computational Resources".
+"""

@@ -1,4 +1,4 @@
-"""How a packed XNOR layer compares with the float one as the layer grows."""
+"""Compare the speed of a packed XNOR layer with that of a float layer, as the layer grows."""
 
 import tempfile
 from functools import partial
@@ -13,15 +13,18 @@ from onboard_common.tables import markdown_table
 from onboard_common.timing import median_ms
 from onboard_common.training.export import export_onnx
 
-SIDE = 12
+SIDE = 12  # of the feature map, in cells
 CHANNELS = (16, 32, 64, 128, 256, 512, 1024)
 
 
 def layer_speed_table() -> str:
-    """A 3x3 layer on one 12x12 map. The XNOR time includes binarising and packing its input."""
+    """Time a 3x3 convolution on one map for each of CHANNELS, and return a Markdown table.
+
+    The XNOR layer's time includes binarising and packing its input.
+    """
     rows = []
     for channels in CHANNELS:
-        block = Block(channels, channels, 3, 1, 0, binary=True).eval()
+        block = Block(channels, channels, kernel=3, padding=1, pool=0, binary=True).eval()
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "layer.onnx")
             export_onnx(nn.Sequential(block.convolution, nn.ReLU()), (channels, SIDE, SIDE), path)

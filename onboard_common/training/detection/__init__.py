@@ -1,1 +1,1 @@
-"""Training a heat-map detector of any classes: scenes, targets, a teacher and scores."""
+"""Train a heat-map detector for any classes: augmentation, targets, a teacher and scoring."""

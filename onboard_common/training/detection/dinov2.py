@@ -1,4 +1,7 @@
-"""Dense features of a frozen DINOv2, which change little from one venue or camera to the next."""
+"""Dense features from a frozen DINOv2, which change little between venues and cameras.
+
+DINOv2 gives one feature vector, a token, for each patch of 14x14 pixels.
+"""
 
 import hashlib
 from functools import cache
@@ -19,7 +22,7 @@ from onboard_common.training.loop import fast_precision
 
 MODEL = "vit_small_patch14_dinov2.lvd142m"
 CREDIT = "DINOv2 ViT-S/14 by Meta AI, as the teacher (Apache-2.0)"
-PATCH = 14
+PATCH = 14  # the side of a token's patch, in pixels
 IMAGES_FOR_PCA = 200
 
 
@@ -30,7 +33,10 @@ def _backbone(device: torch.device) -> nn.Module:
 
 
 def patch_tokens(image: Array, device: torch.device, folder: Path) -> Array:
-    """Features (ROWS, COLUMNS, 384) of a BGR image, kept in `folder` under a hash of its pixels."""
+    """Return the tokens (ROWS, COLUMNS, 384) of a BGR image.
+
+    They are cached in `folder` under a hash of the pixels.
+    """
     path = folder / f"{hashlib.sha256(image.tobytes()).hexdigest()[:24]}.npy"
     if not path.exists():
         small = cv2.resize(image, (COLUMNS * PATCH, ROWS * PATCH), interpolation=cv2.INTER_AREA)
@@ -48,7 +54,11 @@ def patch_tokens(image: Array, device: torch.device, folder: Path) -> Array:
 
 
 def dense_features(images: Array, channels: int, device: torch.device, folder: Path) -> Array:
-    """The leading principal components, float16 (images, ROWS, COLUMNS, channels), whitened."""
+    """Return the images' tokens as float16 (images, ROWS, COLUMNS, channels).
+
+    The tokens are reduced to `channels` by a whitening PCA, which is fitted on a sample of the
+    images. `folder` is the cache of `patch_tokens`.
+    """
     sample = images[:: max(len(images) // IMAGES_FOR_PCA, 1)]
     tokens = np.stack(
         [patch_tokens(image, device, folder) for image in track(list(sample), "DINOv2")]

@@ -1,4 +1,4 @@
-"""Precision, recall and average precision of boxes, matched to the truth as COCO does."""
+"""Precision, recall and average precision, with boxes matched to labels as COCO matches them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ from onboard_common.training.detection.labels import ignored_boxes, share_inside
 def match(
     found: Detections, truth: Detections, class_id: int, iou: float
 ) -> tuple[Detections, Array]:
-    """The detections of one class that count, best first, and which of them are hits.
+    """Return one class's detections, best first, and which of them (N,) are hits.
 
-    Each object is hit once, by the best-scored box on it. A miss in an ignored region is dropped.
+    An object is hit once, by the best-scored box that overlaps it by `iou`. A box that hits nothing
+    and lies in an ignored region is left out.
     """
     found = found.of_class(class_id)
     found = found[np.argsort(-found.score, kind="stable")]
@@ -32,17 +33,17 @@ def match(
 
 @dataclass(frozen=True)
 class Curve:
-    """One class's detections over many frames, best first."""
+    """A precision-recall curve: one class's detections over many frames, best first."""
 
-    scores: Array
-    hits: Array
-    objects: int
+    scores: Array  # (N,)
+    hits: Array  # (N,): whether each detection hit an object
+    objects: int  # the number of labelled objects, found or not
 
     @classmethod
     def of(
         cls, frames: Iterable[tuple[Detections, Detections]], class_id: int, iou: float
     ) -> "Curve":
-        """From what was found in each frame, and its truth."""
+        """Build the curve from pairs of a frame's detections and its labels."""
         scores, hits, objects = [], [], 0
         for found, truth in frames:
             counted, is_hit = match(found, truth, class_id, iou)
@@ -54,20 +55,21 @@ class Curve:
 
     @property
     def precision(self) -> Array:
-        """With each score in turn as the threshold."""
+        """The precision (N,) with each detection's score in turn as the threshold."""
         return np.asarray(self.hits.cumsum() / np.arange(1, len(self.hits) + 1))
 
     @property
     def recall(self) -> Array:
+        """The recall (N,) with each detection's score in turn as the threshold."""
         return np.asarray(self.hits.cumsum() / max(self.objects, 1))
 
     @property
     def average_precision(self) -> float:
-        """The whole area under the curve's upper envelope."""
+        """The area under the curve, after each precision is raised to the best at higher recall."""
         envelope = np.maximum.accumulate(self.precision[::-1])[::-1]
         return float(envelope[self.hits].sum() / max(self.objects, 1))
 
     def at(self, threshold: float) -> tuple[float, float]:
-        """Precision and recall of the scores that reach `threshold`."""
+        """Return the precision and the recall of the detections that reach `threshold`."""
         kept = self.hits[self.scores >= threshold]
         return float(kept.sum() / max(len(kept), 1)), float(kept.sum() / max(self.objects, 1))

@@ -1,7 +1,11 @@
-"""A teacher: frozen features with a small head. A student learns its boxes and its features."""
+"""Knowledge distillation from a teacher, which is a small detection head on frozen features.
+
+The student learns from the teacher in two ways. The teacher's boxes complete the labels, and the
+student's inner layers learn to predict the teacher's features.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,19 +22,35 @@ from onboard_common.training.detection.scenes import NO_TOKEN
 from onboard_common.training.loop import Schedule, fast_precision, fit
 
 CHANNELS = 128  # of the features that the head sees
-DISTILLED_CHANNELS = 32
-HEAD_WIDTH = 64
-BATCH = 16
-DOUBTFUL_SCORE = 0.25
+DISTILLED_CHANNELS = 32  # the first so many are what the student learns to predict
+
+
+@dataclass(frozen=True)
+class TeacherSettings:
+    """The teacher's head, its training, and how its boxes become labels."""
+
+    width: int = 64  # channels of the hidden layers; raising it fits the labels more closely
+    dropout: float = 0.1  # the share of the input channels that each step hides
+    batch: int = 16  # images a step
+    learning_rate: float = 6e-3
+    min_score: float = 0.25  # a weaker box counts as background; lowering it ignores more regions
+    max_iou: float = 0.4  # boxes that overlap more are merged
+    same_object_iou: float = 0.1  # a box that overlaps no label by this much is one that they lack
+
+
+SETTINGS = TeacherSettings()
 
 
 class TeacherHead(nn.Sequential):
+    """A heat-map detector that works on features (rows, columns, CHANNELS) in place of pixels."""
+
     def __init__(self, classes: int) -> None:
-        layers: list[nn.Module] = [nn.Dropout2d(0.1)]
-        for inputs, size in ((CHANNELS, 1), (HEAD_WIDTH, 3), (HEAD_WIDTH, 3), (HEAD_WIDTH, 3)):
-            convolution = nn.Conv2d(inputs, HEAD_WIDTH, size, padding=size // 2, bias=False)
-            layers += [convolution, nn.BatchNorm2d(HEAD_WIDTH), nn.ReLU()]
-        super().__init__(*layers, heatmap_layer(HEAD_WIDTH, classes))
+        layers: list[nn.Module] = [nn.Dropout2d(SETTINGS.dropout)]
+        width = SETTINGS.width
+        for inputs, size in ((CHANNELS, 1), (width, 3), (width, 3), (width, 3)):
+            convolution = nn.Conv2d(inputs, width, size, padding=size // 2, bias=False)
+            layers += [convolution, nn.BatchNorm2d(width), nn.ReLU()]
+        super().__init__(*layers, heatmap_layer(width, classes))
         self._classes = classes
 
     def learn(
@@ -41,11 +61,15 @@ class TeacherHead(nn.Sequential):
         steps: int,
         checkpoint: Path | None = None,
     ) -> None:
-        """From features (images, rows, columns, CHANNELS), with objects in fractions of each."""
+        """Train on features (images, rows, columns, CHANNELS), mirroring half of each batch.
+
+        `objects` holds each image's labels in fractions of the image. `weights` gives the
+        probability of drawing each of the first images; later ones are not used.
+        """
         _, rows, columns, _ = features.shape
 
         def loss_at(step: int) -> Tensor:
-            picked = np.random.default_rng(step).choice(len(weights), BATCH, p=weights)
+            picked = np.random.default_rng(step).choice(len(weights), SETTINGS.batch, p=weights)
             batch, targets = features[picked], []
             for slot, index in enumerate(picked):
                 boxes = objects[index].xyxy
@@ -57,13 +81,16 @@ class TeacherHead(nn.Sequential):
             grids = self._grids(batch)
             return heatmap_loss(grids, torch.from_numpy(np.stack(targets)).to(grids.device))
 
-        fit(self, loss_at, Schedule(steps, 6e-3, muon=True), "teacher", checkpoint)
+        fit(
+            self, loss_at, Schedule(steps, SETTINGS.learning_rate, muon=True), "teacher", checkpoint
+        )
 
-    def detect(self, features: Array, min_score: float = DOUBTFUL_SCORE) -> Detections:
-        """From one image's features, in fractions of the image."""
+    def detect(self, features: Array, min_score: float = SETTINGS.min_score) -> Detections:
+        """Detect in one image's features. The boxes are in fractions of the image."""
         with torch.no_grad():
             grid = self._grids(features[None])[0].float().cpu().numpy()
-        return Detections.from_rows(nms_rows(decode_heatmap(grid, min_score, 1, 1), min_score, 0.4))
+        cells = decode_heatmap(grid, min_score, width=1, height=1)
+        return Detections.from_rows(nms_rows(cells, min_score, SETTINGS.max_iou))
 
     def _grids(self, features: Array) -> Tensor:
         device = next(self.parameters()).device
@@ -75,17 +102,19 @@ class TeacherHead(nn.Sequential):
 def complete_labels(
     frame: LabelledFrame, found: Detections, sure_score: float, classes: int
 ) -> LabelledFrame:
-    """Label the frame's unlabelled classes, of the first `classes`, with what a teacher `found`.
+    """Return the frame with its labels completed by what a teacher `found`, in fractions.
 
-    Boxes under `sure_score` become ignored regions. So do sure ones that the labels lack, since
-    labellers overlook things.
+    Only the first `classes` classes are touched. For a class that the frame does not label, boxes
+    from `sure_score` become labels, and weaker ones become ignored regions. For a labelled class, a
+    sure box that the labels lack becomes an ignored region, since labellers overlook things.
     """
     parts = [frame.objects[frame.objects.class_id >= classes]]
     for class_id in range(classes):
         own = found.of_class(class_id)
         sure, doubtful = own.xyxy[own.score >= sure_score], own.xyxy[own.score < sure_score]
         if frame.is_labelled(class_id):
-            is_new = (box_iou(sure, true_boxes(frame.objects, class_id)) < 0.1).all(1)
+            overlaps = box_iou(sure, true_boxes(frame.objects, class_id))
+            is_new = (overlaps < SETTINGS.same_object_iou).all(1)
             parts += [frame.objects.of_class(class_id), as_objects(sure[is_new], class_id, True)]
         else:
             parts += [as_objects(sure, class_id), as_objects(doubtful, class_id, True)]
@@ -93,9 +122,11 @@ def complete_labels(
 
 
 class FeatureLoss(nn.Module):
-    """How badly a layer of the student predicts the teacher's features, on a grid twice as fine.
+    """The error with which one `layer` of the student predicts the teacher's `features`.
 
-    The teacher saw the clean frame and the student a degraded view, so it learns to see through.
+    The teacher saw the clean frame and the student sees a degraded view, so the student learns
+    features that survive degradation. Each of the layer's cells predicts 2x2 tokens through a
+    linear map, which is trained with the student. `features` is (images, rows, columns, channels).
     """
 
     def __init__(self, features: Array, layer: nn.Module) -> None:
@@ -110,11 +141,13 @@ class FeatureLoss(nn.Module):
         self._student = output
 
     def close(self) -> None:
+        """Stop watching the student's layer. Call this before the student is exported."""
         self._hook.remove()
 
     def forward(self, tokens: Array | Tensor) -> Tensor:
-        """After the student's pass over scenes whose places show `tokens` (batch, any, any)."""
+        """Return the loss of the student's latest pass, given the batch's `Scene.tokens`."""
         rows, columns = self._student.shape[2:]
+        # The two rows and the two columns of `tokens` that lie in each of the layer's cells.
         down, across = (
             ((np.arange(2 * cells) + 0.5) * places / (2 * cells)).astype(int).reshape(-1, 2)
             for cells, places in zip((rows, columns), tokens.shape[1:], strict=True)
