@@ -10,11 +10,6 @@ from pathlib import Path
 import cv2
 import typer
 
-from onboard_common.cli.options import Credits as Credits
-from onboard_common.cli.options import Device as Device
-from onboard_common.cli.options import ModelOutput as ModelOutput
-from onboard_common.cli.options import Overwrite as Overwrite
-from onboard_common.cli.options import Seed as Seed
 from onboard_common.errors import InputError
 from onboard_common.progress import printable
 
