@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pytest
@@ -31,20 +32,29 @@ from onboard_common.images.frames import Frame
 
 @pytest.fixture(scope="module")
 def weight_files(tmp_path_factory):
-    """Random weights in torchvision's layout, as a user's files would be."""
+    """Files of random weights in torchvision's layout, as a user's would be, by backbone."""
     folder = tmp_path_factory.mktemp("weights")
     torch.manual_seed(0)
     for name in ("resnet18", "alexnet", "vgg16"):
-        state = torchvision.models.get_model(
-            name, **({"init_weights": False} if name == "vgg16" else {})
-        ).state_dict()
-        # Expanded views of one number keep the large hidden layers out of the file.
-        small = {
-            key: value[:1, :1].clone().expand_as(value) if value.ndim == 2 else value
-            for key, value in state.items()
-        }
-        torch.save(small, folder / f"{name}.pth")
+        with torch.device("meta"):  # only the shapes, since the linear layers are slow to fill
+            model = torchvision.models.get_model(name)
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Linear):
+                # One number, expanded to the layer's shape, takes no room in the file.
+                bound = layer.in_features**-0.5
+                weight = torch.empty(1, 1).uniform_(-bound, bound).expand(layer.weight.shape)
+                bias = torch.empty(layer.out_features).uniform_(-bound, bound)
+                layer.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+            elif isinstance(layer, torch.nn.Conv2d | torch.nn.BatchNorm2d):
+                layer.to_empty(device="cpu").reset_parameters()
+        torch.save(model.state_dict(), folder / f"{name}.pth")
     return {path.stem: path for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def load_backbone_once():
+    """`load_backbone` with a cache, so that the three variants of a backbone load it once."""
+    return lru_cache(maxsize=1)(load_backbone)
 
 
 def test_the_default_recipe_learns_and_calibrates(shapes, shape_model, tmp_path):
@@ -78,7 +88,10 @@ def test_views_of_different_sizes_are_refused(shape_model):
     [*each_model(Recipe("paper", size=64, head_width=16, epochs=1), None, None), Recipe(epochs=1)],
     ids=lambda recipe: f"{recipe.preset} {recipe.title}",
 )
-def test_each_model_exports_equal_to_pytorch_and_runs_in_the_node(recipe, weight_files, ros):
+def test_each_model_exports_equal_to_pytorch_and_runs_in_the_node(
+    recipe, weight_files, load_backbone_once, ros, monkeypatch
+):
+    monkeypatch.setattr("dare_ros.training.whole_frame.fitter.load_backbone", load_backbone_once)
     recipe = replace(recipe, weights=weight_files[recipe.backbone])
     with open_dataset([write_class_folders(ros.scratch / "data", 1, 2)], [], BagOptions()) as data:
         fitter = TreeFitter(recipe, data, ros.scratch)
