@@ -26,6 +26,7 @@ SWIM_SECONDS = 120
 
 
 def swim_rows(model: Classifier, count: int, seed: int, mono: bool) -> Iterator[list[object]]:
+    """Yield the follower's figures with one diver, and then with a buddy who crosses them."""
     for has_buddy in (False, True):
         seeds = range(seed * 1000 + has_buddy, seed * 1000 + count, 2)
         runs = [
@@ -45,7 +46,7 @@ def swim_rows(model: Classifier, count: int, seed: int, mono: bool) -> Iterator[
         ]
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds divers/, hands_in_air/ and caddy/sample/")
     parser.add_argument("--model", default="default")
@@ -53,12 +54,16 @@ def main() -> None:
     parser.add_argument("--spliced", type=int, default=20, help="dives under each condition")
     parser.add_argument("--rendered", type=int, default=42, help="dives; each takes about 15 s")
     parser.add_argument("--swims", type=int, default=20, help="each takes about 2 min")
-    parser.add_argument("--crossings", type=int, default=300, help="each takes about 4 s")
+    parser.add_argument("--crossings", type=int, default=300, help="each takes about 3 s")
     parser.add_argument("--ablate", action="store_true", help="cross with simpler trackers too")
     parser.add_argument("--mono", action="store_true", help="swim with one camera")
     parser.add_argument("--poses", type=Path, help="JSON lines of labelled divers")
     parser.add_argument("--seed", type=int, default=0)
-    given = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    given = parse_arguments()
     cv2.setNumThreads(1)
     folder, divers = model_folder(given.model), given.data / "divers"
     model, sample = Classifier(folder), read_sample(given.data / "caddy" / "sample")

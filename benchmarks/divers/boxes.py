@@ -1,4 +1,4 @@
-"""Divers, heads, hands and poses on real frames."""
+"""Score the boxes of divers, heads and hands, and the poses, on real frames."""
 
 import json
 from collections import Counter, defaultdict
@@ -12,7 +12,8 @@ from dare_ros.divers.findings import InView
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.models import load_model
 from dare_ros.signs.tree import POSES
-from dare_ros.training.divers.real_frames import has_parts, read_frames
+from dare_ros.training.divers.data_sources import source_of
+from dare_ros.training.divers.real_frames import read_frames
 from dare_ros.training.divers.scoring import curves
 from onboard_common.detection.boxes import box_iou
 from onboard_common.images.frames import read_image
@@ -37,6 +38,7 @@ def _in_air(data: Path) -> list[LabelledFrame]:
 
 
 def validation_sets(data: Path) -> dict[str, list[LabelledFrame]]:
+    """Return the labelled real frames that no model trained on, by the name of their set."""
     return {
         "Lake": _in_other_waters(data, "lake"),
         "Pool": _in_other_waters(data, "pool"),
@@ -59,22 +61,30 @@ def box_rows(folder: Path, sets: dict[str, list[LabelledFrame]]) -> Iterator[lis
                 yield [name, CLASSES[class_id], curve.objects, *figures]
 
 
+def _kind_of(frame: LabelledFrame) -> str:
+    source = source_of(frame.path)
+    if not len(true_boxes(frame.objects, DIVER)):
+        return "No diver"
+    if source.is_from_behind:
+        return "SCUBANet, swimming away"
+    return "SCUBANet, before the camera" if source.has_parts else "SUIM, divers"
+
+
 def pose_rows(model: Classifier, data: Path) -> Iterator[list[object]]:
-    """For each kind of val frame: how many, and how many were accepted as each pose or a sign."""
+    """Yield each kind of `val` frame, its count, and how often each pose or a sign was accepted."""
     counts: dict[str, Counter[str]] = {}
     for frame in read_frames(data, "val"):
-        kind = "SCUBANet, before the camera" if has_parts(frame.path) else "SUIM, divers"
-        kind = "SCUBANet, swimming away" if "following" in frame.path.name else kind
-        kind = kind if len(true_boxes(frame.objects, DIVER)) else "No diver"
         action = model.classify(read_image(frame.path), None)
         answer = action.label if action.label in POSES else "sign"
-        counts.setdefault(kind, Counter()).update(["frames", *[answer] * action.accepted])
+        counts.setdefault(_kind_of(frame), Counter()).update(
+            ["frames", *[answer] * action.accepted]
+        )
     for kind, own in sorted(counts.items()):
         yield [kind, *(own[each] for each in ("frames", *POSES, "sign"))]
 
 
 def labelled_pose_rows(model: Classifier, data: Path, labels: Path) -> Iterator[list[object]]:
-    """For each true pose: its divers, how many were found, and how many were given each pose.
+    """Yield each true pose, its divers, how many were found, and how many were given each pose.
 
     A line of `labels` is {"image": a path below `data`, "box": [x0, y0, x1, y1], "pose": a label}.
     """

@@ -8,21 +8,20 @@ from onboard_vision.msg import DiverArray, DiverCommand, DiverOrder, DiverStatus
 from dare_ros.observer import DiverObservation, DiverObserver
 from dare_ros.results import track_fields
 from dare_ros.signs.classifier import Classifier
-from dare_ros.simulation.dive import BASELINE, FOCAL
+from dare_ros.simulation.dive import FOCAL, stereo_cameras
 from dare_ros.simulation.scenes import CENTRE, HEIGHT, WIDTH, UnderwaterScene
 from dare_ros.simulation.swim import Swim
 from examples.follower import Follower, FollowerSettings
 from onboard_common.arrays import Array
-from onboard_common.bags.writer import make_camera_info
 from onboard_common.detection.boxes import box_iou
-from onboard_common.geometry.camera import Camera
 from onboard_common.images.frames import Frame
 from onboard_common.nodes.own_messages import make_ros_message
 
-RATE = 10
+RATE = 10  # frames a second
 SCALE = 0.5  # of the renderer's 640x480, for speed
-CHANGE_FRAMES = RATE // 2  # on the other diver in a row; one box may hold both as they cross
-CALL_FRAMES = 5 * RATE  # after which a diver who is no longer followed signs `here`
+# One box may hold both divers as they cross, so a change of diver must last this many frames.
+CHANGE_FRAMES = RATE // 2
+CALL_FRAMES = 5 * RATE  # a diver who has not been followed for this long signs `here`
 
 
 def _overlaps(seen: DiverObservation, scene: UnderwaterScene) -> dict[int, Array]:
@@ -37,12 +36,8 @@ def _overlaps(seen: DiverObservation, scene: UnderwaterScene) -> dict[int, Array
 
 
 def follow(model: Classifier, swim: Swim, seconds: float, mono: bool) -> tuple[Counter[str], float]:
-    """Count frames, changes of diver and new calls. Also return the least range to a diver."""
-    width, height = round(WIDTH * SCALE), round(HEIGHT * SCALE)
-    left, right = (
-        Camera.rectified(make_camera_info(width, height, FOCAL * SCALE, baseline, 0))
-        for baseline in (0, BASELINE)
-    )
+    """Count frames, changes of diver and new calls. Also return the shortest range to a diver."""
+    width, cameras = round(WIDTH * SCALE), stereo_cameras(SCALE)
     observer, follower = DiverObserver(model), Follower(FollowerSettings(start_following=True))
     follower.hear_status(DiverStatus(state=DiverStatus.STATE_READY))
     unfollowed = 0
@@ -54,7 +49,7 @@ def follow(model: Classifier, swim: Swim, seconds: float, mono: bool) -> tuple[C
             for is_right in (False, True)[: 2 - mono]
         )
         stamp = (index + 1) * 10**9 // RATE
-        seen = observer.observe(first, second[0] if second else None, (left, right), stamp)
+        seen = observer.observe(first, second[0] if second else None, cameras, stamp)
         tracks = DiverArray(**track_fields(seen, make_ros_message))
         tracks.header.stamp.sec, tracks.header.stamp.nanosec = divmod(stamp, 10**9)
         follower.see(tracks, swim.time)

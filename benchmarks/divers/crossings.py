@@ -12,13 +12,11 @@ from dare_ros.divers.track import TrackerSettings
 from dare_ros.divers.tracker import DiverTracker
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.tree import NONE
-from dare_ros.simulation.dive import BASELINE, FOCAL, clear_water
+from dare_ros.simulation.dive import BASELINE, FOCAL, clear_water, stereo_cameras
 from dare_ros.simulation.scenes import CENTRE, HEIGHT, WIDTH, UnderwaterScene
 from dare_ros.simulation.swim import Swimmer
 from dare_ros.stereo.ranging import RangeEstimator
 from onboard_common.arrays import Array
-from onboard_common.bags.writer import make_camera_info
-from onboard_common.geometry.camera import Camera
 from onboard_common.images.frames import Frame
 from onboard_common.progress import track
 from onboard_common.simulation.raycast import trace
@@ -95,11 +93,7 @@ def _track_ids(frames: list[_Seen], settings: TrackerSettings, min_score: float)
 
 def _look_at(model: Classifier, seed: int) -> dict[str, list[_Seen]]:
     """Detect and place the divers of one crossing, as the observer does before it tracks them."""
-    width, height = round(WIDTH * SCALE), round(HEIGHT * SCALE)
-    first, second = (
-        Camera.rectified(make_camera_info(width, height, FOCAL * SCALE, baseline, 0))
-        for baseline in (0, BASELINE)
-    )
+    width, cameras = round(WIDTH * SCALE), stereo_cameras(SCALE)
     random, ranges = np.random.default_rng(seed), RangeEstimator()
     frames: dict[str, list[_Seen]] = {"Stereo": [], "One camera": []}
     for scene in crossing(seed):
@@ -108,7 +102,7 @@ def _look_at(model: Classifier, seed: int) -> dict[str, list[_Seen]]:
             for is_right in (False, True)
         )
         divers, truth = model.find(Frame(left)).divers, SCALE * visible_boxes(scene)
-        ranges.begin(Frame(left), Frame(right), (first, second))
+        ranges.begin(Frame(left), Frame(right), cameras)
         frames["Stereo"].append((ranges.place_divers(divers, model.diver_threshold), left, truth))
         frames["One camera"].append((divers, left, truth))  # the tracker ignores estimated ranges
     return frames

@@ -1,4 +1,7 @@
-"""Pixels to commands, with confirm off: rendered dives, and dives spliced from real pairs."""
+"""Score whole dives from pixels to commands: rendered ones, and ones spliced from real pairs.
+
+Confirmation is off, so that every misread message would show as a wrong command.
+"""
 
 import zlib
 from collections import Counter, defaultdict
@@ -29,19 +32,23 @@ from dare_ros.simulation.dive import OPENING, Dive
 from onboard_common.images.frames import Frame
 from onboard_common.progress import track
 
-RATE = 10
-MOST_SIGNS = 7
+RATE = 10  # frames a second
+MOST_SIGNS = 7  # in one message
 OPENING_SEEN = 0.5  # seconds; the opening's earlier frames repeat the first one's answer
-HOLD, REST, CLOSING = 12, 5, 18  # frames of a spliced dive
+# The frames of a spliced dive.
+HOLD = 12  # for each sign
+REST = 5  # after each sign
+CLOSING = 18  # after the message
 
 
 def sentences(count: int, seed: int) -> list[Sentence]:
+    """Return short, valid messages."""
     short = (each for each in generated_sentences(CONFIRM_OFF, seed) if len(each) <= MOST_SIGNS)
     return list(islice(short, count))
 
 
 def dive_outcome(model: Classifier, pairs: Iterable[Views], signs: Sentence) -> str:
-    """`pairs` begin OPENING_SEEN before the first sign."""
+    """Return what became of the message `signs`. `pairs` begin OPENING_SEEN before its start."""
     observer, session, index = DiverObserver(model), Session(CONFIRM_OFF, CADDIAN), 0
     for number, (left, right) in enumerate(pairs):
         action = observer.observe(Frame(left), Frame(right), stamp=number * 10**9 // RATE).action
@@ -53,7 +60,10 @@ def dive_outcome(model: Classifier, pairs: Iterable[Views], signs: Sentence) -> 
 
 
 def rendered_outcomes(model: Classifier, count: int, seed: int) -> Counter[str]:
-    """Each has its own diver and water, 1 to 2.5 m away. In half, the hand is never lowered."""
+    """Count the outcomes of dives, each with its own water and diver, who is 1 to 2.5 m away.
+
+    In half of them the hand is not lowered between signs.
+    """
     counts = Counter[str]()
     for number, signs in enumerate(track(sentences(count, seed), "rendering"), seed * 10**6):
         dive = Dive(signs, number, 1 + number % 7 / 4, lowers_hand=number % 2 == 0)
@@ -66,7 +76,7 @@ def rendered_outcomes(model: Classifier, count: int, seed: int) -> Counter[str]:
 
 
 def _painted_out(model: Classifier, views: Views) -> Views | None:
-    """The pair without its signing hand, if the model finds one."""
+    """Return the pair without its signing hand, or None if the model finds no hand in both."""
     hand = model.classify(Frame(views[0]), Frame(views[1])).hand
     if not hand or not hand.disparity:
         return None
@@ -95,7 +105,7 @@ class _RepeatingClassifier(Classifier):
 
 
 class Splicer:
-    """A sign is its real pairs in turn, and a rest the last of them with the hand painted out."""
+    """Makes dives from real pairs. For a rest, it paints the hand out of the previous sign."""
 
     def __init__(self, folder: Path, sample: list[tuple[str, Views]]) -> None:
         self._model = model = _RepeatingClassifier(folder)
@@ -106,6 +116,7 @@ class Splicer:
                 self._pairs[NONE, label] = [rest]
 
     def outcomes(self, change: Change, count: int, seed: int) -> Counter[str]:
+        """Count the outcomes of `count` dives whose pictures have all had that change."""
         pairs = {
             key: [(change(left), change(right)) for left, right in own]
             for key, own in self._pairs.items()

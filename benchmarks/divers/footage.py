@@ -1,4 +1,4 @@
-"""Real footage through the whole observer: ghosts, ranges from behind, and divers of every size."""
+"""Run real footage through the observer: false divers, ranges from behind, and all sizes."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +10,8 @@ from dare_ros.divers.detector import DIVER
 from dare_ros.divers.findings import Diver
 from dare_ros.observer import DiverObserver
 from dare_ros.signs.classifier import Classifier
-from dare_ros.training.divers.real_frames import has_parts, read_frames
+from dare_ros.training.divers.data_sources import source_of
+from dare_ros.training.divers.real_frames import read_frames
 from onboard_common.detection.boxes import box_iou
 from onboard_common.geometry.camera import Camera
 from onboard_common.images.frames import Frame, find_images, read_image
@@ -44,7 +45,7 @@ def range_rows(model: Classifier, divers: Path) -> Iterator[list[object]]:
     """Count the divers who get a range from one camera while they swim away."""
     listed: list[Diver] = []
     for frame in read_frames(divers, "val"):
-        if "following" in frame.path.name:
+        if source_of(frame.path).is_from_behind:
             picture = read_image(frame.path)
             cameras = (Camera.from_fov(FIELD_OF_VIEW, picture.size), None)
             listed += DiverObserver(model).observe(picture, None, cameras).divers or ()
@@ -53,7 +54,7 @@ def range_rows(model: Classifier, divers: Path) -> Iterator[list[object]]:
 
 def size_rows(model: Classifier, divers: Path) -> Iterator[list[object]]:
     """Shrink or enlarge real frames about their diver, and count who is found at the threshold."""
-    frames = [each for each in read_frames(divers, "val") if has_parts(each.path)]
+    frames = [each for each in read_frames(divers, "val") if source_of(each.path).has_parts]
     frames = frames[:: len(frames) // DIVERS_A_SIZE][:DIVERS_A_SIZE]
     for size in SIZES:
         found = 0

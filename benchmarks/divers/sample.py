@@ -20,7 +20,7 @@ Change = Callable[[Array], Array]
 
 
 def warped(degrees: float, scale: float = 1) -> Change:
-    """About the diver's chest, which keeps the hand in view."""
+    """Return a change that rolls and scales about the diver's chest, to keep the hand in view."""
 
     def change(picture: Array) -> Array:
         matrix = cv2.getRotationMatrix2D((320, 280), degrees, scale)
@@ -52,6 +52,7 @@ ROLLS = range(-165, 181, 15)
 
 
 def read_sample(folder: Path) -> list[tuple[str, Views]]:
+    """Return each pair of the sample with its true label."""
     return [
         (each.label, (each.left.read().bgr(), each.right.read().bgr()))
         for each in read_folder(FileTree(folder))
@@ -74,7 +75,7 @@ def _counts(model: Classifier, sample: list[tuple[str, Views]], change: Change) 
 
 
 def still_rows(model: Classifier, sample: list[tuple[str, Views]]) -> Iterator[list[object]]:
-    """Pairs, right labels, accepted answers, and wrong ones among those."""
+    """Yield each condition, its pairs, and how many were right, accepted, and accepted wrongly."""
     for name, change in CONDITIONS.items():
         yield [name, *_counts(model, sample, change).values()]
     rolled = Counter[str]()

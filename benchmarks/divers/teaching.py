@@ -1,4 +1,4 @@
-"""`python -m benchmarks.divers.teaching DATA`: what `dare train --from` makes of a few showings."""
+"""`python -m benchmarks.divers.teaching DATA` scores new signs taught by `dare train --from`."""
 
 import argparse
 import shutil
@@ -28,9 +28,12 @@ NEW_FORMS = {
     "ok": replace(FORMS["three"], fingers=">|||", thumbs=("over",), spread=(8, 16)),
     "corner": replace(FORMS["one"], thumbs=("out",)),
 }
-TEACHERS, SHOWINGS, OTHER_DIVERS, PICTURES_A_CLASS = 3, 10, 250, 20
-RATE = 2
-PERIOD = 2 * MOVE + HOLD + REST
+TEACHERS = 3  # rendered divers who teach the signs
+REPETITIONS = 10  # of each sign by each teacher
+OTHER_DIVERS = 250  # rendered divers on whom the result is tested
+PICTURES_A_CLASS = 20  # real pictures that teach each digit
+RATE = 2  # frames a second
+PERIOD = 2 * MOVE + HOLD + REST  # seconds from one sign to the next
 Case = tuple[str, Frame, Frame | None]
 
 
@@ -40,10 +43,14 @@ def _dive(signs: list[str], seed: int) -> Dive:
 
 
 def write_lessons(folder: Path) -> list[str | Path]:
-    """Bags of divers in plain gloves, with their intervals, as arguments of `dare train`."""
+    """Write bags and intervals of divers in plain gloves. Return the arguments of `dare train`."""
     arguments: list[str | Path] = []
     for seed in range(TEACHERS):
-        bag, table, signs = folder / f"{seed}.mcap", folder / f"{seed}.csv", [*NEW_FORMS] * SHOWINGS
+        bag, table, signs = (
+            folder / f"{seed}.mcap",
+            folder / f"{seed}.csv",
+            [*NEW_FORMS] * REPETITIONS,
+        )
         arguments += [bag, "--intervals", table]
         starts = OPENING + MOVE + PERIOD * np.arange(len(signs))
         rows = (f"{at:.2f},{at + HOLD:.2f},{sign}" for at, sign in zip(starts, signs, strict=True))
@@ -53,7 +60,7 @@ def write_lessons(folder: Path) -> list[str | Path]:
 
 
 def other_divers() -> Iterator[Case]:
-    """Each shows every new sign once, and rests."""
+    """Yield labelled pairs of new divers, each of whom rests and shows every new sign once."""
     for seed in range(100, 100 + OTHER_DIVERS):
         dive, random = _dive([*NEW_FORMS], seed), np.random.default_rng(seed)
         for index, label in enumerate([NONE, *NEW_FORMS], -1):
@@ -62,14 +69,14 @@ def other_divers() -> Iterator[Case]:
 
 
 def teach(data: Sequence[str | Path], start: str, output: Path) -> tuple[Classifier, float]:
-    """The model, and the seconds that the command took."""
+    """Run `dare train`, and return the model and the seconds that the command took."""
     began = time.monotonic()
     subprocess.run(["dare", "train", *data, "--from", start, "--output", output], check=True)
     return Classifier(output), time.monotonic() - began
 
 
 def score(model: Classifier, cases: Iterable[Case]) -> list[int]:
-    """Signs shown, right labels of them, accepted answers, and wrong ones among those."""
+    """Count the signs, those read right, the accepted answers, and the wrong ones among those."""
     counts = Counter[str]()
     for label, left, right in cases:
         action, is_sign = model.classify(left, right), label != NONE

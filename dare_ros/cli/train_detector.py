@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dare_ros.cli.train import Effort, People, sign_manifest
+from dare_ros.cli.train import People, sign_manifest
 from dare_ros.divers.detector import CLASSES, DIVER
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.models import DEFAULT_MODEL, FAST_MODEL, load_model, model_folder
-from onboard_common.cli.command_line import Credits, Device, ModelOutput, Overwrite, Seed
+from onboard_common.cli.options import Credits, Device, Effort, ModelOutput, Overwrite, Seed
 from onboard_common.models.folder import new_folder
 from onboard_common.progress import warn
 from onboard_common.tables import markdown_table
@@ -18,10 +18,11 @@ from onboard_common.tables import markdown_table
 if TYPE_CHECKING:
     from dare_ros.training.divers.fine_tuning import Outcome
 
-NOTICEABLE_LOSS = 0.01  # of average precision
+NOTICEABLE_LOSS = 0.01  # a class whose average precision falls by more gets a warning
 
 
 def _report(outcome: "Outcome") -> None:
+    """Print each labelled class's figures before and after, and warn of any that got worse."""
     record, split = outcome.manifest.detector, outcome.split
     assert record
     print(f"Trained on {len(split.training)} frames.")
@@ -55,7 +56,10 @@ def train_detector(
     credit: Credits = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Teach a model to find divers in your water, from your own boxes. Its signs stay."""
+    """Teach a model to find divers in your water, from your own boxes.
+
+    It prints figures before and after, on frames held back. The model's signs stay as they are.
+    """
     from dare_ros.training.divers.fine_tuning import fine_tune
 
     model = load_model(model_folder(start))
@@ -78,7 +82,10 @@ def rebuild_detectors(
     credit: Credits = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train both shipped detectors again, and keep the signs. An interrupted run resumes."""
+    """Train both shipped detectors again.
+
+    The sign reader is kept. An interrupted run resumes.
+    """
     from dare_ros.training.divers.recipes import DetectorJob, train_default, train_fast
     from onboard_common.training.checkpoints import checkpoint_folder
     from onboard_common.training.loop import find_device
@@ -89,7 +96,8 @@ def rebuild_detectors(
         checkpoint_folder(output, [divers, people, effort, seed]) as work,
     ):
         job = DetectorJob.read(divers, people, effort, seed, find_device(device), work)
-        records = train_default(job, default), train_fast(job, FAST_MODEL, fast)
+        fast_record = train_fast(job, fast)
+        records = train_default(job, default, fast), fast_record
         for source, draft, record in zip(
             (DEFAULT_MODEL, FAST_MODEL), (default, fast), records, strict=True
         ):

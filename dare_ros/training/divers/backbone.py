@@ -15,8 +15,9 @@ from onboard_common.training.export import export_onnx
 from onboard_common.training.quantisation import quantise_weights
 
 CREDIT = "DINOv2 ViT-S/14 by Meta AI (Apache-2.0)"
-# The backbone sees the picture at half size, so a token covers twice DINOv2's patch.
-TOKEN_PIXELS = 2 * dinov2.PATCH
+# The picture is shrunk until DINOv2's patch covers this many of its pixels. The time grows with the
+# number of tokens, and more of them find near divers no better.
+TOKEN_PIXELS = 20
 WIDTH = 384
 HEADS = 6
 # The outputs of these blocks are the features. The earlier one knows better where things are.
@@ -25,7 +26,7 @@ CHANNELS = WIDTH * len(TAPS)
 POSITIONS = 18  # on each side of the stored position embedding, which is resized to the picture
 
 
-def _scaled(layer: nn.Linear, gains: Tensor) -> None:
+def _scale_outputs(layer: nn.Linear, gains: Tensor) -> None:
     layer.weight.data *= gains[:, None]
     layer.bias.data *= gains
 
@@ -37,9 +38,9 @@ class _Block(nn.Module):
         super().__init__()
         self.norm1, self.qkv, self.project = block.norm1, block.attn.qkv, block.attn.proj
         self.mlp = nn.Sequential(block.norm2, block.mlp)
-        _scaled(self.qkv, torch.tensor([block.attn.scale, 1, 1]).repeat_interleave(WIDTH))
-        _scaled(self.project, block.ls1.gamma.data)
-        _scaled(block.mlp.fc2, block.ls2.gamma.data)
+        _scale_outputs(self.qkv, torch.tensor([block.attn.scale, 1, 1]).repeat_interleave(WIDTH))
+        _scale_outputs(self.project, block.ls1.gamma.data)
+        _scale_outputs(block.mlp.fc2, block.ls2.gamma.data)
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Take and return the tokens (N, WIDTH) of one picture."""
@@ -52,7 +53,7 @@ class _Block(nn.Module):
 
 
 class _Backbone(nn.Module):
-    """Turns one BGR picture (1, H, W, 3) into features (1, CHANNELS, H / 28, W / 28)."""
+    """Turns one BGR picture (1, H, W, 3) into features (1, H // 20, W // 20, CHANNELS)."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -67,22 +68,23 @@ class _Backbone(nn.Module):
         self.patches.bias.data -= (weights * mean).sum((1, 2, 3))
         self.patches.weight.data = weights.flip(1)
         positions = resample_abs_pos_embed(model.pos_embed.data, [POSITIONS] * 2)[0]
-        self.first = nn.Buffer(model.cls_token.data[0] + positions[:1])
+        self.class_token = nn.Buffer(model.cls_token.data[0] + positions[:1])
         self.positions = nn.Buffer(positions[1:].T.reshape(1, WIDTH, POSITIONS, POSITIONS))
         self.blocks = nn.ModuleList(map(_Block, model.blocks[: TAPS[-1]]))
         self.norm = model.norm
 
     def forward(self, pictures: Tensor) -> Tensor:
-        halved = nn.functional.avg_pool2d(pictures[:1].permute(0, 3, 1, 2).float(), 2)
-        grid = self.patches(halved)
-        rows, columns = grid.shape[2:]
+        rows, columns = (side // TOKEN_PIXELS for side in pictures.shape[1:3])
+        size = (rows * dinov2.PATCH, columns * dinov2.PATCH)
+        picture = pictures[:1].permute(0, 3, 1, 2).float()
+        grid = self.patches(nn.functional.interpolate(picture, size, mode="bilinear"))
         grid = grid + nn.functional.interpolate(self.positions, (rows, columns), mode="bilinear")
-        tokens, taps = torch.cat([self.first, grid.reshape(WIDTH, -1).T]), []
+        tokens, taps = torch.cat([self.class_token, grid.reshape(WIDTH, -1).T]), []
         for number, block in enumerate(self.blocks, 1):
             tokens = block(tokens)
             if number in TAPS:
                 taps.append(self.norm(tokens[1:]))
-        return torch.cat(taps, 1).T.reshape(1, CHANNELS, rows, columns)
+        return torch.cat(taps, 1).reshape(1, rows, columns, CHANNELS)
 
 
 def export_backbone(path: Path) -> None:

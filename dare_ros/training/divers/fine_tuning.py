@@ -15,15 +15,14 @@ from dare_ros.divers.detector import CLASSES, DIVER, DetectorRecord, DiverDetect
 from dare_ros.signs.manifest import DETECTOR_FILE, DiverManifest
 from dare_ros.signs.models import Model
 from dare_ros.training.calibration import evenly_spaced
-from dare_ros.training.divers.bank import SceneBank
-from dare_ros.training.divers.export import export_default, export_fast, stored_network
+from dare_ros.training.divers.bank import PIXELS, SceneBank
+from dare_ros.training.divers.ensemble import Ensemble, Network
+from dare_ros.training.divers.export import FrozenFiles, export_default, export_fast, stored_network
 from dare_ros.training.divers.fitting import completed_labels, detection_loss
-from dare_ros.training.divers.network import DefaultHead, Network
 from dare_ros.training.divers.real_frames import with_attributes
 from dare_ros.training.divers.rendered_frames import rendered_frame
-from dare_ros.training.divers.scenes import HAND_PIXELS, Source, any_of
+from dare_ros.training.divers.scenes import Source, any_of
 from dare_ros.training.divers.scoring import curves, with_figures
-from dare_ros.training.murk import murky
 from onboard_common.errors import InputError
 from onboard_common.images.contrast import normalise_contrast
 from onboard_common.images.frames import read_image
@@ -41,18 +40,37 @@ CLASS_NAMES = {
     "head": ["head"],
     "hand": ["hand", "glove"],
 }
-FEWEST_FRAMES = 10
-HELD_SHARE = 0.25
-MAX_HELD_FRAMES = 100
-SCENES = 600
-RENDERED_EVERY = 4  # one scene in so many is a render, so that signs and poses are not forgotten
-BATCH = 16
-RANGE_SCENES = 48  # for the ranges of int8
-SCHEDULE = Schedule(steps=160, learning_rate=2e-4, weight_decay=0.0)
+
+
+@dataclass(frozen=True)
+class FineTuningSettings:
+    """The sizes of a fine-tuning at an effort of 1, which takes about a minute on two cores."""
+
+    min_frames: int = 10
+    held_share: float = 0.25
+    """The share of the frames that is held back if the export has no validation split."""
+    max_held_frames: int = 100
+    """No more frames than this are measured, to save time."""
+    scenes: int = 600
+    """The number of augmented scenes that are made from the frames."""
+    rendered_every: int = 4
+    """One scene in so many is a render, so that signs and poses are not forgotten."""
+    degraded_share: float = 0.5
+    """The share of the scenes that are blurred, hazed or recoloured."""
+    batch: int = 16
+    steps: int = 160
+    learning_rate: float = 2e-4
+    range_scenes: int = 48
+    """The scenes from which the ranges of `fast`'s int8 activations are taken."""
+
+
+SETTINGS = FineTuningSettings()
 
 
 @dataclass(frozen=True)
 class Split:
+    """A team's frames, divided into those that train and those that measure."""
+
     training: list[LabelledFrame]
     held_back: list[LabelledFrame]
     description: str
@@ -60,9 +78,11 @@ class Split:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The new model's manifest, and each class's precision-recall curve on the frames held back."""
+
     manifest: DiverManifest
     split: Split
-    before: dict[int, Curve]  # of each class, on the frames held back
+    before: dict[int, Curve]
     after: dict[int, Curve]
 
 
@@ -83,15 +103,15 @@ def read_split(data: Path) -> Split:
     except InputError as error:
         note(f"no validation split is used: {error}")
         held_back = []
-    if len(frames) < FEWEST_FRAMES:
-        raise InputError(f"{data}: {len(frames)} frames to train on; {FEWEST_FRAMES} are needed")
+    if len(frames) < (needed := SETTINGS.min_frames):
+        raise InputError(f"{data}: {len(frames)} frames to train on; {needed} are needed")
     description = "the export's validation split"
     if not held_back:
         frames = natsorted(frames, key=lambda frame: frame.path)
-        first_held = len(frames) - math.ceil(HELD_SHARE * len(frames))
+        first_held = len(frames) - math.ceil(SETTINGS.held_share * len(frames))
         frames, held_back = frames[:first_held], frames[first_held:]
         description = "the last quarter of the frames, by name"
-    held_back = evenly_spaced(held_back, MAX_HELD_FRAMES)
+    held_back = evenly_spaced(held_back, SETTINGS.max_held_frames)
     for own, name in ((frames, "to train on"), (held_back, f"held back ({description})")):
         if not any(len(true_boxes(frame.objects, DIVER)) for frame in own):
             raise InputError(f"{data}: no diver is boxed in the frames {name}")
@@ -102,7 +122,7 @@ def _fill_bank(
     bank: SceneBank,
     frames: Sequence[LabelledFrame],
     record: DetectorRecord,
-    backbone: OnnxNetwork | None,
+    frozen: FrozenFiles,
     count: int,
     seed: int,
 ) -> None:
@@ -112,15 +132,16 @@ def _fill_bank(
 
     def make(number: int) -> Scene:
         random = np.random.default_rng([seed, number])
-        scene = (own if number % RENDERED_EVERY else rendered).scene(size, random)
-        is_degraded = random.random() < 0.5
-        pixels = scene.pixels
-        pixels = murky(pixels, random, HAND_PIXELS) if is_degraded else normalise_contrast(pixels)
-        return replace(scene, pixels=pixels)
+        source = own if number % SETTINGS.rendered_every else rendered
+        if random.random() < SETTINGS.degraded_share:
+            return source.scene(size, random)
+        scene = source.clear_scene(size, random)
+        return replace(scene, pixels=normalise_contrast(scene.pixels))
 
+    networks = {name: OnnxNetwork(file) for name, file in frozen.items()}
     # ONNX Runtime releases the GIL, so threads are enough.
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        jobs = [pool.submit(bank.fill, [number], make, backbone) for number in range(count)]
+        jobs = [pool.submit(bank.fill, [number], make, networks) for number in range(count)]
         try:
             for job in track(jobs, "making scenes"):
                 job.result()
@@ -128,39 +149,45 @@ def _fill_bank(
             pool.shutdown(cancel_futures=True)
 
 
-def _train(network: Network, bank: SceneBank, count: int, schedule: Schedule, seed: int) -> None:
+def _train(network: Network, bank: SceneBank, count: int, steps: int, seed: int) -> None:
     """Train on the bank. What the data leaves unlabelled is labelled by the network as it was."""
-    labels = [completed_labels(network, bank.read(number)) for number in range(count)]
-    network.to(memory_format=torch.channels_last)
+    labels = [completed_labels(network, bank.read(each, network.inputs)) for each in range(count)]
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def loss_at(step: int) -> Tensor:
         random = np.random.default_rng([seed, 1, step])
-        numbers = random.integers(count, size=BATCH)
-        batch = [replace(bank.read(each), objects=labels[each]) for each in numbers]
+        numbers = random.integers(count, size=SETTINGS.batch)
+        batch = [replace(bank.read(n, network.inputs), objects=labels[n]) for n in numbers]
         return detection_loss(network, batch, random)
 
+    schedule = Schedule(steps, SETTINGS.learning_rate, weight_decay=0.0)
     fit(network, loss_at, schedule, "training the detector")
 
 
 def fine_tune(
     start: Model, data: Path, effort: float, seed: int, folder: Path, work: Path
 ) -> Outcome:
-    """Write the model `start` into `folder`, with its detector trained further on `data`."""
+    """Write the model `start` into `folder`, with its detector trained further on `data`.
+
+    Of `default`, only the detection head learns. All of `fast` does.
+    """
     if not (record := start.manifest.detector):
         raise InputError(f"model {start.folder}: it has no detector; use `default` or `fast`")
-    split, count, bank = read_split(data), math.ceil(SCENES * effort), SceneBank(work / "scenes")
+    split = read_split(data)
     torch.manual_seed(seed)
-    network = stored_network(start.detector_file, backbone_file := work / "backbone.onnx")
-    backbone = OnnxNetwork(backbone_file) if isinstance(network, DefaultHead) else None
-    _fill_bank(bank, split.training, record, backbone, count, seed)
-    _train(network, bank, count, replace(SCHEDULE, steps=math.ceil(SCHEDULE.steps * effort)), seed)
+    network, frozen = stored_network(start.detector_file, work)
+
+    bank, count = SceneBank(work / "scenes"), math.ceil(SETTINGS.scenes * effort)
+    _fill_bank(bank, split.training, record, frozen, count, seed)
+    _train(network, bank, count, math.ceil(SETTINGS.steps * effort), seed)
 
     start.copy_sign_reader(folder)
-    if isinstance(network, DefaultHead):
-        export_default(network, backbone_file, folder / DETECTOR_FILE)
+    if isinstance(network, Ensemble):
+        export_default(network, frozen, folder / DETECTOR_FILE)
     else:
-        pictures = (bank.read(number).pixels for number in range(min(count, RANGE_SCENES)))
-        export_fast(network, pictures, folder / DETECTOR_FILE)
+        scenes = (bank.read(each, [PIXELS]) for each in range(min(count, SETTINGS.range_scenes)))
+        export_fast(network, (scene.inputs[PIXELS] for scene in scenes), folder / DETECTOR_FILE)
+
     before, after = (
         curves(DiverDetector(path, record, torch.get_num_threads()), split.held_back)
         for path in (start.detector_file, folder / DETECTOR_FILE)

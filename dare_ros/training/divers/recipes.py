@@ -1,4 +1,12 @@
-"""How the shipped detectors are trained: `default` on a bank of scenes, then `fast` from it."""
+"""How the shipped detectors are trained.
+
+1. A bank of scenes is made, each with DINOv2's features.
+2. The detection head is trained on those features.
+3. The small network of `fast` is trained further, with that head as its teacher.
+4. `default` is the ensemble of both.
+
+Each step leaves its result in the job's work folder, so a later step or a resumed run reuses it.
+"""
 
 import math
 import multiprocessing
@@ -15,14 +23,16 @@ from torch import Tensor, nn
 
 from dare_ros.divers.detector import DetectorRecord, DiverDetector
 from dare_ros.signs.manifest import DETECTOR_FILE
+from dare_ros.signs.models import FAST_MODEL
 from dare_ros.simulation.signs import Random
 from dare_ros.training.divers import backbone
-from dare_ros.training.divers.bank import Example, SceneBank
+from dare_ros.training.divers.bank import FEATURES, PIXELS, SMALL_GRID, Example, SceneBank
+from dare_ros.training.divers.ensemble import Ensemble
 from dare_ros.training.divers.export import export_default, export_fast, stored_network
 from dare_ros.training.divers.fitting import completed_labels, detection_loss, without_hand_slivers
-from dare_ros.training.divers.network import DefaultHead, FastNetwork
+from dare_ros.training.divers.network import DetectionHead, FastNetwork
 from dare_ros.training.divers.real_frames import hold_back, read_frames
-from dare_ros.training.divers.scenes import DiverScenes
+from dare_ros.training.divers.scenes import DiverScenes, Source, choose
 from dare_ros.training.divers.scoring import calibrated_record, curves
 from dare_ros.training.divers.views import random_warp, warped_scene
 from onboard_common.arrays import Array
@@ -41,33 +51,49 @@ from onboard_common.training.detection.scenes import (
 from onboard_common.training.detection.teacher import DISTILLED_CHANNELS, FeatureLoss
 from onboard_common.training.loop import Schedule, fit
 
-SCENES = 21000
-GENERAL_SHARE = 5 / 7  # of the scenes; the rest show black gloves near by
-# Scene number N has the size SIZES[N % len(SIZES)], so that a batch can be of one size.
-SIZES = ((448, 336), (504, 280), (448, 336), (504, 308), (448, 336), (392, 392))
-BATCH = 24
-DEFAULT_SCHEDULE = Schedule(steps=4200, learning_rate=4e-3, muon=True)
-LAST_SCHEDULE = Schedule(steps=800, learning_rate=1.5e-3, muon=True)
-DEFAULT_RECORD = DetectorRecord(
-    pixels=448 * 336, multiple=backbone.TOKEN_PIXELS, threshold=0.5, hand_threshold=0.4
-)
+Size = tuple[int, int]  # a width and a height in pixels
 
-FAST_SIZES = ((288, 224), (352, 192))
-FAST_SCHEDULE = Schedule(steps=2400, learning_rate=4e-4, weight_decay=0.01)
-FAST_RECORD = DetectorRecord(pixels=320 * 224, threshold=0.6, hand_threshold=0.4)
-FEATURE_WEIGHT = 1.0
-SAMPLED_SCENES = 64  # for the principal components, and for the ranges of int8
+
+@dataclass(frozen=True)
+class RecipeSettings:
+    """The sizes and schedules of a rebuild at an effort of 1."""
+
+    scenes: int = 17600
+    """The number of scenes in the bank."""
+    sizes: tuple[Size, ...] = (*[(320, 240)] * 3, (360, 200), (360, 220), (280, 280))
+    """The bank's scenes take these sizes in turn, so that a batch can be of one size."""
+    batch: int = 24
+    head_schedule: Schedule = Schedule(steps=2400, learning_rate=4e-3, muon=True)  # noqa: RUF009
+    fast_sizes: tuple[Size, ...] = ((288, 224), (352, 192))
+    """The sizes at which the small network is trained."""
+    fast_schedule: Schedule = Schedule(1800, learning_rate=4e-4, weight_decay=0.01)  # noqa: RUF009
+    fast_pool_scenes: int = 5
+    """How many of each of the small network's batches are new scenes of pools."""
+    fast_dyed_share: float = 0.4
+    """The share of its other scenes whose colours are changed once more."""
+    sampled_scenes: int = 64
+    """The scenes from which the principal components and the ranges of int8 are taken."""
+
+
+SETTINGS = RecipeSettings()
+# Both detectors see the same picture. Frames that were held back replace the thresholds.
+UNCALIBRATED = DetectorRecord(pixels=256 * 192, threshold=0.5, hand_threshold=0.4)
 
 
 @dataclass(frozen=True)
 class DetectorJob:
+    """The data and the options of one rebuild."""
+
     frames: Sequence[LabelledFrame]
-    held_back: Sequence[LabelledFrame]  # these set the thresholds
+    held_back: Sequence[LabelledFrame]
+    """These frames do not train. They set the thresholds."""
     people: Sequence[LabelledFrame]
-    effort: float  # the scenes and the steps, as a share of the usual
+    effort: float
+    """Multiplies the numbers of scenes and of steps."""
     seed: int
     device: torch.device
-    work: Path  # where an interrupted run resumes from
+    work: Path
+    """The folder from which an interrupted run resumes."""
 
     @staticmethod
     def read(
@@ -93,131 +119,158 @@ class DetectorJob:
 
     @property
     def scene_count(self) -> int:
-        return math.ceil(SCENES * self.effort / len(SIZES)) * len(SIZES)
+        sizes = len(SETTINGS.sizes)
+        return math.ceil(SETTINGS.scenes * self.effort / sizes) * sizes
 
-    def draw(self, number: int) -> tuple[Random, bool]:
-        """Return a scene's random numbers, and whether it shows black gloves."""
-        return np.random.default_rng(
-            [self.seed, number]
-        ), number >= GENERAL_SHARE * self.scene_count
+    def random(self, *stream: int) -> Random:
+        """Return the random numbers of one scene or step, which a resumed run repeats."""
+        return np.random.default_rng([self.seed, *stream])
 
     def scaled(self, schedule: Schedule) -> Schedule:
+        """Return a schedule with its steps multiplied by the effort."""
         return replace(schedule, steps=math.ceil(schedule.steps * self.effort))
 
-    def calibrated(self, record: DetectorRecord, path: Path) -> DetectorRecord:
-        return calibrated_record(record, curves(DiverDetector(path, record), self.held_back))
+    def calibrated(self, path: Path) -> DetectorRecord:
+        """Return the record of a written detector, with thresholds from the frames held back."""
+        detector = DiverDetector(path, UNCALIBRATED)
+        return calibrated_record(UNCALIBRATED, curves(detector, self.held_back))
 
 
-def _fill_bank(job: DetectorJob, first: int, step: int) -> None:
-    cv2.setNumThreads(1)
-    scenes, numbers = DiverScenes(job.frames, job.people), range(first, job.scene_count, step)
+def train_default(job: DetectorJob, folder: Path, fast: Path = FAST_MODEL) -> DetectorRecord:
+    """Write the detector of `default` into `folder`, and return its record.
 
-    def make(number: int) -> Scene:
-        random, in_black = job.draw(number)
-        return scenes.make(random, SIZES[number % len(SIZES)], in_black)
-
-    shown = numbers if first else track(numbers, "making scenes")
-    job.bank.fill(shown, make, OnnxNetwork(job.backbone_file))
-
-
-def _trained_head(job: DetectorJob) -> DefaultHead:
-    """Train the head, or pick up its finished checkpoint."""
-    torch.manual_seed(job.seed)
-    head = DefaultHead()
-    head.to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def loss_at(step: int) -> Tensor:
-        random = np.random.default_rng([job.seed, 1, step])
-        numbers = random.choice(np.arange(step % len(SIZES), job.scene_count, len(SIZES)), BATCH)
-        return detection_loss(head, [job.bank.read(each) for each in numbers], random)
-
-    fit(head, loss_at, job.scaled(DEFAULT_SCHEDULE), "training default", job.work / "default.pt")
-    return head
-
-
-def _refine_head(job: DetectorJob, head: DefaultHead) -> None:
-    """Finish on real frames above all, whose gloves no render matches."""
-    scenes = DiverScenes(job.frames, job.people)
-    weights = np.array([scenes.source(*job.draw(each)).emphasis for each in range(job.scene_count)])
-
-    def loss_at(step: int) -> Tensor:
-        random = np.random.default_rng([job.seed, 3, step])
-        numbers = np.arange(step % len(SIZES), job.scene_count, len(SIZES))
-        drawn = random.choice(numbers, BATCH, p=weights[numbers] / weights[numbers].sum())
-        batch = [without_hand_slivers(job.bank.read(each)) for each in drawn]
-        return detection_loss(head, batch, random)
-
-    fit(head, loss_at, job.scaled(LAST_SCHEDULE), "refining default", job.work / "refined.pt")
-
-
-def train_default(job: DetectorJob, folder: Path) -> DetectorRecord:
-    """Write the detector of `default` into the model folder, and return its record."""
-    backbone.export_backbone(job.backbone_file)
-    workers = min(os.cpu_count() or 1, math.ceil(job.scene_count / 1000))
-    note(f"making {job.scene_count} scenes in {workers} processes")
-    with multiprocessing.get_context("spawn").Pool(workers) as pool:
-        pool.starmap(_fill_bank, [(job, first, workers) for first in range(workers)])
-    _refine_head(job, head := _trained_head(job))
-    export_default(head, job.backbone_file, folder / DETECTOR_FILE)
-    return job.calibrated(DEFAULT_RECORD, folder / DETECTOR_FILE)
-
-
-def _teachers_answers(job: DetectorJob) -> tuple[list[Detections], Array]:
-    """Return each scene's completed labels, and the principal components of its features."""
-    teacher, count = _trained_head(job), job.scene_count
-    sample = [job.bank.read(each).features for each in range(min(SAMPLED_SCENES, count))]
-    tokens = np.vstack(
-        [each[..., -backbone.WIDTH :].reshape(-1, backbone.WIDTH) for each in sample]
-    )
-    pca = PCA(DISTILLED_CHANNELS, whiten=True).fit(tokens.astype(np.float32))
-    labels, features = [], np.empty((count, TOKEN_ROWS, TOKEN_COLUMNS, DISTILLED_CHANNELS), "f2")
-    for number in track(range(count), "asking the teacher"):
-        example = job.bank.read(number)
-        labels.append(completed_labels(teacher, example))
-        last = example.features[..., -backbone.WIDTH :].astype(np.float32)
-        leading = pca.transform(last.reshape(-1, backbone.WIDTH)).reshape(*last.shape[:2], -1)
-        features[number] = cv2.resize(leading, (TOKEN_COLUMNS, TOKEN_ROWS))
-    return labels, features
-
-
-def _students_view(
-    job: DetectorJob, labels: Sequence[Detections], size: tuple[int, int], random: Random
-) -> tuple[Example, Array]:
-    """Return a new view of any scene, and which of the teacher's tokens each place shows."""
-    number = int(random.integers(len(labels)))
-    example = job.bank.read(number, with_features=False)
-    own = example.pixels.shape[1::-1]
-    objects = replace(labels[number], xyxy=labels[number].xyxy / np.array(own * 2, np.float32))
-    zoom = float(np.exp(random.uniform(-0.1, 0.35)))
-    matrix = random_warp(example.pixels, objects, size, zoom, random.normal(0, 3), random)
-    scene = warped_scene(example.pixels, objects, matrix, size, random)
-    pixels = dye(scene.pixels, random) if random.random() < 0.4 else scene.pixels
-    tokens = moved_tokens(number, matrix * (*own, 1), *size, SOURCE_COLUMNS)
-    return replace(example, pixels=pixels, objects=scene.objects), tokens
-
-
-def train_fast(job: DetectorJob, start: Path, folder: Path) -> DetectorRecord:
-    """After `train_default`, train the small detector of the model `start` further.
-
-    It learns from labels that `default` has completed, and to predict the backbone's features.
+    Its small network is the detector of the model folder `fast`.
     """
-    labels, features = _teachers_answers(job)
-    network = stored_network(start / DETECTOR_FILE, job.work / "unused.onnx")
+    head = _trained_head(job, DiverScenes(job.frames, job.people))
+    frozen = {FEATURES: job.backbone_file, SMALL_GRID: fast / DETECTOR_FILE}
+    export_default(Ensemble(head), frozen, folder / DETECTOR_FILE)
+    return job.calibrated(folder / DETECTOR_FILE)
+
+
+def train_fast(job: DetectorJob, folder: Path) -> DetectorRecord:
+    """Train the shipped `fast` further, write it into `folder`, and return its record.
+
+    It learns from labels that the detection head has completed, and to predict DINOv2's features.
+    """
+    scenes = DiverScenes(job.frames, job.people)
+    labels, features = _teachers_answers(job, _trained_head(job, scenes))
+    network, _ = stored_network(FAST_MODEL / DETECTOR_FILE, job.work)
     assert isinstance(network, FastNetwork)
     feature_loss = FeatureLoss(features, network.merged)
     trained = nn.ModuleList([network, feature_loss])
     trained.to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def loss_at(step: int) -> Tensor:
-        random, size = np.random.default_rng([job.seed, 2, step]), FAST_SIZES[step % 2]
-        views = [_students_view(job, labels, size, random) for _ in range(BATCH)]
-        loss = detection_loss(network, [example for example, _ in views], random)
-        distilled: Tensor = feature_loss(np.stack([tokens for _, tokens in views]))
-        return loss + FEATURE_WEIGHT * distilled
+    def batch_at(step: int, random: Random) -> list[tuple[Example, Array]]:
+        size = SETTINGS.fast_sizes[step % len(SETTINGS.fast_sizes)]
+        stored = range(SETTINGS.batch - SETTINGS.fast_pool_scenes)
+        return [_view_of_bank(job, labels, size, random) for _ in stored] + [
+            _new_scene(scenes.pool_sources(), size, random)
+            for _ in range(SETTINGS.fast_pool_scenes)
+        ]
 
-    fit(trained, loss_at, job.scaled(FAST_SCHEDULE), "training fast", job.work / "fast.pt")
+    def loss_at(step: int) -> Tensor:
+        random = job.random(2, step)
+        examples, tokens = zip(*batch_at(step, random), strict=True)
+        loss: Tensor = detection_loss(network, examples, random) + feature_loss(np.stack(tokens))
+        return loss
+
+    fit(trained, loss_at, job.scaled(SETTINGS.fast_schedule), "training fast", job.work / "fast.pt")
     feature_loss.close()
-    random = np.random.default_rng(job.seed)
-    views = (_students_view(job, labels, FAST_SIZES[0], random) for _ in range(SAMPLED_SCENES))
-    export_fast(network, (example.pixels for example, _ in views), folder / DETECTOR_FILE)
-    return job.calibrated(FAST_RECORD, folder / DETECTOR_FILE)
+    _average_weights(network, stored_network(FAST_MODEL / DETECTOR_FILE, job.work)[0])
+    random, size = job.random(), SETTINGS.fast_sizes[0]
+    views = (_view_of_bank(job, labels, size, random)[0] for _ in range(SETTINGS.sampled_scenes))
+    export_fast(network, (view.inputs[PIXELS] for view in views), folder / DETECTOR_FILE)
+    return job.calibrated(folder / DETECTOR_FILE)
+
+
+def _average_weights(network: nn.Module, start: nn.Module) -> None:
+    """Move the weights halfway back to where training began, which forgets less of other water."""
+    for trained, original in zip(network.parameters(), start.parameters(), strict=True):
+        trained.data.lerp_(original.data.to(trained.device), 0.5)
+
+
+def _fill_bank(job: DetectorJob) -> None:
+    backbone.export_backbone(job.backbone_file)
+    workers = min(os.cpu_count() or 1, math.ceil(job.scene_count / 1000))
+    note(f"making {job.scene_count} scenes in {workers} processes")
+    with multiprocessing.get_context("spawn").Pool(workers) as pool:
+        pool.starmap(_fill_share_of_bank, [(job, worker, workers) for worker in range(workers)])
+
+
+def _fill_share_of_bank(job: DetectorJob, worker: int, workers: int) -> None:
+    cv2.setNumThreads(1)
+    sources = DiverScenes(job.frames, job.people).general_sources()
+
+    def make(number: int) -> Scene:
+        random = job.random(number)
+        return choose(sources, random).scene(SETTINGS.sizes[number % len(SETTINGS.sizes)], random)
+
+    numbers = range(worker, job.scene_count, workers)
+    shown = track(numbers, "making scenes") if worker == 0 else numbers
+    job.bank.fill(shown, make, {FEATURES: OnnxNetwork(job.backbone_file)})
+
+
+def _trained_head(job: DetectorJob, scenes: DiverScenes) -> DetectionHead:
+    """Fill the bank and train the head on it, or pick up the head's finished checkpoint."""
+    checkpoint, sizes = job.work / "head.pt", len(SETTINGS.sizes)
+    if not checkpoint.exists():
+        _fill_bank(job)
+    # A scene's first random number chose its source, so the same choice can be made again here.
+    sources = scenes.general_sources()
+    repeats = np.array([choose(sources, job.random(n)).repeats for n in range(job.scene_count)])
+    torch.manual_seed(job.seed)
+    head = DetectionHead()
+    head.to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def loss_at(step: int) -> Tensor:
+        random, of_one_size = job.random(1, step), np.arange(step % sizes, job.scene_count, sizes)
+        chances = repeats[of_one_size] / repeats[of_one_size].sum()
+        numbers = random.choice(of_one_size, SETTINGS.batch, p=chances)
+        batch = [without_hand_slivers(job.bank.read(each, head.inputs)) for each in numbers]
+        return detection_loss(head, batch, random)
+
+    fit(head, loss_at, job.scaled(SETTINGS.head_schedule), "training the head", checkpoint)
+    return head
+
+
+def _teachers_answers(job: DetectorJob, teacher: DetectionHead) -> tuple[list[Detections], Array]:
+    """Return each scene's completed labels, and the principal components of its features."""
+
+    def last_tokens(example: Example) -> Array:
+        return example.inputs[FEATURES][..., -backbone.WIDTH :].astype(np.float32)
+
+    count = job.scene_count
+    sample = (job.bank.read(n, [FEATURES]) for n in range(min(SETTINGS.sampled_scenes, count)))
+    pca = PCA(DISTILLED_CHANNELS, whiten=True)
+    pca.fit(np.vstack([last_tokens(each).reshape(-1, backbone.WIDTH) for each in sample]))
+    labels, features = [], np.empty((count, TOKEN_ROWS, TOKEN_COLUMNS, DISTILLED_CHANNELS), "f2")
+    for number in track(range(count), "asking the teacher"):
+        example = job.bank.read(number, [FEATURES])
+        labels.append(completed_labels(teacher, example))
+        tokens = last_tokens(example)
+        leading = pca.transform(tokens.reshape(-1, backbone.WIDTH)).reshape(*tokens.shape[:2], -1)
+        features[number] = cv2.resize(leading, (TOKEN_COLUMNS, TOKEN_ROWS))
+    return labels, features
+
+
+def _view_of_bank(
+    job: DetectorJob, labels: Sequence[Detections], size: Size, random: Random
+) -> tuple[Example, Array]:
+    """Return a new view of any stored scene, and which of the teacher's tokens each place shows."""
+    number = int(random.integers(len(labels)))
+    stored = job.bank.read(number, [PIXELS])
+    picture = stored.inputs[PIXELS]
+    objects = replace(labels[number], xyxy=labels[number].xyxy / np.array(stored.size * 2, "f4"))
+    zoom, roll = float(np.exp(random.uniform(-0.1, 0.35))), random.normal(0, 3)
+    matrix = random_warp(picture, objects, size, zoom, roll, random)
+    scene = warped_scene(picture, objects, matrix, size, random)
+    is_dyed = random.random() < SETTINGS.fast_dyed_share
+    pixels = dye(scene.pixels, random) if is_dyed else scene.pixels
+    tokens = moved_tokens(number, matrix * (*stored.size, 1), *size, SOURCE_COLUMNS)
+    return Example({PIXELS: pixels}, scene.objects, size), tokens
+
+
+def _new_scene(sources: Sequence[Source], size: Size, random: Random) -> tuple[Example, Array]:
+    """Return a scene that is not in the bank, and so shows none of the teacher's tokens."""
+    scene = choose(sources, random).scene(size, random)
+    return Example({PIXELS: scene.pixels}, scene.objects, size), scene.tokens

@@ -1,4 +1,4 @@
-"""Rendered frames with exact boxes and attributes."""
+"""Render frames for the detector to train on, with exact boxes and attributes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,19 +31,21 @@ from onboard_common.simulation.shapes import RADIUS, join, turn, unit
 from onboard_common.training.detection.labels import as_objects, share_inside
 
 LABELS = [*FORMS, *POSES, *[NONE] * 6]
-OTHERS_SHARE = 0.33  # of the divers wear no CADDIAN gloves
-CROWD_SHARE = 0.38
-SWIMMER_SHARE = 0.6  # of the scenes in a pool have bare hands, and half of those a bare body
-RENDERED_WIDTH = 416
-MASK_STEP = 4
+OTHERS_SHARE = 0.33  # the share of the divers who wear no CADDIAN gloves
+CROWD_SHARE = 0.38  # the share of the scenes that show several divers
+SWIMMER_SHARE = 0.6  # the share of pool scenes with bare hands; half of those have a bare body
+LEANING_SHARE = 0.15  # the share of the signing divers who are turned about their hand
+RENDERED_WIDTH = 416  # pixels
+MASK_STEP = 4  # the masks that give the boxes have one pixel for this many in each direction
 MIN_LIMB_RADIUS = 0.0085  # thinner things are hoses, which a diver's box leaves out
-# Shares of a head's or hand's box that it must fill to be asked for, and to be there at all.
-CLEAR, HIDDEN = 0.2, 0.03
-MOST_HIDDEN = 0.8  # of a diver by others, to be asked for
-PARTS = 4
+CLEAR = 0.2  # a head or hand that fills less of its box is ignored in training
+HIDDEN = 0.03  # one that fills less than this gets no label at all
+MOST_HIDDEN = 0.8  # a diver is ignored if others cover more than this share of them
+PARTS = 4  # a figure's parts are two hands, a head and the rest
 
 
 def attributes_of(diver: Figure) -> Array:
+    """Return the detector's attributes of a figure. A swimmer has no up in the picture."""
     up, forward = unit(diver.axes[:, 1]), unit(diver.axes[:, 2])
     is_swimming = diver.is_prone and abs(forward[1]) > abs(up[1])
     ahead = up if is_swimming else forward
@@ -53,8 +55,21 @@ def attributes_of(diver: Figure) -> Array:
     return np.array([*upward, *heading, diver.is_prone], np.float32)
 
 
+def _visible_parts(boxes: Array, filled: Array, raised_count: int) -> list[Detections]:
+    """Return a figure's hands, head and raised hands, from how much of each part's box is seen."""
+    parts = [
+        as_objects(boxes[part][None], class_id, ignored=filled[part] < CLEAR)
+        for part, class_id in enumerate((HAND, HAND, HEAD))
+        if filled[part] > HIDDEN
+    ]
+    if raised_count and filled[:raised_count].max() > HIDDEN:
+        is_faint = filled[:raised_count].mean() < 0.6 * CLEAR
+        parts.append(as_objects(np.array(regions(boxes[:raised_count])), RAISED, is_faint))
+    return parts
+
+
 def visible_objects(scene: UnderwaterScene) -> Detections:
-    """In the left view's pixels. A diver's box holds what is not hidden."""
+    """Return the objects in the left view's pixels. A diver's box holds what is not hidden."""
     size = (WIDTH // MASK_STEP, HEIGHT // MASK_STEP)
     camera = size, scene.focal / MASK_STEP, tuple(CENTRE / MASK_STEP)
     *_, owner = trace(scene.body, *camera)
@@ -78,13 +93,7 @@ def visible_objects(scene: UnderwaterScene) -> Detections:
             is_covered = trace(join(diver.parts), *camera)[-1][is_solid] >= 0
             hidden = 1 - is_own.sum() / max(is_covered.sum(), 1)
         is_faint = (seen.sum() < 500 and filled[-1] < 0.1) or hidden > MOST_HIDDEN
-        parts = [as_objects(whole, DIVER, is_faint)]
-        for part, class_id in enumerate((HAND, HAND, HEAD)):
-            if filled[part] > HIDDEN:
-                parts.append(as_objects(full[part][None], class_id, filled[part] < CLEAR))
-        if diver.raised and filled[: diver.raised].max() > HIDDEN:
-            raised = np.array(regions(full[: diver.raised]))
-            parts.append(as_objects(raised, RAISED, filled[: diver.raised].mean() < 0.6 * CLEAR))
+        parts = [as_objects(whole, DIVER, is_faint), *_visible_parts(full, filled, diver.raised)]
         found.append(with_attributes(Detections.concatenate(parts), attributes_of(diver)))
     objects = Detections.concatenate(found)
     return replace(objects, xyxy=objects.xyxy.clip(0, [WIDTH, HEIGHT] * 2))
@@ -107,7 +116,7 @@ def rendered_frame(
         # Plain gloves are mostly in shapes that CADDIAN lacks, as a team's own signs are.
         is_own_sign = gloves != "caddian" and random.random() < 0.5
         scene = random_scene(NONE if is_own_sign else label, random, photos, gloves)
-    if scene.held_up and random.random() < 0.15:
+    if scene.held_up and random.random() < LEANING_SHARE:
         # The diver alone leans, so that their own axis is learnt and not only the light's.
         pivot, spin = scene.held_up[0].capsules[0, :3], turn(z=random.uniform(-180, 180))
         scene = replace(scene, divers=[scene.divers[0].moved(spin, pivot - spin @ pivot)])
@@ -117,9 +126,9 @@ def rendered_frame(
     return _pictured(scene, visible_objects(scene), random, photos)
 
 
-def gloved_frame(random: Random, diver: RealDiver, is_plain: bool) -> tuple[Array, Detections]:
+def gloved_frame(random: Random, diver: RealDiver) -> tuple[Array, Detections]:
     """Return a real diver with a rendered hand, as `rendered_frame` does a rendered one."""
-    scene = diver.signing(str(random.choice([*FORMS])), random, is_plain)
+    scene = diver.signing(str(random.choice([*FORMS])), random)
     hands = scene.boxes(scene.held_up)
     added = [as_objects(hands, HAND), as_objects(np.array(regions(hands)), RAISED)]
     own = with_attributes(Detections.concatenate(added))

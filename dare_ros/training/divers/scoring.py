@@ -11,8 +11,8 @@ from onboard_common.training.calibration import best_f_score_threshold
 from onboard_common.training.detection.labels import LabelledFrame
 from onboard_common.training.detection.precision_recall import Curve
 
-LOWEST_SCORE = 0.05
-MAX_THRESHOLD = 0.5  # held-back frames are of the training waters, and scores fall in new ones
+LOWEST_SCORE = 0.05  # where a precision-recall curve ends
+MIN_PRECISION = 0.9  # the share of listed divers that must be real, on the frames held back
 MATCHING_IOU = {DIVER: 0.5, HEAD: 0.5, HAND: 0.3}  # hands are boxed loosely
 
 
@@ -27,6 +27,7 @@ def curves(detector: DiverDetector, frames: Sequence[LabelledFrame]) -> dict[int
 
 
 def with_figures(record: DetectorRecord, divers: Curve, split: str) -> DetectorRecord:
+    """Return the record with the figures of the divers' curve. `split` says what was measured."""
     precision, recall = divers.at(record.threshold)
     figures = {
         "split": split,
@@ -39,14 +40,18 @@ def with_figures(record: DetectorRecord, divers: Curve, split: str) -> DetectorR
 
 
 def calibrated_record(record: DetectorRecord, held_back: dict[int, Curve]) -> DetectorRecord:
-    """Return the record with the thresholds that have the best F1 score on those curves.
+    """Return the record with thresholds from the curves of the frames held back.
 
-    A vehicle may follow a false diver or run into a missed one, so neither error counts more.
+    Those frames come from the training waters, and scores fall in new water. So the threshold for
+    divers is the lowest that is still precise enough. That for hands has the best F1 score.
     """
-    thresholds = {}
-    for key, class_id in (("threshold", DIVER), ("hand_threshold", HAND)):
-        curve = held_back[class_id]
-        if best := best_f_score_threshold(curve.scores, curve.hits, curve.objects):
-            thresholds[key] = min(round(best, 2), MAX_THRESHOLD)
+    divers, hands = held_back[DIVER], held_back[HAND]
+    candidates = (hundredths / 100 for hundredths in range(20, 100))
+    precise = (each for each in candidates if divers.at(each)[0] >= MIN_PRECISION)
+    hand_threshold = best_f_score_threshold(hands.scores, hands.hits, hands.objects)
+    thresholds = {
+        "threshold": next(precise, record.threshold),
+        "hand_threshold": round(hand_threshold or record.hand_threshold, 2),
+    }
     split = "real recordings held back from the training data; they set the thresholds"
-    return with_figures(record.model_copy(update=thresholds), held_back[DIVER], split)
+    return with_figures(record.model_copy(update=thresholds), divers, split)

@@ -18,7 +18,8 @@ from onboard_common.training.detection.scenes import (
     moved_objects,
 )
 
-AIMED_SHARE = 0.85  # of the enlarged views, which would otherwise often miss the diver
+# This share of the enlarged views is aimed at an object, since they would often miss the diver.
+AIMED_SHARE = 0.85
 
 
 def turned_attributes(attributes: Array, matrix: Array, roll: float) -> Array:
