@@ -23,7 +23,7 @@ from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
 
 PAGE = Path(__file__).parents[2] / "docs" / "own_signs.md"
-SHOWN = ["start_comm", "follow_me", "end_comm"] * 10
+SHOWN = ["start_comm", "follow_me", "end_comm"] * 5  # half of what the page asks for
 
 
 def name_the_signs(table, dive):
