@@ -166,6 +166,7 @@ def test_a_message_already_under_way_at_start_up_is_refused():
         lambda diver: diver.run("start_comm:3 boat:2 none:3"),
         lambda diver: diver.run("start_comm:3 none:12 boat:3 none:10"),
         lambda diver: diver.run("one:1 up:1 here:1 boat:1 two:1 down:1 four:1 up:1 none:5"),
+        lambda diver: diver.run("one:1 up:1 here:1 boat:1 two:1 down:1 none:10"),
         lambda diver: diver.run("start_comm:1 none:2 " * 3 + "none:5 " + "boat:1 none:2 " * 3),
         lambda diver: [
             diver.show("none", 1, 0.55, {"none": 0.55, sign: 0.45}).rest(0.5)
@@ -194,6 +195,13 @@ def test_a_lost_sign_neither_shortens_a_mission_nor_joins_two(between):
     diver = Diver().sign("start_comm").show("boat", 1).run(between).sign("start_comm here end_comm")
     assert diver.rest().commands == []
     assert diver.session.status.refusal
+
+
+def test_a_slow_message_does_not_hide_a_missed_digit_in_the_quick_one_after_it():
+    diver = Diver().run(" ".join(f"{sign}:12 none:9" for sign in UP_TWO.split())).rest(1)
+    quick = "start_comm mosaic one none num_delimiter two num_delimiter end_comm"
+    diver.run(" ".join(f"{sign}:6 none:2" for sign in quick.split()))
+    assert diver.outcome == (["up 2 m"], Refusal.UNCLEAR_SIGN)
 
 
 def test_an_order_hidden_with_its_start_sign_does_not_shorten_a_mission():

@@ -113,9 +113,8 @@ class Beam:
 
     def _end_holds(self, paths: list[Path], moment: Totals) -> list[Path]:
         """Return the paths that were in a hold, with that hold ended at `moment`."""
-        bound = self.ranked[0].cost + self._width + 4
         ended = (self.transitions.end_hold(path, moment) for path in paths if not path.is_gap)
-        merged = _merged(ScoredPath(path.cost, path) for path in ended if path.cost < bound)
+        merged = _merged(ScoredPath(path.cost, path) for path in ended)
         return [each.path for each in merged]
 
     def _begin_any_signing(self, gaps: list[Path], moment: Totals) -> Iterator[Path]:

@@ -60,23 +60,15 @@ class DurationModel:
         if not is_over:
             return 0.0
         if frames == 1 or seconds < settings.one_frame_time:
-            return settings.one_frame_cost
-        most = settings.brief_hold_cost + 6 * max(-deviation - 1.2, 0)
-        least = (
-            settings.brief_hold_cost
-            if seconds < settings.min_hold and pace.holds.samples < 1
-            else 0.0
-        )
-        return min(max(pace.holds.cost(deviation), least), most)
+            return settings.one_frame_cost  # or else stray frames would keep a diver from resting
+        return min(pace.holds.cost(deviation), settings.brief_hold_cost)
 
     def gap_cost(self, pace: Pace, seconds: float, is_over: bool = True) -> float:
         """Return the cost of a gap's length. One that is not over may yet reach the usual one."""
         deviation = math.log(seconds + self._settings.gap_offset) - pace.gaps.mean
         if deviation < 0 and not is_over:
             return 0.0
-        return min(
-            pace.gaps.cost(deviation), self._settings.odd_gap_cost + 2 * min(abs(deviation), 2)
-        )
+        return min(pace.gaps.cost(deviation), self._settings.odd_gap_cost)
 
     def hiding_cost(self, pace: Pace, seconds: float, signs: int) -> float:
         """Return the cost of fitting that many unseen signs, with their gaps, into one gap."""
@@ -101,8 +93,7 @@ class DurationModel:
     def _updated(self, estimate: LogNormal, seconds: float) -> LogNormal:
         """Add one duration to a running estimate that forgets old ones."""
         settings, (mean, variance, samples) = self._settings, estimate
-        widest = settings.max_learnt_deviation * math.sqrt(variance * (1 + 1 / samples))
-        deviation = min(math.log(seconds) - mean, widest)
+        deviation = math.log(seconds) - mean
         square = deviation * deviation * samples / (samples + 1)
         return LogNormal(
             mean=mean + deviation / (samples + 1),

@@ -78,18 +78,17 @@ class DecoderSettings:
     # Durations over which the pace is averaged. More adapts more slowly.
     pace_memory: float = 6.0
     # How many measured durations the usual pace is worth at start-up, and the learnt pace at the
-    # start of a message. More is harder on a diver whose pace differs from it.
+    # start of a message. More is harder on a diver whose pace differs, and can miss an unseen sign
+    # in a quick message that follows a slow one.
     usual_pace_weight: float = 0.2
     earlier_pace_weight: float = 0.6
-    # Standard deviations at which a long duration is clipped before it is learnt. More lets one
-    # pause for thought change the pace.
-    max_learnt_deviation: float = 3.0
     # A diver may do anything, so these cap the cost of an odd duration. More believes it less.
     long_hold_cost: float = 4.0
     brief_hold_cost: float = 7.5
+    odd_gap_cost: float = 6.5
+    # The cost of a hold of a single frame, or of less than `one_frame_time` seconds. More of either
+    # takes more stray frames for misreads.
     one_frame_cost: float = 12.0
-    odd_gap_cost: float = 4.5
-    # Seconds under which a hold costs as much as a single frame does. More ignores longer bursts.
     one_frame_time: float = 0.15
 
     # The transitions (transitions.py). More of a cost makes that explanation a weaker rival, which
@@ -105,6 +104,8 @@ class DecoderSettings:
     # Seconds that count as a rest, rather than as a gap within a message. More makes a diver wait
     # longer between messages.
     short_rest: float = 1.0
+    # The cost of a gap that is shorter than `repeat_gap` or `short_rest`, where those apply.
+    hurry_cost: float = 4.5
     # The longest dropout within one hold, in seconds. More joins holds that are further apart.
     max_dropout: float = 1.0
     # The cost of such a dropout. More refuses more of the messages that have one.

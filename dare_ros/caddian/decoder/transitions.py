@@ -176,7 +176,7 @@ class Transitions:
         """
         settings = self._settings
         if seconds < settings.repeat_gap:
-            cost += settings.odd_gap_cost
+            cost += settings.hurry_cost
         usual = min(seconds, self.durations.usual_gap(gap.pace))
         return cost, max(seconds - settings.repeat_gap, usual)
 
@@ -185,7 +185,7 @@ class Transitions:
         settings, holds = self._settings, gap.holds
         if gap.is_idle:
             if holds and seconds < settings.short_rest:
-                cost += settings.odd_gap_cost
+                cost += settings.hurry_cost
             pace = self.durations.for_new_message(gap.pace)
             holds = holds if gap.endings else holds[-KEPT_HOLDS:]
         else:
