@@ -11,7 +11,13 @@ from itertools import groupby, product
 import cv2
 import numpy as np
 
-from benchmarks.commands.measured_bursts import BURSTS_FILE, MeasuredDive, MeasuredDives, Misread
+from benchmarks.commands.measured_bursts import (
+    BURSTS_FILE,
+    MeasuredDive,
+    MeasuredDives,
+    Misread,
+    Segment,
+)
 from benchmarks.commands.simulated_labels import CADDIAN
 from benchmarks.tables import print_table
 from dare_ros.observer import DiverObserver
@@ -86,7 +92,8 @@ def _misread(action: Action, held: str, neighbours: set[str]) -> Misread | None:
 def describe_dive(conditions: str, frames: Iterable[tuple[str, Action]]) -> MeasuredDive:
     """Cut the output of `read_dive` into holds and gaps, and keep what was misread in each."""
     runs = [(label, [each for _, each in run]) for label, run in groupby(frames, lambda f: f[0])]
-    holds, gaps = [], []
+    holds: list[Segment] = []
+    gaps: list[Segment] = []
     for index, (label, actions) in enumerate(runs):
         neighbours = {each for each, _ in runs[max(index - 1, 0) : index + 2]}
         segment = tuple(_misread(action, label, neighbours) for action in actions)

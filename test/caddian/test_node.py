@@ -202,8 +202,7 @@ def test_a_stop_outlasts_a_restart_of_the_node_but_not_the_run(ros, monkeypatch)
     rest = scripted_actions("")[:1]
 
     def is_stopped_after_restart(new_run):
-        link.process.popen.kill()
-        link.process.popen.wait()
+        assert link.process.stop() == 0
         if new_run:
             link.replace_publisher()
         ros.spin(0.2)
