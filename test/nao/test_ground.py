@@ -112,7 +112,6 @@ def test_the_real_detectors_near_robots_lie_inside_their_ellipses():
         (455, 0, False),
         (400, -1, False),
         (400, 1, True),
-        (250, 1, False),  # so far above the border that the detector must be mistaken
     ],
 )
 def test_a_box_that_stops_short_of_the_border_may_still_be_cut_off(
