@@ -1,6 +1,8 @@
 """Run caddian_node's session over a recording, and keep a log of its messages and commands."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,15 @@ class LogEntry:
     text: str
 
 
+class _DiverGuess(NamedTuple):
+    """The fields of the message of that name."""
+
+    diver_id: int
+    label: str
+    score: float
+    accepted: bool
+
+
 def as_published(action: Action) -> tuple[FrameLabels, VisibleDivers]:
     """Convert an action to the session's input, as it would arrive in a DiverAction message.
 
@@ -29,12 +40,12 @@ def as_published(action: Action) -> tuple[FrameLabels, VisibleDivers]:
     """
     score, *values = np.array([action.score, *action.probabilities.values()], np.float32).tolist()
     probabilities = dict(zip(action.probabilities, values, strict=True))
-    divers = {
-        diver_id: FrameLabels(guess.label, float(np.float32(guess.score)), guess.accepted)
-        for diver_id, guess in action.by_diver.items()
-    }
+    divers = [
+        _DiverGuess(diver_id, guess.label, float(np.float32(guess.score)), guess.accepted)
+        for diver_id, guess in action.guesses()
+    ]
     frame = FrameLabels(action.label, score, action.accepted, probabilities)
-    return frame, VisibleDivers(action.diver_id or 0, divers)
+    return frame, VisibleDivers.of(SimpleNamespace(diver_id=action.diver_id or 0, divers=divers))
 
 
 class DiveLog:

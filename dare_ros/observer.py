@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from dare_ros.divers.findings import Diver, RaisedHand
 from dare_ros.divers.tracker import DiverTracker
-from dare_ros.signs.action import Action
-from dare_ros.signs.classifier import UNKNOWN_DIVER, Classifier
+from dare_ros.signs.action import UNKNOWN_DIVER, Action
+from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.tree import POSES
 from dare_ros.signs.views import check_pair
 from dare_ros.stereo.position import Position

@@ -82,7 +82,7 @@ def action_fields(observation: "DiverObservation", make: Make) -> dict[str, Any]
         "diver_id": action.diver_id or 0,
         "divers": [
             make("DiverGuess", diver_id=diver_id, **guess._asdict())
-            for diver_id, guess in action.by_diver.items()
+            for diver_id, guess in action.guesses()
         ],
     }
 

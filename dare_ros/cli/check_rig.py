@@ -9,9 +9,9 @@ from dare_ros.cli.options import LeftTopic, Model, Mono, RightTopic, SideBySide,
 from dare_ros.observer import DiverObserver
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.models import model_folder
+from dare_ros.stereo import rig
 from dare_ros.stereo.pairing import DEFAULT_TOLERANCE, Pairer
 from dare_ros.stereo.position import baseline
-from dare_ros.stereo.rig import MAX_SAMPLES, MIN_SAMPLES
 from dare_ros.stereo.sources import BagOptions, image_topics, read_pairs
 from onboard_common.bags.reader import Bag
 from onboard_common.cli.options import BagPath, Encoding, FieldOfView, KindOfImage, Seconds
@@ -49,7 +49,7 @@ def check_rig(
     )
     pairs = _check_streams(report, path, options, seconds)
     observer = DiverObserver(Classifier(model_folder(model)))
-    _check_geometry(report, path, options, observer, min(pairs, MAX_SAMPLES))
+    _check_geometry(report, path, options, observer, min(pairs, rig.DEFAULTS.max_samples))
     report.add("transforms", "not needed: positions are in the left camera's frame")
     report.finish()
 
@@ -76,7 +76,9 @@ def _check_streams(report: RigReport, path: Path, options: BagOptions, seconds: 
 
 def _add_skew(report: RigReport, left: list[int], right: list[int], pairs: int) -> None:
     """Report how far the two cameras' stamps lie apart, and how many frames were paired."""
-    skew = statistics.median(min(abs(own - other) for other in right) for own in left[:MAX_SAMPLES])
+    skew = statistics.median(
+        min(abs(own - other) for other in right) for own in left[: rig.DEFAULTS.max_samples]
+    )
     frames = max(len(left), len(right))
     finding = f"median {skew / 1e6:.1f} ms; {pairs} of {frames} frames have a partner"
     remedy = "trigger the cameras together, or raise stereo_tolerance (--stereo-tolerance)"
@@ -116,4 +118,6 @@ def _describe_stereo(cameras: list[Camera], measured: int, count: int) -> str:
         return "none: a diver's range is estimated from their size"
     metres = baseline(cameras[0], cameras[1])
     text = f"baseline {metres:.3f} m; a diver's range measured in {measured} of {count} pairs"
-    return text if measured >= MIN_SAMPLES else f"{text}, too few to check the baseline"
+    return (
+        text if measured >= rig.DEFAULTS.min_samples else f"{text}, too few to check the baseline"
+    )

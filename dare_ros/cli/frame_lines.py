@@ -20,7 +20,8 @@ def text_line(pair: Pair, seen: DiverObservation) -> str:
 def json_line(pair: Pair, seen: DiverObservation, reports: Sequence[Report], ms: float) -> str:
     """Give all that was seen in the frame, any command that it completed, and the time taken."""
     left, right = pair
-    action = {name: value for name, value in asdict(seen.action).items() if name != "by_diver"}
+    action = asdict(seen.action)
+    del action["by_diver"], action["ownerless"]
     commands = [each for each in reports if isinstance(each, Command)]
     divers = [
         {

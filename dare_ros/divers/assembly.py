@@ -39,6 +39,10 @@ class AssemblySettings:
     """How much a head's wrong size counts against a match, beside its wrong place."""
     head_reach: float = 0.25
     """How far a head's centre may lie outside its body's box, in sizes of that head."""
+    head_score_weight: float = 0.5
+    """How much a head's score counts for a match, beside its body's score."""
+    covering_score_ratio: float = 0.5
+    """A raised hand's box stands for a hand inside it if it has this share of that hand's score."""
 
 
 SETTINGS = AssemblySettings()
@@ -129,14 +133,16 @@ def _head_cost(head: _Detection, body: _Detection) -> float:
     )
     place_error = math.dist(centre_of(head.box), expected) / size_of(body.box)
     size_error = abs(math.log(size_of(head.box) / size_of(body.box) / SETTINGS.head_size_ratio))
-    return place_error + SETTINGS.head_size_weight * size_error - body.score - head.score / 2
+    confidence = body.score + SETTINGS.head_score_weight * head.score
+    return place_error + SETTINGS.head_size_weight * size_error - confidence
 
 
 def _other_hands(hands: Sequence[_Detection], raised: Sequence[_Detection]) -> list[RaisedHand]:
     """Return the hands that no raised hand's box already stands for."""
 
     def is_covered(hand: _Detection) -> bool:
-        return any(each.score >= hand.score / 2 and _holds_centre_of(each, hand) for each in raised)
+        min_score = SETTINGS.covering_score_ratio * hand.score
+        return any(each.score >= min_score and _holds_centre_of(each, hand) for each in raised)
 
     return [
         RaisedHand(hand.box, hand.score, hand.up, may_be_idle=True)

@@ -15,6 +15,7 @@ from onboard_common.arrays import Box
 
 # From this detector score, a raised hand is unlikely to be a buckle or a gauge.
 CONFIDENT_HAND_SCORE = 0.35
+UNSURE_LENGTH = 0.25  # the sign reader doubts every hand whose axis vector is this short
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class RaisedHand:
 
         The direction is kept, so that an open palm is still read and can stop the vehicle.
         """
-        return replace(self, up=(self.up[0] / 4, self.up[1] / 4))
+        return replace(self, up=(UNSURE_LENGTH * self.up[0], UNSURE_LENGTH * self.up[1]))
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,9 @@ class AssignmentSettings:
     size_weight: float = 1.5
     """The cost of each unit by which the log of the hand's size is unusual."""
     headless_cost: float = 1.5
-    """Stands in for those two costs when the diver's head was not found."""
+    """Stands in for the costs of distance and size when the diver's head was not found."""
     margin: float = 0.4
-    """The lead in cost that an owner needs. Raising it leaves more hands without an owner."""
+    """The lead in cost that an owner needs. Raising it marks more hands as contested."""
     min_share_of_best: float = 0.3
     """A hand is dropped if it scores less than this share of its diver's best hand."""
     max_raised: int = 3

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from dare_ros.divers.boxes import size_of
 from dare_ros.divers.findings import InView, RaisedHand
 from dare_ros.divers.hand_assignment import Signer, signers
 from onboard_common.arrays import Array
@@ -78,13 +79,19 @@ def _detect_upright(picture: Array, signer: Signer, detect: Detect) -> list[Rais
 
 
 def _hands_of_same_signer(found: list[Signer], signer: Signer, matrix: Array) -> list[RaisedHand]:
-    """Return the hands of whoever signs nearest to where `matrix` has moved `signer`'s hand."""
+    """Return the hands that were found where `matrix` has moved `signer`'s hand, if any.
+
+    Hands further off than half the diver's size may be another diver's.
+    """
+    body_size = size_of(signer.diver.box) if signer.diver else 0
+    reach = max(size_of(signer.hands[0].box), body_size / 2)
     expected = centre_of(_moved(signer.hands[0], matrix).box)
 
     def distance(other: Signer) -> float:
         return min(math.dist(centre_of(hand.box), expected) for hand in other.hands)
 
-    return list(min(found, key=distance).hands) if found else []
+    near = [each for each in found if distance(each) <= reach]
+    return list(min(near, key=distance).hands) if near else []
 
 
 def _moved(hand: RaisedHand, matrix: Array) -> RaisedHand:

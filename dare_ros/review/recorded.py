@@ -22,7 +22,7 @@ def read_action(message: Any) -> Action:
     labels, values = message.labels, message.probabilities.tolist()
     probabilities = dict(zip(labels, values, strict=True)) if len(labels) == len(values) else {}
     guesses = {
-        each.diver_id: Guess(each.label, each.score, each.accepted) for each in message.divers
+        each.diver_id: Guess(each.label, each.score, each.accepted) for each in message.divers if each.diver_id
     }
     hand = Hand(box, None) if message.hand_known else None
     diver_id = message.diver_id or None

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from onboard_common.arrays import Box
 
+UNKNOWN_DIVER = 0  # in place of a track id
+
 
 @dataclass(frozen=True)
 class Hand:
@@ -40,7 +42,7 @@ class Reading:
     prediction: Prediction
     hand: Hand | None = None
     may_accept: bool = True
-    """False for a hand with no diver, whose sign is never accepted at any threshold."""
+    """False for a hand in a camera's frame that has no diver. No threshold accepts its sign."""
     diver_id: int | None = None
 
 
@@ -66,7 +68,13 @@ class Action:
     diver_id: int | None = None
     """The track id of the diver who shows `label`."""
     by_diver: dict[int, Guess] = field(default_factory=dict)
-    """What each tracked diver shows. The key 0 holds another hand, whose diver is not known."""
+    """What each tracked diver shows, by track id."""
+    ownerless: tuple[Guess, ...] = ()
+    """What further hands show whose diver is not known. They can only stop the vehicle."""
+
+    def guesses(self) -> list[tuple[int, Guess]]:
+        """Return every guess with its diver's id, or with `UNKNOWN_DIVER` if it has none."""
+        return [*self.by_diver.items(), *((UNKNOWN_DIVER, guess) for guess in self.ownerless)]
 
     def __str__(self) -> str:
         return f"{self.label} {self.score:.2f}{'' if self.accepted else ' (not accepted)'}"

@@ -1,6 +1,5 @@
 """Load a diver model of any kind, and run its detector and its sign reader."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -17,8 +16,6 @@ from dare_ros.signs.tree import NONE
 from dare_ros.signs.views import check_pair
 from onboard_common.arrays import Array
 from onboard_common.images.frames import Frame
-
-UNKNOWN_DIVER = 0  # the key in `Action.by_diver` of a hand whose diver is not known
 
 
 class Reader(Protocol):
@@ -73,27 +70,18 @@ class Classifier:
         """Return what the divers in `view` show. A `threshold` of None uses the model's own."""
         confident = [diver for diver in view.divers if diver.score >= self.diver_threshold]
         readings = self._reader.read(left, right, replace(view, divers=confident))
-        main = readings[0]
+        main, *others = readings
+        ownerless = (replace(e, may_accept=False) for e in others if e.hand and not e.diver_id)
         return Action(
             *self._guess(main, threshold),
             hand=main.hand,
             probabilities=dict.fromkeys(self.manifest.labels, 0.0) | main.prediction.probabilities,
             diver_id=main.diver_id,
-            by_diver=self._guesses_by_diver(readings, threshold),
+            by_diver={e.diver_id: self._guess(e, threshold) for e in readings if e.diver_id},
+            ownerless=tuple(self._guess(each, threshold) for each in ownerless),
         )
 
     def _guess(self, reading: Reading, threshold: float | None) -> Guess:
         label, score = reading.prediction.label, reading.prediction.score
         min_score = self.manifest.threshold_of(label) if threshold is None else threshold
         return Guess(label, score, reading.may_accept and label != NONE and score >= min_score)
-
-    def _guesses_by_diver(
-        self, readings: Sequence[Reading], threshold: float | None
-    ) -> dict[int, Guess]:
-        guesses = {e.diver_id: self._guess(e, threshold) for e in readings if e.diver_id}
-        # A hand that has no known diver must still be able to stop the vehicle.
-        ownerless = [each for each in readings[1:] if each.hand and not each.diver_id]
-        if ownerless and readings[0].diver_id:
-            best = max(ownerless, key=lambda each: each.prediction.score)
-            guesses[UNKNOWN_DIVER] = self._guess(replace(best, may_accept=False), threshold)
-        return guesses

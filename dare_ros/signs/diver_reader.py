@@ -30,14 +30,14 @@ class DiverReader:
         """Return a reading for each diver, and for any hand without one. The main one is first."""
         if self._record.needs_colour and left.is_grey():
             raise BadFrameError("the image is grey, and this model reads coloured gloves", "grey")
-        views = left.bgr(), right.bgr() if right else None
-        if self._record.close_ups and (hands := close_up_of(views[0])):
-            return [self._hands.read(views[0], None, hands, NO_SIGN)]
+        pictures = left.bgr(), right.bgr() if right else None
+        if self._record.close_ups and (hands := close_up_of(pictures[0])):
+            return [self._hands.read(pictures[0], None, hands, NO_SIGN)]
 
         readings = []
         unread = sorted(view.divers, key=lambda diver: -size_of(diver.box))
         for signer in signers(view):
-            reading, owner = self._read_signer(*views, signer)
+            reading, owner = self._read_signer(*pictures, signer)
             readings.append(reading)
             if owner:
                 unread.remove(owner)

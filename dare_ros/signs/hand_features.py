@@ -43,6 +43,7 @@ class HandFeatures:
         if not self._framing:
             return None
         x, y, log_growth = framing = self._framing(features)[0].tolist()
+        # Each edge of the crop moves by half of its growth.
         if math.hypot(x, y, log_growth / 2) < MAX_FRAMING_ERROR:
             return None
         return replace(hand, box=reframed(hand.box, self._margin, hand.roll, framing))

@@ -5,7 +5,8 @@
 1. Classify a crop of each hand in the left view.
 2. Choose the best of the hands that show a sign.
 3. Classify that hand again with the right view, unless the left one was certain.
-4. Lower its score for each reason to doubt it.
+4. Halve its score if there is any reason to doubt it: the hand has no diver, the diver's other hand
+   shows a different sign, a two-handed sign lacks one hand, or the picture's edge cuts the hand.
 
 A score decides whether a sign is accepted. A lowered score is too low for a message, but still high
 enough for an open palm to stop the vehicle.
@@ -39,18 +40,18 @@ class HandReaderSettings:
 
     likely_score: float = 0.5
     """From this score, a hand is taken to show its sign, though it may not be accepted."""
-    sure_score: float = 0.9
+    skip_faint_boxes_score: float = 0.9
     """Once a sign scores this, the diver's faint boxes are not read."""
-    certain_score: float = 0.97
+    skip_second_look_score: float = 0.97
     """From this score, another crop or the right view would add nothing but time."""
     doubt_factor: float = 0.5
     """Multiplies a doubtful sign's score. It must bar a message, and still let a palm stop."""
     unsure_axis: float = 0.45
-    """A hand whose `up` is this short is doubtful. At the wrong roll, `up` reads as `down`."""
+    """A hand whose axis vector is this short is doubtful, since a wrong roll changes a sign."""
     sure_axis: float = 0.75
-    """A hand whose `up` is this long is not doubted at all."""
+    """A hand whose axis vector is this long is not doubted at all."""
     min_relative_nearness: float = 0.72
-    """A hand that is less near than this share of the nearest one is someone else's."""
+    """A hand whose disparity or size is below this share of the largest is someone else's."""
     max_partner_overlap: float = 0.1
     """Two boxes that overlap more than this are one hand, and not a two-handed sign."""
 
@@ -122,15 +123,14 @@ class HandReader:
         if prediction.label == NONE:
             return _no_sign(pose, [best])
 
-        is_doubtful = not has_diver
+        is_doubtful = not has_diver or _is_contradicted(best, prediction.label, signing)
         if prediction.label in self._two_handed_signs:
             partners = _partners(hand, prediction.label, candidates)
             hand = Hand(union([hand.box, *partners]), hand.disparity)
             is_doubtful |= not partners
         # With its thumb out of the picture, `five` looks like a sure `four`.
         is_doubtful |= any(cut_edges(hand.box, (left.shape[1], left.shape[0])))
-        factor = _doubt(best, is_doubtful) * _agreement(best, prediction.label, signing)
-        return Reading(prediction.scaled(factor), hand)
+        return Reading(_doubted(prediction, best) if is_doubtful else prediction, hand)
 
     def _read_each(
         self, hands: Sequence[RaisedHand], left: Array, right: Array | None
@@ -142,7 +142,7 @@ class HandReader:
                 continue
             candidates.append(candidate := self._read_hand(hand, left, right))
             is_one_handed_sign = candidate.label not in (NONE, *self._two_handed_signs)
-            is_settled |= is_one_handed_sign and candidate.score > SETTINGS.sure_score
+            is_settled |= is_one_handed_sign and candidate.score > SETTINGS.skip_faint_boxes_score
         return candidates
 
     def _read_hand(self, hand: RaisedHand, left: Array, right: Array | None) -> _Candidate:
@@ -164,9 +164,11 @@ class HandReader:
         """
         features = self._features.of(picture, hand)
         prediction = self._networks.predict(features)
-        is_surely_none = prediction.label == NONE and prediction.score >= SETTINGS.certain_score
-        is_gear = is_surely_none and hand.score < CONFIDENT_HAND_SCORE
-        if is_gear or not (centred := self._features.centred(hand, features)):
+        is_surely_none = (
+            prediction.label == NONE and prediction.score >= SETTINGS.skip_second_look_score
+        )
+        is_equipment = is_surely_none and hand.score < CONFIDENT_HAND_SCORE
+        if is_equipment or not (centred := self._features.centred(hand, features)):
             return hand, features, prediction
         features = self._features.of(picture, centred)
         return centred, features, self._networks.predict(features)
@@ -183,7 +185,7 @@ class HandReader:
         self, candidate: _Candidate, right: Array | None
     ) -> tuple[Prediction, Hand]:
         """Pass the features of both views down the tree, where the right view can add something."""
-        is_useful = self._uses_both_views and candidate.score < SETTINGS.certain_score
+        is_useful = self._uses_both_views and candidate.score < SETTINGS.skip_second_look_score
         if right is None or not candidate.disparity or not is_useful:
             return candidate.prediction, candidate.hand
         right_features = self._features.of(right, candidate.raised, candidate.disparity)
@@ -196,7 +198,7 @@ class HandReader:
 
 
 def _box_confidence(hand: RaisedHand) -> float:
-    """Return 1 for a confident box. A faint one is often gear, which can look like a glove."""
+    """Return 1 for a confident box. A faint one is often equipment, which can look like a glove."""
     return math.sqrt(min(hand.score / CONFIDENT_HAND_SCORE, 1))
 
 
@@ -235,17 +237,16 @@ def _partners(hand: Hand, label: str, candidates: Sequence[_Candidate]) -> list[
     return [box for box in boxes if overlap_of(box, hand.box) < SETTINGS.max_partner_overlap]
 
 
-def _doubt(best: _Candidate, is_doubtful: bool) -> float:
-    """Return the factor that brings a doubtful sign's score down to `doubt_factor` of itself.
+def _is_contradicted(best: _Candidate, label: str, signing: Sequence[_Candidate]) -> bool:
+    """Return whether another hand of the diver likely shows a different sign."""
+    others = (each for each in signing if each is not best and each.label != label)
+    return any(each.score >= SETTINGS.likely_score for each in others)
 
-    Doubts do not multiply, so that of the axis is taken out again. A near open palm often has every
-    doubt at once, and must still score enough to stop the vehicle.
+
+def _doubted(prediction: Prediction, best: _Candidate) -> Prediction:
+    """Lower a prediction to `doubt_factor` of what it would be with a sure axis.
+
+    The prediction already includes any doubt about the axis, which is divided out here so that it
+    does not count twice. A near open palm often has every doubt at once, and must still stop.
     """
-    return SETTINGS.doubt_factor / _axis_confidence(best.raised) if is_doubtful else 1.0
-
-
-def _agreement(best: _Candidate, label: str, signing: Sequence[_Candidate]) -> float:
-    """Return a factor under 1 if another hand of the diver likely shows a different sign."""
-    scores = (each.score for each in signing if each is not best and each.label != label)
-    rival = max(scores, default=0)
-    return 1 - rival if rival >= SETTINGS.likely_score else 1.0
+    return prediction.scaled(SETTINGS.doubt_factor / _axis_confidence(best.raised))

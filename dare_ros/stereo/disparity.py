@@ -21,7 +21,7 @@ class TemplateMatchSettings:
     min_template_side: int = 4
     # Box lengths searched to the left; for a hand, 3.5 suits baselines up to about 40 cm.
     # Raising it allows a wider baseline, and more false matches.
-    max_disparity: float = 3.5
+    search_box_lengths: float = 3.5
     # Cells searched to the right. Raising it does little: it only lets a peak at zero be seen.
     overshoot: int = 2
     # Cells searched above and below. Raising it tolerates worse rectification.
@@ -63,7 +63,7 @@ def find_disparity(
         ]
         return thumbnail(part, (before + columns + after, above + rows + below))
 
-    before = int(min(settings.max_disparity * length, x0) // cell)
+    before = int(min(settings.search_box_lengths * length, x0) // cell)
     after = min(settings.overshoot, (width - x0) // cell - columns)
     above = min(settings.row_tolerance, y0 // cell)
     below = min(settings.row_tolerance, (height - y0) // cell - rows)

@@ -47,12 +47,12 @@ class KindCheck:
 
     Attributes:
         kind: The verdict, or `auto` while there is none.
-        is_harmless: Whether both kinds give the same ranges, so that no verdict is needed.
+        ranges_agree: Whether both kinds give the same ranges, so that no verdict is needed.
     """
 
     def __init__(self, left: Camera, right: Camera, settings: KindCheckSettings = DEFAULTS) -> None:
         self.kind: ImageKind = "auto"
-        self.is_harmless = False
+        self.ranges_agree = False
         self._cameras = left, right
         self._settings = settings
         self._good_matches = 0
@@ -60,7 +60,8 @@ class KindCheck:
         self._pairs_to_skip = 0
 
     def add(self, views: Views) -> bool:
-        """Take the next pair, and return whether it changed `kind` or `is_harmless`."""
+        """Take the next pair, and return whether it changed `kind` or `ranges_agree`."""
+        # A camera's kind is `auto` if it has no distortion to remove.
         rectifying_changes_nothing = all(camera.kind == "auto" for camera in self._cameras)
         if self.kind != "auto" or rectifying_changes_nothing:
             return False
@@ -68,11 +69,11 @@ class KindCheck:
             self._pairs_to_skip -= 1
             return False
         self._pairs_to_skip = self._settings.pairs_between_checks
-        before = self.kind, self.is_harmless
+        before = self.kind, self.ranges_agree
         matches = match_features(views, self._settings)
         if len(matches[0]) >= self._settings.min_votes:
             self._count_votes(matches)
-        return before != (self.kind, self.is_harmless)
+        return before != (self.kind, self.ranges_agree)
 
     def _count_votes(self, matches: tuple[Array, Array]) -> None:
         settings = self._settings
@@ -90,7 +91,7 @@ class KindCheck:
         )
         self._good_matches += len(is_unaffected)
         self._unaffected_matches += int(is_unaffected.sum())
-        self.is_harmless = self._is_majority(self._unaffected_matches, self._good_matches)
+        self.ranges_agree = self._is_majority(self._unaffected_matches, self._good_matches)
 
     def _offsets(self, matches: tuple[Array, Array], kind: ImageKind) -> Array:
         """Return each match's disparity and row difference, shape (N, 2), assuming that kind."""

@@ -195,7 +195,8 @@ def _bound_by_occlusion(
     first_reach = int(disparity) + 1
     if explains_both_views(first_reach):
         return disparity
-    return bisect_left(range(settings.width), True, first_reach, key=explains_both_views)
+    # This finds the smallest reach that explains both views, or else gives the whole width.
+    return bisect_left(range(settings.width), True, lo=first_reach, key=explains_both_views)
 
 
 def _count_unexplained(

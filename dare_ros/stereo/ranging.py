@@ -42,7 +42,10 @@ Calibrations = tuple[Camera | Problem | None, Camera | Problem | None]
 
 @dataclass(frozen=True)
 class RangingSettings:
-    """Which part of a diver is matched, and when failing to match is reported."""
+    """Which part of a diver is matched, and when failing to match is reported.
+
+    `rig.RigSettings` says when stereo is distrusted.
+    """
 
     # The size of the part that no other diver covers, as a share of the whole box's size.
     # A smaller part is not used. Raising it matches the whole box more often.
@@ -71,6 +74,7 @@ class RangeEstimator:
         self._views: Views | None = None
         self._swap_check = SwapCheck()
         # The rest describes the current rig, and is reset when its calibrations change.
+        # The left camera, the right camera, and whether there is a right view.
         self._rig: tuple[Camera | None, Camera | None, bool] = (None, None, False)
         self._rig_problem: Problem | None = None
         self._kind_check: KindCheck | None = None  # only for a pair that has passed `check_rig`
@@ -118,7 +122,7 @@ class RangeEstimator:
         """Return the divers, each with the position of their box's centre.
 
         `divers` must be sorted by falling score. A box that scores under `min_score` is too unsure
-        to test the rig, or to count as covering a better one.
+        to test the rig, or to occlude a diver with a higher score.
         """
         if not (camera := self.camera):
             return list(divers)

@@ -32,14 +32,12 @@ class RigSettings:
     # The ratio of the two ranges above which stereo is distrusted. The range from size is right
     # to about a third. Raising it lets larger errors of the baseline through.
     distrust_ratio: float = 1.5
-    # The ratio below which stereo is trusted again. Raising it makes the verdict flicker more.
+    # The ratio below which stereo is trusted again. Keep it under `distrust_ratio`, or the verdict
+    # flips with every frame.
     trust_ratio: float = 1.35
 
 
 DEFAULTS = RigSettings()
-# The fewest frames that give a verdict on the scale, and the most that it can use.
-MIN_SAMPLES = DEFAULTS.min_samples
-MAX_SAMPLES = DEFAULTS.max_samples
 
 _CALIBRATE = "calibrate the cameras as a pair, with the baseline in P in metres"
 _STATE_KIND = "set image_kind (--image-kind) to raw or rectified"
@@ -99,7 +97,8 @@ def check_kind(left: Camera, right: Camera, seen: KindCheck) -> Problem | None:
     """
     if seen.kind == "auto":
         is_assumed = left.is_kind_assumed or right.is_kind_assumed
-        return UNKNOWN_KIND if is_assumed and not seen.is_harmless else None
+        return UNKNOWN_KIND if is_assumed and not seen.ranges_agree else None
+    # The pictures overrule an assumed kind, and a camera without distortion fits either kind.
     if all(each.is_kind_assumed or each.kind in ("auto", seen.kind) for each in (left, right)):
         return None
     return Problem(

@@ -51,7 +51,7 @@ def dive(tmp_path_factory):
     return path, np.linalg.norm(scene.divers[0].head.capsules[0, :3])
 
 
-@pytest.mark.parametrize(("folder", "least"), [(DEFAULT_MODEL, 0.97), (FAST_MODEL, 0.85)])
+@pytest.mark.parametrize(("folder", "least"), [(DEFAULT_MODEL, 0.97), (FAST_MODEL, 0.93)])
 def test_divers_are_found_in_water_that_did_not_train(data, folder, least):
     sets = validation_sets(data)
     rows = box_rows(folder, {"Lake": sets["Lake"][::3], "Pool": sets["Pool"]})
@@ -147,6 +147,20 @@ def test_two_divers_hands_make_no_mosaic_and_each_diver_s_sign_is_given(default)
     one_handed = [replace(each, hands=(each.hands[0],) * 2) for each in scene.divers]
     action = observe(*map(Frame, replace(scene, divers=one_handed).pair(RANDOM)), stamp=2).action
     assert [each.accepted for each in action.by_diver.values()] == [False, False]
+
+
+def test_a_palm_is_reported_beside_a_nearer_sign_when_neither_diver_has_an_id(default):
+    scenes = [
+        Dive([sign], 0, metres).scene_at(HOLDING) for sign, metres in (("two", 1.5), ("five", 2))
+    ]
+    divers = [
+        scene.divers[0].moved(np.eye(3), (x, 0, 0))
+        for scene, x in zip(scenes, (-0.4, 0.6), strict=True)
+    ]
+    action = default.classify(*map(Frame, replace(scenes[0], divers=divers).pair(RANDOM)))
+    ((diver_id, palm),) = action.guesses()
+    assert (action.label, diver_id, palm.label, palm.accepted) == ("two", 0, "five", False)
+    assert palm.score > 0.3
 
 
 @pytest.mark.parametrize("sign", ["up", "down"])
