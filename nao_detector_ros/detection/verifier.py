@@ -28,8 +28,9 @@ class AttributeThresholds:
     jersey: float = 0.6
     # For "fallen" and "upright" alike. Raising it leaves more postures unknown.
     posture: float = 0.7
-    # Raising it flags fewer robots, so that more near ones are placed too far away.
-    feet_cut_off: float = 0.5
+    # It is low because a false flag only widens a position's ellipse. Raising it flags fewer
+    # robots, so that more near ones are placed too far away, and with confidence.
+    feet_cut_off: float = 0.15
     # The network is asked about feet only if the box ends within this many box
     # heights of the frame's bottom edge. It is trained on such robots alone.
     max_edge_gap: float = 0.3

@@ -22,9 +22,8 @@ class FineTuningSettings:
     max_proposer_steps: int = 400
     max_verifier_steps: int = 1200
     learning_rate: float = 2e-4  # raising it acts as more steps do
-    # From this many frames there is less risk of forgetting, so the networks learn faster.
+    # From this many frames there is less risk of forgetting, so the verifier learns faster.
     large_set_frames: int = 1000
-    large_set_proposer_rate: float = 4e-4
     large_set_verifier_rate: float = 8e-4
     # An output that the start model lacks learns this many times as fast as the rest.
     new_output_speed: float = 25.0
@@ -89,7 +88,7 @@ class DetectorRecipe:
             start,
             proposer_steps=min(steps, settings.max_proposer_steps),
             verifier_steps=min(steps, settings.max_verifier_steps),
-            proposer_rate=settings.large_set_proposer_rate if is_large else settings.learning_rate,
+            proposer_rate=settings.learning_rate,
             verifier_rate=settings.large_set_verifier_rate if is_large else settings.learning_rate,
             muon=False,
         )

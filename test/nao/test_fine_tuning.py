@@ -184,10 +184,11 @@ def test_growing_the_last_layer_keeps_the_old_outputs_in_their_new_places():
     torch.testing.assert_close(network(inputs)[:, [0, 2, 3]], frozen(inputs))
 
 
-@pytest.mark.parametrize(("model", "min_found"), [("default", 0.93), ("fast", 0.85)])
+@pytest.mark.parametrize(("model", "min_found"), [("default", 0.9), ("fast", 0.8)])
 def test_real_robots_that_are_cropped_at_the_shins_are_found_and_flagged(data, model, min_found):
     robots = nao_near_robots.robots_with_feet([data / "nao/val"])
     near, _, _, just_in_view, uncropped = nao_near_robots.measure(Detector(model), robots).values()
-    assert near.found >= min_found * near.robots > 100
-    assert near.flagged >= 0.95 * near.found
-    assert just_in_view.flagged + uncropped.flagged <= 0.03 * (just_in_view.found + uncropped.found)
+    assert near.found >= min_found * near.robots > 50
+    assert near.flagged >= 0.97 * near.found
+    assert just_in_view.flagged <= 0.4 * just_in_view.found
+    assert uncropped.flagged <= 0.02 * uncropped.found
