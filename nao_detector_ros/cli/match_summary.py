@@ -7,7 +7,7 @@ from nao_detector_ros.observation import ROBOT_LABEL, DetectedObject, Observatio
 from onboard_common.cli.timeline import Timeline
 from onboard_common.progress import printable
 
-MAX_GAP = 3.0  # seconds out of view after which an object that returns gets a new line
+MAX_GAP = 0.5  # seconds out of view after which an object that returns gets a new line
 MAX_LINES = 40  # of the timeline; a whole game would have thousands
 FALLEN_ROBOT = "fallen robot"
 

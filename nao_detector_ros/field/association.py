@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nao_detector_ros.field.track import UNKNOWN, Track
+from nao_detector_ros.field.track import UNKNOWN_CODE, Track
 from nao_detector_ros.field.tracker_settings import TrackerSettings
 from onboard_common.arrays import Array
 from onboard_common.detection.tracker import match_greedily
@@ -70,4 +70,6 @@ def _jerseys_differ(jerseys: Array, tracks: list[Track]) -> Array:
     """Return, with shape (M, T), whether both jerseys of a pair are known and are not the same."""
     measured = jerseys[:, None]
     tracked = np.array([track.attributes.jersey for track in tracks])
-    return np.asarray((measured != tracked) & (measured != UNKNOWN) & (tracked != UNKNOWN))
+    return np.asarray(
+        (measured != tracked) & (measured != UNKNOWN_CODE) & (tracked != UNKNOWN_CODE)
+    )

@@ -44,16 +44,28 @@ class CameraClocks:
             self._latest.clear()
         period = (stamp - self._latest.get(camera, stamp)) / 1e9
         self._latest[camera] = stamp
+        return self._classify(camera, stamp, period), period
+
+    def _classify(self, camera: str, stamp: int, period: float) -> Timing:
         if self.now is None or self.is_in_sync(camera):
-            return Timing.USABLE, period
+            return Timing.USABLE
+
+        # This camera is on another clock. If that one runs on while ours stands still, follow it.
         if 0 < period <= MAX_CLOCK_OFFSET:
             self._stalled_seconds += period
         if self._stalled_seconds > MAX_CLOCK_OFFSET:
-            return Timing.TAKES_OVER, period
+            return Timing.TAKES_OVER
+
+        # Another camera is still on our clock, so the tracker's time must not change.
         if any(map(self.is_in_sync, self._latest)):
-            has_jumped = abs(period) > MAX_CLOCK_OFFSET
-            return Timing.JUMPED if has_jumped else Timing.OTHER_CLOCK, period
-        return Timing.REWOUND if stamp < self.now else Timing.USABLE, period
+            if abs(period) > MAX_CLOCK_OFFSET:
+                return Timing.JUMPED
+            return Timing.OTHER_CLOCK
+
+        # Every camera has left our clock. A jump ahead is only a long pause.
+        if stamp < self.now:
+            return Timing.REWOUND
+        return Timing.USABLE
 
     def is_in_sync(self, camera: str) -> bool:
         """Return whether the camera's latest stamp is near the tracker's time."""

@@ -27,7 +27,9 @@ TF_TIMEOUT = 0.3  # seconds; naoqi_driver2 dates base_footprint 0.1 s back
 TILT_STDDEV = 0.017  # radians of error in pitch and roll, for a calibrated NAO
 
 # The poses that the camera of a standing robot can have.
-MIN_CAMERA_HEIGHT = 0.22  # metres; a NAO's upper camera is 0.19 m above its torso's frame
+# A NAO's camera is 0.19 m above its torso's frame, so a slightly higher limit catches the mistake
+# of naming that frame as the ground frame.
+MIN_CAMERA_HEIGHT = 0.22  # metres
 MAX_CAMERA_HEIGHT = 20.0  # metres; a NAO's height, given in centimetres by mistake, is more
 MAX_UPWARD_SINE = 0.7  # the optical axis points up by less than about 45 degrees
 STRAIGHT_DOWN_SINE = 0.95  # a camera that points down more steeply has no meaningful roll
@@ -110,9 +112,11 @@ class GroundProjection:
         """
         azimuth, angular_width = self._centre_azimuth(box), self._angular_width(box)
         if prior.is_sphere and prior.width:
-            distance = self._sphere_range(box, prior.width, prior.depth, azimuth)
+            distance = self._sphere_range(box, prior.width, prior.toe_to_centre, azimuth)
         elif box.cut_bottom:
-            farthest = self._range_at(self._depression(box.bottom, azimuth)) + prior.depth.mean
+            farthest = (
+                self._range_at(self._depression(box.bottom, azimuth)) + prior.toe_to_centre.mean
+            )
             distance = range_with_unseen_feet(farthest, angular_width, box, prior)
         else:
             distance = self._standing_range(box, prior, azimuth, angular_width)
@@ -137,16 +141,18 @@ class GroundProjection:
         elif prior.width and not box.is_cut:
             size, apparent_size = prior.width, angular_width
         else:
-            return fuse([feet_cue], prior.depth)
+            return fuse([feet_cue], prior.toe_to_centre)
         if prior.size_span:
             # Among robots of several sizes, the feet tell which one this is. The mean size would
             # pull every tall robot nearer, and push every short one away.
             measured = apparent_size / feet_cue.mean if feet_cue.mean > 0 else math.inf
             size = prior.closest_size(size, measured)
-        return fuse([feet_cue, inverse_range_from_size(apparent_size, size, box)], prior.depth)
+        return fuse(
+            [feet_cue, inverse_range_from_size(apparent_size, size, box)], prior.toe_to_centre
+        )
 
     def _sphere_range(
-        self, box: AngularBox, diameter: Gaussian, depth: Gaussian, azimuth: float
+        self, box: AngularBox, diameter: Gaussian, toe_to_centre: Gaussian, azimuth: float
     ) -> Gaussian | None:
         """Return a ball's range. Its box shows its centre, which is one radius above the ground."""
         drop = self._pose.z - diameter.mean / 2
@@ -158,7 +164,7 @@ class GroundProjection:
         cues = [self._depression_cue(centre, stddev, drop)]
         if not box.is_cut:
             cues.append(inverse_range_from_size((bottom - top) / math.cos(centre), diameter, box))
-        return fuse(cues, depth)
+        return fuse(cues, toe_to_centre)
 
     def _depression_cue(self, depression: float, box_stddev: float, drop: float) -> Gaussian:
         """Return 1 / range of a point `drop` metres below the camera, allowing for tilt error."""
@@ -218,10 +224,10 @@ def _lateral_stddev(
     distance: float, angular_width: float, box: AngularBox, prior: SizePrior
 ) -> float:
     """Return a position's error across the line of sight, in metres."""
-    angular = math.hypot(SETTINGS.yaw_stddev, SETTINGS.centre_stddev * angular_width)
+    angular = math.hypot(SETTINGS.yaw_stddev, SETTINGS.box_centre_stddev * angular_width)
     errors = [distance * angular, SETTINGS.min_lateral_stddev]
     if box.cut_top or box.cut_bottom:  # the part in view may lie to one side of the centre
-        errors.append(prior.depth.stddev)
+        errors.append(prior.toe_to_centre.stddev)
     if prior.width and box.cut_left != box.cut_right:  # the hidden width is a guess
         errors.append(prior.width.stddev / 2)
     return math.hypot(*errors)

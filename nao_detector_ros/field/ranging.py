@@ -20,7 +20,7 @@ class RangeSettings:
     """The error of a box's side, as a share of its longer side. Raising it widens the ellipses."""
 
     cut_ball_stddev: float = 0.25
-    """The same for the centre of a ball that the image's border cuts."""
+    """The error of a truncated ball's centre, as a share of its box's longer side."""
 
     camera_height_stddev: float = 0.015
     """The error of the camera's height, as a share of it. Raising it lengthens the ellipses."""
@@ -28,8 +28,8 @@ class RangeSettings:
     yaw_stddev: float = 0.017
     """Radians of error in the camera's heading. Raising it widens the ellipses sideways."""
 
-    centre_stddev: float = 0.1
-    """Box widths between the centres of a box and of its object. Raising it does the same."""
+    box_centre_stddev: float = 0.1
+    """The error of a box's centre, in box widths. Raising it widens the ellipses sideways."""
 
     min_lateral_stddev: float = 0.01
     """Metres of sideways error that every position has. Raising it affects near objects most."""
@@ -38,7 +38,10 @@ class RangeSettings:
     """Standard deviations of tilt error that may excuse a box. Raising it drops fewer boxes."""
 
     width_tolerance: float = 4.0
-    """Standard deviations by which an object may be wider than usual. Raising it changes little."""
+    """Standard deviations by which an object with unseen feet may be wider than usual.
+
+    This ends the span of ranges that are tried. Raising it spreads the same steps more thinly.
+    """
 
     min_range: float = 0.2
     """Metres between two NAOs that touch. Raising it moves robots with unseen feet away."""
@@ -75,14 +78,18 @@ def inverse_range_from_depression(depression: Gaussian, drop: float) -> Gaussian
 
 
 def inverse_range_from_size(apparent_size: float, size: Gaussian, box: AngularBox) -> Gaussian:
-    """Return 1 / range = apparent_size / size, for a length in metres and the angle it spans."""
+    """Return 1 / range = apparent_size / size.
+
+    `size` is the object's true height or width in metres. `apparent_size` is the same length as
+    the camera sees it, which is size / range and has no unit.
+    """
     # A size is measured between two sides of the box, and each has an error.
     relative_stddev = math.hypot(size.stddev / size.mean, math.sqrt(2) * SETTINGS.edge_stddev)
     stddev = math.hypot(apparent_size * relative_stddev, 2 * box.pixel)
     return Gaussian(apparent_size / size.mean, stddev / size.mean)
 
 
-def fuse(inverse_ranges: list[Gaussian], depth: Gaussian) -> Gaussian | None:
+def fuse(inverse_ranges: list[Gaussian], toe_to_centre: Gaussian) -> Gaussian | None:
     """Return the range to an object's centre, from cues for 1 / range to its nearest point.
 
     The cues are weighted by their inverse variances. If they disagree by more than those
@@ -94,7 +101,9 @@ def fuse(inverse_ranges: list[Gaussian], depth: Gaussian) -> Gaussian | None:
     stddev = math.sqrt(max(chi_squared, 1) / total_weight)
     if inverse < max(1 / SETTINGS.max_range, SETTINGS.min_inverse_range_stddevs * stddev):
         return None
-    return Gaussian(1 / inverse + depth.mean, math.hypot(stddev / inverse**2, depth.stddev))
+    return Gaussian(
+        1 / inverse + toe_to_centre.mean, math.hypot(stddev / inverse**2, toe_to_centre.stddev)
+    )
 
 
 def range_with_unseen_feet(
@@ -123,7 +132,7 @@ def range_with_unseen_feet(
         weighted_squares += weight * distance**2
     mean = weighted_sum / total
     variance = max(weighted_squares / total - mean**2, 0)
-    return Gaussian(mean, math.sqrt(variance + prior.depth.stddev**2))
+    return Gaussian(mean, math.sqrt(variance + prior.toe_to_centre.stddev**2))
 
 
 def _width_likelihood(visible_width: float, box: AngularBox, prior: SizePrior) -> float:
@@ -147,5 +156,7 @@ def range_without_pose(box: AngularBox, prior: SizePrior) -> Gaussian | None:
     cue = inverse_range_from_size(box.height / off_axis, prior.height, box)
     if box.cut_bottom:
         angular_width = math.atan(box.right) - math.atan(box.left)
-        return range_with_unseen_feet(1 / cue.mean + prior.depth.mean, angular_width, box, prior)
-    return fuse([cue], prior.depth)
+        return range_with_unseen_feet(
+            1 / cue.mean + prior.toe_to_centre.mean, angular_width, box, prior
+        )
+    return fuse([cue], prior.toe_to_centre)

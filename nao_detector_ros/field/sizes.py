@@ -55,7 +55,7 @@ class Gaussian(NamedTuple):
 class SizePrior:
     """The size of one kind of object in metres, over all the headings and poses that it takes."""
 
-    depth: Gaussian
+    toe_to_centre: Gaussian
     """The distance from its nearest point on the ground, such as the toes, to under its centre."""
 
     height: Gaussian | None = None
@@ -90,7 +90,7 @@ class SizePrior:
             return Gaussian(middle * length.mean, stddev)
 
         return SizePrior(
-            depth=scale(self.depth),
+            toe_to_centre=scale(self.toe_to_centre),
             height=scale(self.height) if self.height else None,
             width=scale(self.width) if self.width else None,
             min_size=smallest * self.min_size,
@@ -102,27 +102,27 @@ class SizePrior:
 
 # A NAO V6 is 0.57 m tall with straight knees, 0.55 m as it walks, and 0.47 m when it sits.
 _UPRIGHT_NAO = SizePrior(
-    depth=Gaussian(0.09, 0.025),
+    toe_to_centre=Gaussian(0.09, 0.025),
     height=Gaussian(0.55, 0.035),
     width=Gaussian(0.26, 0.07),
     min_size=0.18,
     max_height=0.9,
 )
 _FALLEN_NAO = SizePrior(
-    depth=Gaussian(0.17, 0.11), width=Gaussian(0.48, 0.1), min_size=0.18, max_height=0.9
+    toe_to_centre=Gaussian(0.17, 0.11), width=Gaussian(0.48, 0.1), min_size=0.18, max_height=0.9
 )
 _NAO_IN_ANY_POSTURE = SizePrior(
-    depth=Gaussian(0.12, 0.08), width=Gaussian(0.3, 0.12), min_size=0.18, max_height=0.9
+    toe_to_centre=Gaussian(0.12, 0.08), width=Gaussian(0.3, 0.12), min_size=0.18, max_height=0.9
 )
 _NAO_LEAGUE_BALL = SizePrior(
-    depth=Gaussian(0.0, 0.01),
+    toe_to_centre=Gaussian(0.0, 0.01),
     width=Gaussian(NAO_LEAGUE_BALL_DIAMETER, 0.007),
     min_size=0.04,
     max_height=0.25,
     is_sphere=True,
 )
-_NAO_LEAGUE_POST = SizePrior(depth=Gaussian(0.05, 0.02), min_size=0.04, max_height=2.0)
-UNKNOWN_OBJECT = SizePrior(depth=Gaussian(0.1, 0.1))  # for a class that a user has taught
+_NAO_LEAGUE_POST = SizePrior(toe_to_centre=Gaussian(0.05, 0.02), min_size=0.04, max_height=2.0)
+UNKNOWN_OBJECT = SizePrior(toe_to_centre=Gaussian(0.1, 0.1))  # for a class that a user has taught
 
 
 class SizePriors:

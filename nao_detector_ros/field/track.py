@@ -13,7 +13,10 @@ from nao_detector_ros.field.ground import GroundPosition
 from nao_detector_ros.field.tracker_settings import TrackerSettings
 from onboard_common.arrays import Array
 
-UNKNOWN = 0  # a jersey, team or posture that is not known, as in RobotBox.msg
+# The tracker uses the constants of RobotBox.msg, where 0 is an unknown jersey, team or posture.
+# They are not the detector's numbers in detection/classes.py; results.py has the messages' codes.
+UNKNOWN_CODE = 0
+
 # A measurement beyond these limits is a fault of whoever published it.
 MAX_VALID_RANGE = 150.0  # metres
 MAX_VALID_VARIANCE = 1e4  # square metres
@@ -23,9 +26,9 @@ MAX_VALID_CORRELATION_SQUARED = 1.00005  # 1, with room for rounding to float32
 class Attributes(NamedTuple):
     """What a robot looks like, as the constants of RobotBox.msg."""
 
-    jersey: int = UNKNOWN
-    team: int = UNKNOWN
-    posture: int = UNKNOWN
+    jersey: int = UNKNOWN_CODE
+    team: int = UNKNOWN_CODE
+    posture: int = UNKNOWN_CODE
 
 
 NO_ATTRIBUTES = Attributes()
@@ -111,14 +114,14 @@ class FadingVote:
         self._weights: dict[int, float] = {}
 
     def add(self, value: int, seconds: float) -> int:
-        """Age the votes by `seconds`, and add one for `value`. Return the winner, or UNKNOWN."""
+        """Age the votes by `seconds`, and add one for `value`. Return the winner, if any, or 0."""
         fading = math.exp(-seconds / self._fade_time)
         weights = self._weights = {each: weight * fading for each, weight in self._weights.items()}
-        if value != UNKNOWN:
+        if value != UNKNOWN_CODE:
             weights[value] = weights.get(value, 0) + 1
         majority = self._settings.vote_majority * sum(weights.values())
         needed = max(majority, self._settings.min_vote_weight)
-        return next((each for each, weight in weights.items() if weight > needed), UNKNOWN)
+        return next((each for each, weight in weights.items() if weight > needed), UNKNOWN_CODE)
 
 
 class Track:
@@ -135,7 +138,7 @@ class Track:
         self.state: Array = np.append(point, (0, 0))
         self.covariance: Array = settings.initial_speed_stddev**2 * np.eye(4)
         self.covariance[:2, :2] = noise
-        self._typical_noise = noise  # a running average of the measurements' covariances
+        self._typical_noise = noise  # the covariance of the last few measurements
 
         self.track_id = 0  # 0 while the track is tentative
         self.hits = 0

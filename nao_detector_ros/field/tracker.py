@@ -260,8 +260,8 @@ class FieldTracker:
     def _duplicate_among(self, seen: list[Track], unseen: Track) -> Track | None:
         """Return the seen track that stands where the `unseen` one does, and should replace it.
 
-        Two robots cannot stand in one place. The unseen track gives way, unless the seen one is
-        confirmed and has no more hits than it has.
+        Two robots cannot stand in one place. The unseen track gives way to a seen track that has
+        more hits. It also gives way to a tentative one, which then inherits its id.
         """
         limit, place = self.settings.duplicate_distance * self.settings.robot_width, unseen.xy
         other = next((track for track in seen if math.dist(track.xy, place) < limit), None)

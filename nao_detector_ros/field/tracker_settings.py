@@ -81,7 +81,11 @@ class TrackerSettings:
     """Seconds of observation before a velocity is published. Raising it hides noisy early ones."""
 
     memory: float = 6.0
-    """The most seconds for which an unseen robot is kept. Raising it suits a slower head sweep."""
+    """The most seconds for which an unseen robot is kept. Raising it suits a slower head sweep.
+
+    A track must also have earned that time, by `memory_per_hit`. So raising this alone does not
+    keep a robot that was seen in only a few frames.
+    """
 
     memory_per_hit: float = 0.75
     """Seconds of that memory earned by each hit. Raising it keeps a brief glimpse for longer."""

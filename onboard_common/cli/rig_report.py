@@ -103,7 +103,8 @@ class RigReport:
                 causes.append(f"advance {pace:.3g} s each second")
         problems = [Problem(cause, remedy) for cause in causes]
         delays = (time - stamp for time, stamp in zip(stream.times, stream.stamps, strict=True))
-        finding = f"advance; recorded {statistics.median(delays) / 1e9:.3f} s after their stamp"
+        delay = statistics.median(delays) / 1e9
+        finding = f"in order; an image is {delay:.3f} s old when recorded"
         self.add("stamps", finding, problems)
 
     def add_drops(self, drops: QuietDrops) -> None:
