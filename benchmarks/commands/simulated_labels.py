@@ -61,14 +61,15 @@ class LabelledDiver:
         for sign, following in zip(sentence, [*sentence[1:], None], strict=True):
             label, own_score = self._with_fault(sign, score, conditions)
             seconds = draw.choice(holds) if holds else draw.uniform(*conditions.hold)
-            self.show(label, seconds, own_score)
+            is_seen = self.show(label, seconds, own_score) and label == sign
+            self.lost_signs += not is_seen and (sign in CADDIAN.orders or sign in CADDIAN.digits)
             if draw.random() < conditions.wrong_transitions:
                 self.show(draw.choice(CADDIAN.signs), draw.uniform(*conditions.transition))
             gap = conditions.release if following == sign else conditions.gap
             self.rest(draw.uniform(*(conditions.rest if rests and not following else gap)))
 
-    def show(self, shown: str, seconds: float, score: float | None = None) -> None:
-        """Hold one label before the camera. With a `score`, no frame of it is accepted."""
+    def show(self, shown: str, seconds: float, score: float | None = None) -> bool:
+        """Hold one label, and return whether a frame accepted it. With a `score`, none does."""
         self._time += seconds
         self._classifier.begin(shown)
         was_accepted = False
@@ -80,8 +81,7 @@ class LabelledDiver:
                 self.session.update(round(time * 1e9), frame)
                 reports = self.session.take_reports()
                 self.commands += [each.orders for each in reports if isinstance(each, Command)]
-        if not was_accepted and (shown in CADDIAN.orders or shown in CADDIAN.digits):
-            self.lost_signs += 1
+        return was_accepted
 
     def _with_fault(
         self, sign: str, score: float | None, conditions: Conditions

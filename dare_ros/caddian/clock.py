@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from dare_ros.caddian.reports import Refusal
 
+ROUNDING = 1e-6  # seconds by which a sum of frame periods may fall short
 MAX_UNTIMED_FRAMES = 10  # in a row; from then on the fault is reported as a lasting one
 
 

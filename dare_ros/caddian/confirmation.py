@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from statistics import median
 
+from dare_ros.caddian.clock import ROUNDING
 from dare_ros.caddian.decoder.paths import Hold
-from dare_ros.caddian.decoder.transitions import ROUNDING
 from dare_ros.caddian.language import Language
 from dare_ros.caddian.signers import Reading
 
@@ -24,12 +24,14 @@ class ConfirmationSettings:
     """The bounds on a confirmation, in seconds.
 
     Divers are taught holds of 1 to 1.5 s, with a gap of 0.2 to 0.5 s. Widening any bound refuses
-    fewer true confirmations, and lets more corrections pass for one.
+    fewer true confirmations, and lets more corrections pass for one. How long a message waits for
+    its confirmation is not here: that is `SessionSettings.confirm_timeout`.
     """
 
     # The shortest hold. In a quicker message, a missed order could hide in a short gap.
     min_hold: float = 0.7
-    # The longest hold, unless all are longer. Two signs of 0.8 s and their gap take longer.
+    # A longer hold could be two signs of 0.8 s that were read as one. It passes only if every hold
+    # is as long, which shows a slow diver.
     max_hold: float = 1.65
     # The longest hold over the shortest. At an even pace, two joined signs take twice as long.
     max_hold_ratio: float = 1.9
@@ -40,8 +42,8 @@ class ConfirmationSettings:
     # The longest time from one sign's last frame to the next sign's first, which includes lost
     # frames. A sign of `min_hold` with a gap of 0.1 s on each side does not fit in it.
     max_time_between: float = 0.88
-    # The most that is added to the time from a first frame to a last, to give a length as seen.
-    # More makes a slow or uneven camera lengthen holds and gaps.
+    # A run of frames lasts from its first stamp to its last, plus one frame period. This caps that
+    # period, so that a slow camera does not make holds and gaps seem longer than they were.
     frame_allowance: float = 0.1
     # The length from which a break in the rest around the confirmation counts as a sign.
     min_other_sign: float = 0.5
@@ -99,8 +101,8 @@ class ConfirmationCheck:
             return True
         if not all(map(frames.is_unbroken, runs)):
             return max(lengths) > settings.max_hold
-        # If every hold is long, the diver is just slow.
-        return len({frames.seen_seconds(run) > settings.max_hold for run in runs}) > 1
+        is_long = [frames.seen_seconds(run) > settings.max_hold for run in runs]
+        return any(is_long) and not all(is_long)  # if every hold is long, the diver is just slow
 
     def _has_other_signing(self, before: Sequence[Reading], after: Sequence[Reading]) -> bool:
         """Return whether the rest before or after the confirmation is broken for long."""

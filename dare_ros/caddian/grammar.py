@@ -84,6 +84,10 @@ class Grammar:
             return {"a digit": language.digits, delimiter: [delimiter]}
         return self._expected_after(message.orders[-1])
 
+    def expects_digit(self, message: Message) -> bool:
+        """Return whether a digit could come next, limits aside."""
+        return any(group is self.language.digits for group in self.expected(message).values())
+
     def _expected_after(self, order: Order) -> dict[str, Iterable[str]]:
         """Return the signs that could follow an order's own sign, or one of its arguments."""
         language = self.language

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from dare_ros.caddian.grammar import Order
 
+NOBODY = 0  # the track id of a hand that belongs to no diver, or whose diver is unknown
+
 
 class State(IntEnum):
     """The state of the conversation, as the diver is shown it."""
@@ -24,7 +26,7 @@ class State(IntEnum):
 
 
 class Refusal(IntEnum):
-    """Why a message was dropped."""
+    """Why a message was dropped. `Cause` is something else: the event behind any status."""
 
     NONE = 0
     GRAMMAR = 1
@@ -49,7 +51,7 @@ class Cause(IntEnum):
     CONFIRMATION = 6
     RESTED = 7
     OPERATOR = 8
-    UNCONFIRMED_MESSAGE = 9
+    UNCONFIRMED_MESSAGE = 9  # a valid message, which is sent at once because confirmation is off
     REFUSED = 10
     INTERRUPTED = 11
     TAIL_ENDED = 12

@@ -2,27 +2,48 @@
 
 `Session.update` lists the steps for one frame. The stop detector, the decoders and the operator
 raise events, and the table in `states.py` says what each event does.
+
+Where to make a change:
+
+    what an event does to the state         states.py
+    how long a message waits                `SessionSettings.confirm_timeout`
+    the timing that a confirmation needs    confirmation.py
+    when a palm stops the vehicle           stop.py, and `immediate` in the language file
+    whose turn it is                        signers.py, `Signers.next_turn`
+    how signs are read                      decoder/
+
+There are three ways to drop a message. `_refuse` only announces the refusal, and suits a message
+that the decoder has already ended. `cancel` also makes the decoder ignore the rest of a message
+that is still being signed. `restart` also forgets every diver, because frames were lost.
 """
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import Field
 
-from dare_ros.caddian.clock import FrameClock, StreamBreak
+from dare_ros.caddian.clock import ROUNDING, FrameClock, StreamBreak
 from dare_ros.caddian.confirmation import ConfirmationCheck, ConfirmationSettings
 from dare_ros.caddian.decoder.decisions import Decision
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.decoder.settings import DecoderSettings
-from dare_ros.caddian.decoder.transitions import ROUNDING
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
 from dare_ros.caddian.language import Language
-from dare_ros.caddian.reports import NO_SPAN, Cause, Command, Refusal, Report, Sign, Span, Status
-from dare_ros.caddian.signers import NOBODY, Signer, Signers, VisibleDivers
+from dare_ros.caddian.reports import (
+    NO_SPAN,
+    NOBODY,
+    Cause,
+    Command,
+    Refusal,
+    Report,
+    Sign,
+    Span,
+    Status,
+)
+from dare_ros.caddian.signers import Signer, Signers, VisibleDivers
 from dare_ros.caddian.states import BUSY, PENDING, TRANSITIONS, Phase
-from dare_ros.caddian.stop import Detection, StopDetector, StopSettings
+from dare_ros.caddian.stop import Detection, Hands, StopDetector, StopSettings
 from dare_ros.caddian.vocabulary import VocabularyCheck
 
 SILENCE_SECONDS = 3.0  # without a frame, after which the camera counts as dead
@@ -77,7 +98,7 @@ class _Pending:
     """A complete message that awaits confirmation."""
 
     decision: Decision
-    since: float  # seconds on the session's clock
+    since: float  # seconds on the session's clock, from which its timeout runs
     answered_at: int = 0  # a stamp within the first sign of the confirmation, once there is one
 
 
@@ -104,7 +125,7 @@ class Session:
         self._postponed: Decision | None = None  # a refusal of what may yet become a stop
         self._reasons_given: set[str] = set()  # since the phase became DISCARDING
         self._reports: list[Report] = []
-        self.refusals: Counter[Refusal] = Counter()  # the messages that were dropped, by cause
+        self.refusals: Counter[Refusal] = Counter()  # the messages that were dropped, by code
 
         self.commands: int = earlier.commands if earlier else 0  # the latest command's id
         self._message_id: int = earlier._message_id if earlier else 0
@@ -120,14 +141,14 @@ class Session:
         stamp: int,
         frame: FrameLabels,
         divers: VisibleDivers = _NO_DIVERS,
-        waited: float = 0.0,
+        idle_seconds: float = 0.0,
     ) -> None:
         """Take one frame: its stamp in nanoseconds, its main label, and the divers in view.
 
-        `waited` is the seconds since the last frame arrived. It times a stop if the stamps cannot.
+        `idle_seconds` is the time since the last frame arrived. It times a stop if stamps cannot.
         """
         hands = divers.hands(frame)
-        for detection in self._stop.update(stamp, waited, hands, self._signers.may_be_digit):
+        for detection in self._stop.update(stamp, idle_seconds, hands, self._signers.may_be_digit):
             self._send_immediate(detection)
         self._vocabulary.update(frame)
         previous_stamp = self.clock.stamp or 0
@@ -146,7 +167,8 @@ class Session:
         """Confirm the waiting message as an operator, and return its command if it is sent.
 
         With a `message_id`, only that message is confirmed. `idle_seconds` is the time since the
-        last frame arrived.
+        last frame arrived. The message is dropped if the camera is silent, or if the diver has just
+        signed an unclear confirmation, which may have been a correction.
         """
         self._announce_postponed()
         self._expire_pending(self._now + idle_seconds)
@@ -205,7 +227,7 @@ class Session:
 
     # The steps for one frame.
 
-    def _decode(self, stamp: int, seconds: float, hands: Mapping[int, FrameLabels]) -> None:
+    def _decode(self, stamp: int, seconds: float, hands: Hands) -> None:
         """Run every diver's decoder, and raise the events of the diver who has the turn."""
         self._now += seconds
         for each in self._signers.by_id.values():
@@ -337,7 +359,11 @@ class Session:
             self._refuse(Refusal.GRAMMAR, "nothing awaits confirmation", answer.signing, answer)
             return
         message = self._pending.decision
-        self._pending = replace(self._pending, answered_at=sum(answer.holds[0].span) // 2)
+        first_sign = answer.holds[0].span
+        # The decoder may yet move the sign's edges, so its middle marks it. The timeout starts
+        # again, because the diver has answered in time.
+        middle = (first_sign.start + first_sign.end) // 2
+        self._pending = _Pending(message, self._now, answered_at=middle)
         signing = Span(message.signing.start, answer.signing.end)
         self._fire_about_message(Cause.CONFIRMATION, message, signing, suffix="? Rest to send it")
 
@@ -358,8 +384,10 @@ class Session:
             return None
         return self._accept(cause, message, signing)
 
-    def _accept(self, cause: Cause, message: Decision, signing: Span) -> Command:
-        """Send a message as a command, which lifts any stop."""
+    def _accept(self, cause: Cause, message: Decision, signing: Span) -> Command | None:
+        """Send a message as a command, if the table allows it now. A command lifts any stop."""
+        if not self._applies(cause):
+            return None
         confidence = min(hold.confidence for hold in message.holds)
         command = self._send(message.message.orders, confidence, self._diver_id)
         self._stop_in_force = False
@@ -368,7 +396,10 @@ class Session:
         return command
 
     def _send_immediate(self, detection: Detection) -> None:
-        """Send the order of an immediate sign, such as stop, and drop every diver's message."""
+        """Send the order of an immediate sign, and drop every diver's message.
+
+        Every immediate sign puts a stop in force, whatever its order, because that is always safe.
+        """
         order = self.language.immediate[detection.sign].order
         if self.phase in BUSY:
             self.refusals[Refusal.CANCELLED] += 1
@@ -396,6 +427,7 @@ class Session:
     ) -> None:
         """Drop the message of the decoder's `decision`, or else the one that the status shows."""
         was_busy, self._postponed = self.phase in BUSY, None
+        # A diver who is ready has ended the message. Otherwise more of it may still be coming.
         has_ended = self._active is not None and self._active.is_ready
         if not has_ended and reason in self._reasons_given:
             return  # a broken clock would otherwise be reported on every frame

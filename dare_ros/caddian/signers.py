@@ -6,17 +6,18 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+from dare_ros.caddian.clock import ROUNDING
 from dare_ros.caddian.decoder.decisions import Decision, Decoder
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.decoder.settings import DecoderSettings
-from dare_ros.caddian.decoder.transitions import ROUNDING
 from dare_ros.caddian.grammar import Grammar
 from dare_ros.caddian.language import UNKNOWN
+from dare_ros.caddian.reports import NOBODY
+from dare_ros.caddian.stop import Hands
 from dare_ros.signs.tree import NONE
 
-NOBODY = 0  # the track id of a hand that belongs to no diver
 MAX_DIVERS = 8  # any more in one frame can stop the vehicle, but cannot command it
-KEPT_FRAMES = 2000  # of each diver, which is enough for a slow confirmation at a high frame rate
+KEPT_FRAMES = 2000  # of each diver, except that none is dropped while their message waits
 _UNSEEN = FrameLabels(NONE, 0.0, False)  # a score of zero says little for or against any sign
 
 
@@ -26,23 +27,27 @@ class VisibleDivers:
 
     owner: int = NOBODY  # the diver who shows the frame's main label
     labels: Mapping[int, FrameLabels] = field(default_factory=dict)
+    strays: tuple[FrameLabels, ...] = ()  # further hands whose diver is unknown
 
     @staticmethod
     def of(action: Any) -> "VisibleDivers":
         """Read the divers of a DiverAction."""
-        labels = {
-            each.diver_id: FrameLabels(each.label, each.score, each.accepted)
+        hands = [
+            (each.diver_id, FrameLabels(each.label, each.score, each.accepted))
             for each in action.divers
-        }
-        return VisibleDivers(action.diver_id, labels)
+        ]
+        labels = {diver_id: hand for diver_id, hand in hands if diver_id != NOBODY}
+        strays = tuple(hand for diver_id, hand in hands if diver_id == NOBODY)
+        return VisibleDivers(action.diver_id, labels, strays)
 
-    def hands(self, frame: FrameLabels) -> dict[int, FrameLabels]:
-        """Return what each hand shows, by track id.
+    def hands(self, frame: FrameLabels) -> list[tuple[int, FrameLabels]]:
+        """Return every hand with its track id. Only NOBODY can occur more than once.
 
-        `frame` is the frame's main label. It comes first, and replaces its owner's entry, because
-        it alone has the probabilities of all labels.
+        `frame` is the frame's main label, and comes first. It replaces its diver's entry in
+        `labels`, because it alone has the probabilities of all labels.
         """
-        return {self.owner: frame, **self.labels} | {self.owner: frame}
+        others = [each for each in self.labels.items() if each[0] != self.owner or not self.owner]
+        return [(self.owner, frame), *others, *((NOBODY, hand) for hand in self.strays)]
 
 
 class Reading(NamedTuple):
@@ -61,7 +66,7 @@ class Signer:
         self.diver_id = diver_id
         self.decoder = Decoder(grammar, settings)
         self._no_signs = grammar.language.no_signs
-        self.readings: deque[Reading] = deque(maxlen=KEPT_FRAMES)
+        self.readings: deque[Reading] = deque()
         self.may_confirm = False  # whether a message of this diver awaits confirmation
         self.decision: Decision | None = None  # made on the latest frame
         self.seen_at = 0  # the stamp of the latest frame with this diver
@@ -86,7 +91,7 @@ class Signer:
         self.absence = max(self.absence - seconds, 0.0)
         if frame.accepted and frame.label not in self._no_signs:
             self.signed_at = stamp
-        self.readings.append(Reading(stamp, seconds, frame.label, frame.accepted))
+        self._remember(Reading(stamp, seconds, frame.label, frame.accepted))
         self.decision = self.decoder.update(frame, seconds, stamp, self.may_confirm)
 
     def miss(self, stamp: int, seconds: float) -> None:
@@ -97,9 +102,15 @@ class Signer:
         """
         self.absence += seconds
         self.decision = None
-        self.readings.append(Reading(stamp, seconds, UNKNOWN, False))
+        self._remember(Reading(stamp, seconds, UNKNOWN, False))
         if self.decoder.best.is_within_message:
             self.decision = self.decoder.update(_UNSEEN, seconds, stamp, self.may_confirm)
+
+    def _remember(self, reading: Reading) -> None:
+        """Keep a frame. A confirmation is checked against every frame since its message."""
+        self.readings.append(reading)
+        while len(self.readings) > KEPT_FRAMES and not self.may_confirm:
+            self.readings.popleft()
 
 
 class Signers:
@@ -111,7 +122,7 @@ class Signers:
         self._model_finds_divers = False
         self.by_id: dict[int, Signer] = {}
 
-    def update(self, stamp: int, seconds: float, hands: Mapping[int, FrameLabels]) -> None:
+    def update(self, stamp: int, seconds: float, hands: Hands) -> None:
         """Give each diver their own reading, and forget those who are out of view for too long."""
         frames = self._own_frames(hands)
         for diver_id, frame in frames.items():
@@ -139,14 +150,15 @@ class Signers:
 
         return max(self.by_id.values(), key=priority, default=None)
 
-    def _own_frames(self, hands: Mapping[int, FrameLabels]) -> Mapping[int, FrameLabels]:
+    def _own_frames(self, hands: Hands) -> Mapping[int, FrameLabels]:
         """Return the frame that each diver's decoder gets, by track id."""
-        frames = dict(islice((each for each in hands.items() if each[0] != NOBODY), MAX_DIVERS))
+        frames = dict(islice((each for each in hands if each[0] != NOBODY), MAX_DIVERS))
         self._model_finds_divers |= bool(frames)
         if not self._model_finds_divers:
-            return hands
-        stray, no_signs = hands.get(NOBODY), self._grammar.language.no_signs
-        if stray is None or stray.label in no_signs:
+            return dict(hands[:1])
+        no_signs = self._grammar.language.no_signs
+        strays = (hand for key, hand in hands if key == NOBODY and hand.label not in no_signs)
+        if (stray := next(strays, None)) is None:
             return frames
         # A hand without a diver could belong to anyone who seems to rest. They all get it, but
         # unaccepted, so it can spoil a message and can never be part of one.

@@ -39,7 +39,7 @@ BUSY = PENDING | {Phase.LISTENING}  # one diver has the turn
 _IDLE = frozenset({Phase.READY, Phase.ACCEPTED, Phase.REFUSED})
 _NOT_LISTENING = frozenset({Phase.WAITING, Phase.DISCARDING, Phase.STOPPED})
 
-# A message is published on entering ACCEPTED, and at no other time.
+# A message is published only by an event that leads to ACCEPTED.
 TRANSITIONS: dict[Cause, Transition] = {
     Cause.STARTED: Transition(ANY, Phase.WAITING),
     Cause.READY: Transition(_NOT_LISTENING | {Phase.LISTENING}, Phase.READY),

@@ -6,18 +6,18 @@ A *showing* is one hand's display of one sign, which brief dropouts do not inter
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
+from dare_ros.caddian.clock import ROUNDING
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.language import Language
-from dare_ros.caddian.reports import Span
+from dare_ros.caddian.reports import NOBODY, Span
 
-ROUNDING = 1e-6  # seconds
-NO_DIVER = 0  # the track id of a hand that belongs to no diver
 ANYONE = -1  # in place of a track id: all hands together, so that a changing id loses no time
+Hands = Sequence[tuple[int, FrameLabels]]  # each with its track id; several may be NOBODY's
 MayBeDigit = Callable[[str, int], bool]  # takes a sign and a track id
 
 
@@ -101,7 +101,7 @@ class StopDetector:
     def may_soon_act(self, diver_id: int) -> bool:
         """Return whether this diver, or a hand without one, has a showing that is yet to act."""
         return any(
-            owner in (diver_id, NO_DIVER) and not showing.has_acted
+            owner in (diver_id, NOBODY) and not showing.has_acted
             for (_, owner), showing in self._showings.items()
         )
 
@@ -111,25 +111,19 @@ class StopDetector:
             showing.has_acted = False
 
     def update(
-        self, stamp: int, waited: float, hands: Mapping[int, FrameLabels], may_be_digit: MayBeDigit
+        self, stamp: int, idle_seconds: float, hands: Hands, may_be_digit: MayBeDigit
     ) -> list[Detection]:
         """Take one frame, and return the signs that act now. Each acts once in a showing.
 
-        `waited` is the seconds since the last frame arrived, by a steady clock. `hands` has each
-        hand's reading by track id. `may_be_digit` can only lengthen the hold that is needed.
+        `idle_seconds` is the time since the last frame arrived, by a steady clock. `may_be_digit`
+        can only lengthen the hold that is needed.
         """
-        seconds = self._advance(stamp, waited)
+        seconds = self._advance(stamp, idle_seconds)
         min_score = self._settings.min_score
-        hands = {
-            key: hand for key, hand in hands.items() if hand.accepted or hand.score >= min_score
-        }
+        hands = [(key, hand) for key, hand in hands if hand.accepted or hand.score >= min_score]
         detections = []
         for sign in self._rules:
-            scores = {
-                diver_id: min(hand.score, 1.0) if hand.score > 0 else 0.0
-                for diver_id, hand in hands.items()
-                if hand.label == sign
-            }
+            scores = _best_scores(sign, hands)
             if not scores:
                 continue
             self._extend_showings(sign, scores, stamp, seconds)
@@ -138,11 +132,11 @@ class StopDetector:
         self._end_showings(hands)
         return detections
 
-    def _advance(self, stamp: int, waited: float) -> float:
+    def _advance(self, stamp: int, idle_seconds: float) -> float:
         """Return the seconds that this frame covers: by the stamps, unless they are broken."""
         seconds = 0.0 if self._stamp is None else (stamp - self._stamp) / 1e9
         if seconds < self._settings.min_stamp_step:
-            seconds = max(self._settings.nominal_period, waited)
+            seconds = max(self._settings.nominal_period, idle_seconds)
         self._stamp, self._now = stamp, self._now + seconds
         return seconds
 
@@ -177,11 +171,21 @@ class StopDetector:
                 return Detection(sign, owner, confidence, Span(showing.first_stamp, stamp))
         return None
 
-    def _end_showings(self, hands: Mapping[int, FrameLabels]) -> None:
+    def _end_showings(self, hands: Hands) -> None:
         """Drop the showings that are over. Digits look alike, so one does not end another's."""
         for (sign, owner), showing in list(self._showings.items()):
             alike = self._digits if sign in self._digits else (sign,)
-            if any(owner in (key, ANYONE) and hand.label in alike for key, hand in hands.items()):
+            if any(owner in (key, ANYONE) and hand.label in alike for key, hand in hands):
                 showing.raised_at = self._now
             elif self._now - showing.raised_at > self._settings.release_time:
                 del self._showings[sign, owner]
+
+
+def _best_scores(sign: str, hands: Hands) -> dict[int, float]:
+    """Return the best score, from 0 to 1, of each track id that shows `sign`."""
+    scores: dict[int, float] = {}
+    for diver_id, hand in hands:
+        if hand.label == sign:
+            score = min(hand.score, 1.0) if hand.score > 0 else 0.0  # NaN becomes 0
+            scores[diver_id] = max(score, scores.get(diver_id, 0.0))
+    return scores

@@ -84,14 +84,14 @@ class CaddianNode(ManagedNode[CaddianSettings]):
     def _on_action(self, action: DiverAction) -> None:
         if not (session := self._session):
             return
-        waited, self._header = self._watchdog.feed(), action.header
+        idle_seconds, self._header = self._watchdog.feed(), action.header
         # The heartbeat lets a behaviour move, so an inherited stop must be published before it.
         may_beat = not self._may_inherit_stop
         if self._may_inherit_stop:
             self._settle_inherited_stop(session)
         frame, divers = FrameLabels.of(action), VisibleDivers.of(action)
         try:
-            session.update(stamp_of(action), frame, divers, waited)
+            session.update(stamp_of(action), frame, divers, idle_seconds)
         except Exception:  # the stop detector ran first, and must go on running
             self.get_logger().error(traceback.format_exc(), throttle_duration_sec=WARNING_INTERVAL)
             session.restart(Refusal.UNCLEAR_SIGN, "the decoder failed")
@@ -166,7 +166,7 @@ class CaddianNode(ManagedNode[CaddianSettings]):
         return health
 
     def _diagnostic_values(self, session: Session) -> dict[str, Any]:
-        by_cause = {
+        by_code = {
             f"refused ({refusal.name.lower().replace('_', ' ')})": count
             for refusal, count in session.refusals.items()
         }
@@ -177,7 +177,7 @@ class CaddianNode(ManagedNode[CaddianSettings]):
             "language": self.settings.language or "CADDIAN",
             "misread (%)": f"{100 * session.misread_share:.1f}",
             "refused": session.refusals.total(),
-            **by_cause,
+            **by_code,
         }
 
     def _publish_reports(self) -> None:

@@ -46,11 +46,11 @@ def unseen_is_a_rest(self, stamp, seconds):
 
 
 def nobodys_hand_is_everyones(self, hands):
-    stray = hands.get(0)
-    return {key: stray or own for key, own in hands.items() if key}
+    stray = dict(hands).get(0)
+    return {key: stray or own for key, own in hands if key}
 
 
-def stop_timed_by_the_decoder_s_clock(self, stamp, waited):
+def stop_timed_by_the_decoder_s_clock(self, stamp, idle_seconds):
     seconds, self._stamp = (stamp - (self._stamp or stamp)) / 1e9, stamp
     seconds = seconds if 0 < seconds <= 0.7 else 0.0
     self._now += seconds

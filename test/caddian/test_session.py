@@ -1,10 +1,13 @@
 """The session: confirmation, stop, and the statuses that tell of them."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 from caddian.diver import UP_TWO, Diver
 
+from dare_ros.caddian import signers
+from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.reports import Cause, Refusal, State, Status
 from dare_ros.caddian.session import SessionSettings
 
@@ -65,6 +68,18 @@ def test_an_operator_cannot_confirm_while_the_camera_is_silent():
     diver = waiting()
     assert not diver.session.confirm(idle_seconds=4)
     assert diver.outcome == ([], Refusal.CAMERA_GAP)
+
+
+def test_a_confirmation_that_is_signed_just_in_time_may_end_its_rest_after_the_timeout():
+    assert waiting().rest(25.6).sign(CONFIRMATION).rest().commands == ["photo here"]
+
+
+def test_every_frame_since_the_message_is_checked_however_many_there_are(monkeypatch):
+    monkeypatch.setattr(signers, "KEPT_FRAMES", 70)
+    diver = Diver(confirm=True, in_view=(1,)).sign(PHOTO_HERE).rest(1)
+    diver.in_view = ()
+    diver.rest(0.6).in_view = (1,)
+    assert diver.rest(8).sign(CONFIRMATION).outcome == ([], Refusal.UNCLEAR_SIGN)
 
 
 def test_a_late_click_does_not_release_the_next_message():
@@ -160,6 +175,20 @@ def test_a_palm_stops_while_its_track_id_changes_on_every_frame():
         diver.in_view = (track_id,)
         diver.by(track_id).show("five", 0.1)
     assert diver.commands == ["stop"]
+
+
+@pytest.mark.parametrize("owner", [0, 1])
+@pytest.mark.parametrize("strays", ["five", "five boat", "boat five", "boat five up"])
+def test_a_palm_stops_among_any_other_hands_without_a_diver(owner, strays):
+    entries = [
+        SimpleNamespace(diver_id=0, label=label, score=0.45, accepted=False)
+        for label in strays.split()
+    ]
+    divers = signers.VisibleDivers.of(SimpleNamespace(diver_id=owner, divers=entries))
+    session = Diver(rest=0).session
+    for frame in range(16):
+        session.update(frame * 10**8, FrameLabels("carry", 0.95, True), divers)
+    assert session.status.stop_in_force
 
 
 def test_a_buddy_s_palm_neither_waits_for_a_number_nor_hides_another_palm():

@@ -39,7 +39,7 @@ more signs, three short holds and two missing gaps. That is far more, so the num
 
 Where to make a change
 ----------------------
-    any number                                       settings.py
+    a cost or a time                                 settings.py
     what a frame's probabilities are worth           evidence.py, `ObservationModel._costs`
     how long a burst of misreads is outvoted         noise.py
     how unevenly a diver may sign                    pace.py

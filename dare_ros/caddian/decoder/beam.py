@@ -166,13 +166,18 @@ def _merged(scored: Iterable[ScoredPath]) -> list[ScoredPath]:
     """Keep the cheapest of each set of paths that are in the same state: the Viterbi step."""
     cheapest: dict[object, ScoredPath] = {}
     for each in scored:
-        path = each.path
-        state = (
-            path.symbol,
-            path.start.frames,
-            path.message and path.message.signs,
-            *[() if ending.refusal else ending.message.signs for ending in path.endings],
-        )
+        state = _state_of(each.path)
         if state not in cheapest or each.cost < cheapest[state].cost:
             cheapest[state] = each
     return list(cheapest.values())
+
+
+def _state_of(path: Path) -> object:
+    """Return what two paths must share in order to be merged.
+
+    The merge is approximate. It ignores the pace and other details, which differ little between
+    such paths. It also treats all refusals as equal, because they have the same effect.
+    """
+    signs = None if path.message is None else path.message.signs
+    undecided = [None if ending.refusal else ending.message.signs for ending in path.endings]
+    return path.symbol, path.start.frames, signs, tuple(undecided)

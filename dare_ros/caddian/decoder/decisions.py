@@ -13,15 +13,16 @@ Otherwise it waits for more frames, and refuses the message once it has waited l
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from dare_ros.caddian.clock import ROUNDING
 from dare_ros.caddian.decoder.beam import Beam
 from dare_ros.caddian.decoder.evidence import REST, FrameLabels
 from dare_ros.caddian.decoder.paths import Ending, Hold, Path
 from dare_ros.caddian.decoder.settings import DecoderSettings
-from dare_ros.caddian.decoder.transitions import MISSED_START, ROUNDING
+from dare_ros.caddian.decoder.transitions import MISSED_START
 from dare_ros.caddian.grammar import Grammar, Message
 from dare_ros.caddian.reports import NO_SPAN, Refusal, Span
 
-NEGLIGIBLE_PROBABILITY = 1e-3  # a frame
+NEGLIGIBLE_PROBABILITY = 1e-3  # the mean over a hold's frames, below which a sign had no chance
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,10 @@ class Decoder:
             return self._accept(ending, holds)
         if not is_overdue:
             return None
-        reason, blamed = (_unclear(unclear.label), unclear) if unclear else _explain(holds, rival)
+        if unclear:
+            reason, blamed = _unclear(unclear.label), unclear
+        else:
+            reason, blamed = _explain(holds, rival)
         refusal = ending._replace(refusal=Refusal.UNCLEAR_SIGN, reason=reason)
         return self._refuse(refusal, holds, blamed)
 
@@ -228,7 +232,8 @@ def _without_message(path: Path, time: float) -> Path:
     """Return the path without endings, and in the garbage state if its message began by `time`."""
     message = path.message
     if message and message.signs:
-        finished_holds = len(message.signs) - (not path.is_gap)
+        # Each sign of the message is one of the last holds, except a sign that is still held.
+        finished_holds = len(message.signs) if path.is_gap else len(message.signs) - 1
         start = path.holds[-finished_holds].start if finished_holds else path.start
         if start.time <= time:
             message = None
@@ -242,9 +247,13 @@ def _unclear(sign: str) -> str:
 def _explain(holds: tuple[Hold, ...], rival: Path | None) -> tuple[str, Hold]:
     """Return why a complete message is refused, and the hold at which its rival parts from it."""
     ending = rival.endings[0] if rival and rival.endings else None
-    other = ending.message if ending else rival and rival.message
-    pairs = zip_longest(holds, other.signs if other else ())
+    rival_message = rival.message if rival else None
+    if ending:
+        rival_message = ending.message
+    pairs = zip_longest(holds, rival_message.signs if rival_message else ())
     blamed = next((hold for hold, sign in pairs if hold and hold.label != sign), holds[-1])
     if ending and ending.refusal == Refusal.UNCLEAR_SIGN:
         return ending.reason, blamed
-    return _unclear(blamed.label) if other else MISSED_START, blamed
+    if rival_message is None:  # the rival is in the garbage state
+        return MISSED_START, blamed
+    return _unclear(blamed.label), blamed

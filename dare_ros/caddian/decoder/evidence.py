@@ -60,7 +60,8 @@ class ObservationModel:
 
     def __init__(self, language: Language, settings: DecoderSettings) -> None:
         self._settings = settings
-        self.labels = (NONE, *language.signs, UNKNOWN, UNKNOWN)  # indexed by symbol
+        # The label of each symbol. A foreign sign and "any signing" are both reported as UNKNOWN.
+        self.labels = (NONE, *language.signs, UNKNOWN, UNKNOWN)
         count = len(self.labels)
         self._foreign_sign = count - 2
         self.any_signing = count - 1

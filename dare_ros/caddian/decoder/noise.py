@@ -14,7 +14,7 @@ from dare_ros.caddian.decoder.settings import DecoderSettings
 PRIOR_STEPS = 10.0
 PRIOR_BURSTS = 0.1
 PRIOR_BURSTS_OF_EACH_LENGTH = 2.0
-ROUNDING = 1e-6  # steps
+STEP_TOLERANCE = 1e-6  # so that a sum of fractions of a step reaches a whole number
 
 
 class NoiseModel:
@@ -44,6 +44,7 @@ class NoiseModel:
             cost = steps * self._continuation_cost()
             self._run_steps += steps
             return cost
+        # A brief rest between two equal signs is not counted, because it may be a real gap.
         if symbol == self._previous_symbol and not self._is_rest:
             self._count_burst()
         self._previous_symbol, self._symbol = self._symbol, symbol
@@ -58,9 +59,10 @@ class NoiseModel:
 
     def _count_burst(self) -> None:
         """Count the run that has just ended as a misread, if it was brief enough to be one."""
-        if self._run_steps < 1.5:
+        steps = math.floor(self._run_steps + 0.5)
+        if steps <= 1:
             self._one_step_bursts += 1
-        elif self._run_steps < 2.5:
+        elif steps == 2:
             self._two_step_bursts += 1
 
     def _onset_cost(self) -> float:
@@ -72,7 +74,7 @@ class NoiseModel:
 
     def _continuation_cost(self) -> float:
         """Return the cost of one more step of the present run."""
-        length = self._run_steps + ROUNDING
+        length = self._run_steps + STEP_TOLERANCE
         if length >= 3:
             return self._settings.later_step_cost
         if length >= 2:

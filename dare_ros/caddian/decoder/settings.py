@@ -1,4 +1,4 @@
-"""Every number of the decoder, in one place."""
+"""The numbers by which the decoder is tuned."""
 
 from dataclasses import dataclass
 
@@ -34,9 +34,12 @@ class DecoderSettings:
     # What a hold needs in order to be part of a command (transitions.py). More of any of these
     # refuses more of the brief or faint signs.
 
-    min_hold: float = 0.25  # seconds
+    # Seconds. In the garbage state, a hold must also be this long to make a palm after it a digit.
+    min_hold: float = 0.25
     min_accepted_frames: int = 2
-    min_total_probability: float = 2.1  # its sign's probability, summed over its frames
+    # Its sign's probability, summed over its frames. A value just over 2 demands three frames, so
+    # at 10 Hz this is stricter than `min_hold`.
+    min_total_probability: float = 2.1
 
     # The observation model (evidence.py).
 
@@ -77,10 +80,11 @@ class DecoderSettings:
     min_spread: float = 0.24
     # Durations over which the pace is averaged. More adapts more slowly.
     pace_memory: float = 6.0
-    # How many measured durations the usual pace is worth at start-up, and the learnt pace at the
-    # start of a message. More is harder on a diver whose pace differs, and can miss an unseen sign
-    # in a quick message that follows a slow one.
+    # The weight of `usual_hold` and `usual_gap` as a prior, in pseudo-observations. More is harder
+    # on a diver whose pace differs from them.
     usual_pace_weight: float = 0.2
+    # The weight that the learnt pace keeps at the start of the next message, in the same unit. More
+    # can miss an unseen sign in a quick message that follows a slow one.
     earlier_pace_weight: float = 0.6
     # A diver may do anything, so these cap the cost of an odd duration. More believes it less.
     long_hold_cost: float = 4.0

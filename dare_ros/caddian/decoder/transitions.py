@@ -14,6 +14,7 @@ message is accepted only if it explains the frames much better than they do.
 from collections.abc import Iterator
 from functools import lru_cache
 
+from dare_ros.caddian.clock import ROUNDING
 from dare_ros.caddian.decoder.evidence import REST, Totals
 from dare_ros.caddian.decoder.pace import DurationModel
 from dare_ros.caddian.decoder.paths import IDLE, Ending, Hold, Path
@@ -22,7 +23,6 @@ from dare_ros.caddian.grammar import Grammar, GrammarError, LimitError, Message
 from dare_ros.caddian.language import UNKNOWN
 from dare_ros.caddian.reports import Refusal
 
-ROUNDING = 1e-6  # seconds by which a sum of frame periods may fall short
 KEPT_HOLDS = 8  # outside a message, so that endless signing takes no more memory
 MAX_UNSEEN_SIGNS = 2  # in one gap
 CACHED_MESSAGES = 4096
@@ -280,7 +280,7 @@ class Transitions:
         if sign not in language.digits:
             return False
         if gap.message is not None:
-            return "a digit" in self._grammar.expected(gap.message)
+            return self._grammar.expects_digit(gap.message)
         # The garbage state has no parse, so judge by the last sign that was held properly.
         min_hold = self._settings.min_hold
         held = [hold for hold in gap.holds if hold.confidence * hold.seconds > min_hold]
