@@ -190,10 +190,15 @@ def print_result(trained: "TrainedModel", output: Path) -> None:
         warn("too few frames to hold any back, so these figures flatter: label at least 5")
     for each in comparisons:
         if each.is_worse:
+            advice = (
+                "Check the labels, label more frames, or keep the old model"
+                if each.is_labelled
+                else "The start model's detections stood in for labels, and some may be false: "
+                "look at both models' boxes, or label that class too"
+            )
             warn(
                 f"the new model is worse than its start for {each.label} on the {each.split} "
-                f"frames ({each.objects} objects). Check the labels, label more frames, or keep "
-                "the old model"
+                f"frames ({each.objects} objects). {advice}"
             )
 
 

@@ -1,9 +1,14 @@
 """Adapt a trained network without losing what the new data does not label.
 
-Three things keep the old knowledge. A frozen copy of the start model gives the target wherever
-there is no label (Li and Hoiem's "Learning without Forgetting"). Weight decay pulls toward the
-start weights, not toward zero. And the scenes hold drawn balls and goal posts, so that the frozen
-copy has something to answer even if the new frames show none.
+Four things keep the old knowledge:
+
+1. A frozen copy of the start model gives the target wherever there is no label. This is Li and
+   Hoiem's "Learning without Forgetting".
+2. The scenes hold drawn balls and goal posts, so that the frozen copy has something to answer even
+   if the new frames show none.
+3. Weight decay pulls toward the start weights, not toward zero.
+4. The result is the mean of the start weights and the trained ones, as in Wortsman and others'
+   "Robust fine-tuning of zero-shot models". This keeps the labelled classes good at other venues.
 """
 
 import copy
@@ -36,13 +41,13 @@ class _OffsetFromStart(nn.Module):
 
 
 def prepare_for_fine_tuning(
-    network: nn.Module, fresh_output_layer: nn.Module, old_outputs: Sequence[int]
+    network: nn.Module, fresh_output_layer: nn.Module, old_outputs: Sequence[int], rate: float
 ) -> nn.Module:
     """Make a network with loaded weights ready to train, and return a frozen copy of it as it was.
 
     The network's last layer grows to the size of `fresh_output_layer`, which gives the first
-    weights of the new outputs. `old_outputs` says where each of the present outputs goes. Call
-    `finish_fine_tuning` before exporting the network.
+    weights of the new outputs. `old_outputs` says where each of the present outputs goes. `rate`
+    is the optimiser's learning rate. Call `finish_fine_tuning` before exporting the network.
     """
     frozen = copy.deepcopy(network).requires_grad_(False).eval()
     layers = [each for each in network.modules() if isinstance(each, nn.Conv2d | nn.Linear)]
@@ -54,18 +59,22 @@ def prepare_for_fine_tuning(
     for layer in layers:
         speeds = torch.ones(len(layer.weight))
         if layer is last:
-            speeds *= FINE_TUNING.new_output_speed
+            speeds *= FINE_TUNING.new_output_rate / rate
             speeds[rows] = 1
         for name, start in list(layer.named_parameters()):
             parametrize.register_parametrization(layer, name, _OffsetFromStart(start, speeds))
     return frozen
 
 
-def finish_fine_tuning(network: nn.Module) -> None:
-    """Add the trained offsets to the start weights, which leaves a plain network."""
+def finish_fine_tuning(network: nn.Module, kept_change: float) -> None:
+    """Add the share `kept_change` of the trained offsets to the start weights.
+
+    This leaves a plain network. One that was not prepared for fine-tuning is not changed.
+    """
     for layer in list(network.modules()):
         for name in ("weight", "bias"):
             if parametrize.is_parametrized(layer, name):
+                layer.get_parameter(f"parametrizations.{name}.original").data *= kept_change
                 parametrize.remove_parametrizations(layer, name)
 
 

@@ -115,7 +115,7 @@ def train_proposer(job: TrainingJob, data: TrainingData, folder: Path, checkpoin
     fit(modules, loss_at, schedule, "proposer", checkpoints / "proposer.pt")
     if distillation:
         distillation.close()
-    fine_tuning.finish_fine_tuning(network)
+    fine_tuning.finish_fine_tuning(network, recipe.kept_change)
     random = np.random.default_rng(job.seed)
     count = min(SETTINGS.calibration_thumbnails, steps * SETTINGS.batch)
     thumbnails = [degrade(pool.make_example(random).pixels, random) for _ in range(count)]
@@ -132,4 +132,5 @@ def _build_networks(job: TrainingJob, file: str) -> tuple[GridNetwork, nn.Module
     network = build_proposer(architecture, len(job.start.manifest.labels))
     load_exported_weights(network, job.start.folder / file)
     old_outputs = range(network.output.out_channels)
-    return network, fine_tuning.prepare_for_fine_tuning(network, fresh.output, old_outputs)
+    rate = job.recipe.proposer_rate
+    return network, fine_tuning.prepare_for_fine_tuning(network, fresh.output, old_outputs, rate)

@@ -22,11 +22,14 @@ class FineTuningSettings:
     max_proposer_steps: int = 400
     max_verifier_steps: int = 1200
     learning_rate: float = 2e-4  # raising it acts as more steps do
-    # From this many frames there is less risk of forgetting, so the verifier learns faster.
+    # The share of each weight's change that is kept at the end. Raising it fits the new frames more
+    # closely, and loses more robots at other venues.
+    kept_change: float = 0.5
+    # From this many frames there is less risk of forgetting. So the whole change is kept, and the
+    # verifier learns faster.
     large_set_frames: int = 1000
     large_set_verifier_rate: float = 8e-4
-    # An output that the start model lacks learns this many times as fast as the rest.
-    new_output_speed: float = 25.0
+    new_output_rate: float = 2e-2  # for the last layer's new outputs, which start from nothing
     # AdamW's weight decay, which here pulls each weight toward its value in the start model.
     # Raising it forgets less, and learns less.
     pull_to_start: float = 5.0
@@ -54,6 +57,7 @@ class DetectorRecipe:
         muon: Whether the verifier's hidden layers use the Muon optimiser in place of AdamW.
         extra_context: Added to the verifier's `context` in training only. The verifier then draws
             boxes that are tighter than the labels, by about this share.
+        kept_change: The share of a fine-tune's change to the weights that is kept.
         effort: Multiplies the steps.
     """
 
@@ -64,6 +68,7 @@ class DetectorRecipe:
     verifier_rate: float = 4e-3
     muon: bool = True
     extra_context: float = 0.0
+    kept_change: float = 1.0
     effort: float = 1.0
 
     def steps(self, at_full_effort: int) -> int:
@@ -91,6 +96,7 @@ class DetectorRecipe:
             proposer_rate=settings.learning_rate,
             verifier_rate=settings.large_set_verifier_rate if is_large else settings.learning_rate,
             muon=False,
+            kept_change=1.0 if is_large else settings.kept_change,
         )
 
 

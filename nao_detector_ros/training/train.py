@@ -39,7 +39,7 @@ def train_model(job: TrainingJob, folder: Path, checkpoints: Path) -> TrainedMod
     The model's files are written into `folder`. A run resumes from `checkpoints`.
     """
     training, held = hold_back_for_fine_tuning(job.frames) if job.start else hold_back(job.frames)
-    job = replace(job, recipe=replace(job.recipe, model=plan_outputs(job, training)))
+    job = _with_outputs(job, plan_outputs(job, training))
     data = prepare_data(job, training, checkpoints)
     train_proposer(job, data, folder, checkpoints)
     train_verifier(job, data, folder, checkpoints)
@@ -59,6 +59,12 @@ def calibrate(job: TrainingJob, held: list[LabelledFrame], folder: Path) -> Dete
         )
         return model
     return _set_thresholds(model, model.labels, held, folder)
+
+
+def _with_outputs(job: TrainingJob, model: DetectorManifest) -> TrainingJob:
+    """Return the job for this model. A new output needs the whole change that trained it."""
+    kept_change = job.recipe.kept_change if model == job.recipe.model else 1.0
+    return replace(job, recipe=replace(job.recipe, model=model, kept_change=kept_change))
 
 
 def _finish_fine_tuning(

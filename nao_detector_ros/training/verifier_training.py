@@ -77,7 +77,7 @@ def train_verifier(job: TrainingJob, data: TrainingData, folder: Path, checkpoin
     fit_to_patches(network, loss, pool, schedule, job.device, job.seed, checkpoints / "verifier.pt")
     if distillation:
         distillation.close()
-    fine_tuning.finish_fine_tuning(network)
+    fine_tuning.finish_fine_tuning(network, recipe.kept_change)
     if is_residual:
         count = min(SETTINGS.calibration_patches, steps * SETTINGS.batch)
         _, patches = pool.draw(np.random.default_rng(job.seed), count)
@@ -212,8 +212,8 @@ def _build_networks(job: TrainingJob) -> tuple[nn.Module, nn.Module | None]:
     network = build_verifier(start_spec, pretrained=False)
     load_exported_weights(network, job.start.folder / start_spec.file)
     old_outputs = _old_columns(OutputColumns.of(start_spec), OutputColumns.of(spec))
-    output_layer = list(fresh.modules())[-1]
-    return network, fine_tuning.prepare_for_fine_tuning(network, output_layer, old_outputs)
+    output_layer, rate = list(fresh.modules())[-1], job.recipe.verifier_rate
+    return network, fine_tuning.prepare_for_fine_tuning(network, output_layer, old_outputs, rate)
 
 
 def _fill_pool(job: TrainingJob, data: TrainingData, folder: Path, steps: int) -> PatchPool:

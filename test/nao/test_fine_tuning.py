@@ -178,10 +178,13 @@ def test_a_fine_tune_starts_as_the_exported_network(model, error, match_frame):
 def test_growing_the_last_layer_keeps_the_old_outputs_in_their_new_places():
     network = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 3))
     inputs = torch.rand(2, 4)
-    frozen = prepare_for_fine_tuning(network, torch.nn.Linear(4, 5), [0, 2, 3])
+    frozen = prepare_for_fine_tuning(network, torch.nn.Linear(4, 5), [0, 2, 3], rate=1e-3)
     assert all(not offset.any() for offset in network.parameters())  # so decay pulls to the start
-    finish_fine_tuning(network)
     torch.testing.assert_close(network(inputs)[:, [0, 2, 3]], frozen(inputs))
+    for offset in network.parameters():
+        offset.data += 1
+    finish_fine_tuning(network, kept_change=0.5)
+    torch.testing.assert_close(network[0].weight, frozen[0].weight + 0.5)
 
 
 @pytest.mark.parametrize(("model", "min_found"), [("default", 0.9), ("fast", 0.8)])

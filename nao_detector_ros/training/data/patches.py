@@ -172,7 +172,8 @@ class PatchCutter:
         count = self.settings.random_boxes
         # Squaring favours the top of the scene, where the clutter is.
         centres = random.uniform(0, 1, (count, 2)) ** (1, 2) * (WIDTH, HEIGHT)
-        heights = np.exp(random.uniform(*np.log(self.settings.random_box_half_height), count))
+        low, high = np.log(self.settings.random_box_half_height)
+        heights = np.exp(random.uniform(low, high, count))
         halves = np.column_stack([heights * random.uniform(0.4, 1.2, count), heights])
         return _as_proposals(np.hstack([centres - halves, centres + halves]), np.full(count, ROBOT))
 
@@ -264,7 +265,7 @@ class PatchPool:
 
     def _augment(self, group: Array, mirrors: bool, random: np.random.Generator) -> None:
         """Degrade a few patches alike, in place. What lies outside the frame stays grey."""
-        pixels = np.vstack(group["pixels"])
+        pixels = group["pixels"].reshape(-1, self.spec.patch_size, 3)  # one above the other
         is_grey = random.random() < self._settings.grey_chance
         if is_grey or random.random() > self._settings.clean_chance:
             is_outside = cv2.inRange(pixels, np.full(3, OUTSIDE), np.full(3, OUTSIDE))

@@ -119,7 +119,7 @@ def _accuracy_table(number: int, trials: dict[str, Trial]) -> str:
 
 def _system_table(trial: Trial, scan_ms: float, proposals_a_frame: float) -> str:
     one_by_one_ms = scan_ms + trial.ms_a_proposal * proposals_a_frame
-    rows = [
+    rows: list[list[object]] = [
         ["Proposals, ms", f"{scan_ms:.2f}", 0.85],
         ["Network, ms a proposal", f"{trial.ms_a_proposal:.3f}", 0.95],
         ["Proposals a frame", f"{proposals_a_frame:.1f}", 1.5],
