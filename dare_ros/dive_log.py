@@ -22,6 +22,13 @@ class LogEntry:
 
     seconds: float  # since the recording's start
     text: str
+    is_confirmed: bool | None = None  # None unless the entry is a read-back
+
+    def describe(self, confirmed: str) -> str:
+        """Return the text. A read-back ends with the words `confirmed`, or says that it was not."""
+        if self.is_confirmed is None:
+            return self.text
+        return f"{self.text} ({confirmed if self.is_confirmed else 'not confirmed'})"
 
 
 class _DiverGuess(NamedTuple):
@@ -95,8 +102,8 @@ class DiveLog:
             self.refusals += 1
             self.entries.append(LogEntry(seconds, status.text))
         elif status.cause == Cause.MESSAGE:
-            entry = LogEntry(seconds, f"read back: {status.read_back} (not confirmed)")
+            entry = LogEntry(seconds, f"read back: {status.read_back}", is_confirmed=False)
             self.entries.append(entry)
             self._last_read_back = entry
         elif status.state == State.ACCEPTED and was_confirming and self._last_read_back:
-            self._last_read_back.text = f"read back: {status.read_back} (confirmed)"
+            self._last_read_back.is_confirmed = True

@@ -12,7 +12,6 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 PACKAGES = ("dare_ros", "nao_detector_ros", "onboard_common", "examples")
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-ELLIPSIS = "..."
 
 
 def console_steps(page):
@@ -63,14 +62,7 @@ def reads_alike(shown, printed):
 
 
 def output_matches(shown, printed):
-    """Compare two lists of lines. A shown line of three dots stands for any number of lines."""
-    if not shown:
-        return not printed
-    if shown[0].strip() == ELLIPSIS:
-        return any(output_matches(shown[1:], printed[skip:]) for skip in range(len(printed) + 1))
-    if not printed or not reads_alike(shown[0], printed[0]):
-        return False
-    return output_matches(shown[1:], printed[1:])
+    return len(shown) == len(printed) and all(map(reads_alike, shown, printed))
 
 
 @pytest.mark.parametrize("name", ["tutorial_auv.md", "tutorial_nao.md"])
@@ -131,9 +123,10 @@ def test_the_troubleshooting_page_quotes_real_messages():
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
     page = (ROOT / "docs" / "troubleshooting.md").read_text("utf-8")
-    messages = re.findall(r"^\| `([^`]+)` \|", page, re.M)
+    tables = re.findall(r"^\| Message \|.*?\n\n", page + "\n", re.M | re.S)
+    messages = re.findall(r"^\| `([^`]+)` \|", "".join(tables), re.M)
     assert len(messages) > 20
     fixed_parts = [
-        part.strip(" :;,") for message in messages for part in re.split(r"\b[A-Z]+\b", message)
+        part.strip(" :;,") for message in messages for part in re.split(r"\b[A-Z]+\b|[()]", message)
     ]
     assert [part for part in fixed_parts if part not in source] == []

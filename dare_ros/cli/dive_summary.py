@@ -13,7 +13,7 @@ MAX_GAP = 3.0  # seconds out of view after which a diver who returns gets a new 
 
 def message_lines(log: DiveLog) -> list[str]:
     """List only the messages, commands and refusals. This follows the lines for each frame."""
-    lines = [timed_line(entry.seconds, entry.text) for entry in log.entries]
+    lines = [timed_line(entry.seconds, entry.describe("confirmed")) for entry in log.entries]
     return [*lines, f"commands: {log.commands}"]
 
 
@@ -41,7 +41,7 @@ class DiveSummary:
     def finish(self, log: DiveLog) -> list[str]:
         """Return the divers and the log's entries in time order, followed by the totals."""
         for entry in log.entries:
-            self._timeline.add(entry.seconds, entry.text)
+            self._timeline.add(entry.seconds, entry.describe("confirmed later"))
         signs = ", ".join(
             f"{label} ({count} times)" if count > 1 else label
             for label, count in self._signs.items()
