@@ -20,7 +20,7 @@ class TrackerSettings:
     position_noise: float = 0.25
     """The share of a box's width or height by which it lies off its prediction."""
     position_drift: float = 0.5
-    """What is added to that for each second unseen."""
+    """How much `position_noise` grows for each second in which the diver is not seen."""
     shape_noise: float = 0.25
     """The change in the log of a box's width or height."""
     range_noise: float = 0.08
@@ -32,21 +32,21 @@ class TrackerSettings:
     gate: float = 20.0
     """The highest cost of a match. Raising it keeps ids longer, and lets a stranger inherit one."""
     margin: float = 9.0
-    """The cost by which a match must beat its rivals. Raising it gives new ids more often."""
+    """The cost by which a match must beat its rivals. Raising it gives more new and unknown ids."""
     max_mixed: float = 0.5
     """Seconds without a clear match after which a diver is known only beside all their rivals."""
     contact: float = 0.2
     """The share of the smaller of two boxes that lies in the other, from which they overlap."""
     duplicate: float = 0.6
-    """The same share, from which a new box may be a second one of the same diver."""
+    """The overlap from which an unmatched box is taken for a second box of the same diver."""
     max_unseen: float = 3.0
     """Seconds for which a track outlives its last sure box."""
     max_hidden: float = 6.0
-    """The same while another diver's box covers the place where it is expected."""
+    """Seconds for which it does so while another diver covers the place where it is expected."""
     memory: float = 0.4
     """Seconds over which velocity and appearance are averaged."""
     crowded_memory: float = 5.0
-    """The same for appearance while another diver overlaps, when a box may show some of both."""
+    """Replaces `memory` for appearance while another diver overlaps, and a box may show both."""
     score_memory: float = 0.15
     """Seconds over which the score falls. Raising it bridges weak frames, and keeps ghosts."""
 
@@ -66,6 +66,7 @@ class Appearance:
 
     @staticmethod
     def of(diver: Diver, picture: Array) -> "Appearance":
+        """Measure a diver in a BGR picture."""
         edges = np.reshape(cut_edges(diver.box, (picture.shape[1], picture.shape[0])), (2, 2))
         metres = None if diver.position.is_estimate else diver.position.range
         log_range = math.log(metres) if metres else None
@@ -76,6 +77,7 @@ class Appearance:
     def cost(self, other: "Appearance", settings: TrackerSettings) -> float:
         """Return the squared Mahalanobis distance between the two."""
         growth = other.log_sides - self.log_sides
+        # A side that the picture's edge cuts may really be longer, so that change is ignored.
         growth *= 1 - np.where(growth > 0, self.cut, other.cut)
         cost = min(float(np.square(growth / settings.shape_noise).sum()), settings.max_cue_cost)
         cost += (colour_distance(self.colours, other.colours) / settings.colour_noise) ** 2
@@ -126,6 +128,7 @@ class Track:
         self._turn = TurnDetector()
 
     def has_ended(self, now: float) -> bool:
+        """Return whether the diver has been out of view, or hidden, for too long."""
         is_away = now - max(self.sure_at, self.hidden_at) > self._settings.max_unseen
         return is_away or now - self.sure_at > self._settings.max_hidden
 
@@ -143,9 +146,11 @@ class Track:
         return float(np.square(offsets / np.maximum(_sides(box), _sides(expected)) / noise).sum())
 
     def appearance_cost(self, sighting: Sighting) -> float:
+        """Return the squared Mahalanobis distance of the box's shape, colours and range."""
         return self._appearance.cost(sighting.appearance, self._settings)
 
     def update(self, sighting: Sighting, now: float, is_crowded: bool) -> None:
+        """Take a matched box. The score rises at once, and falls smoothly."""
         settings, seconds = self._settings, now - self.seen_at
         diver, before = sighting.diver, self.diver
         if seconds:

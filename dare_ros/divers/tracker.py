@@ -6,6 +6,16 @@ faint boxes may only continue a track. The cost of a match adds appearance to mo
 One step is added, because an id decides whom a vehicle obeys and follows. A match is refused if
 another track explains it nearly as well. While two such divers overlap they are listed with no id,
 and if they still cannot be told apart once they have parted, both get new ids.
+
+The terms used here:
+
+- A *sighting* is one detected box. It is *sure* if it reaches the threshold, and *faint* if not.
+- A *rival* of a match is another track that could as well be that diver.
+- A match is *clear* if it has no rival.
+- A track is *continuous* if it had a clear match in the previous frame.
+- A sighting is *crowded* if another track is expected where it is.
+
+`track.TrackerSettings` holds every number.
 """
 
 from collections.abc import Sequence
@@ -27,7 +37,7 @@ class DiverTracker:
     def __init__(self, settings: TrackerSettings | None = None) -> None:
         self._settings = settings or TrackerSettings()
         self._tracks: list[Track] = []
-        self._seen: set[Track] = set()  # clearly matched in the previous frame
+        self._continuous: set[Track] = set()
         self._last_id = self._stamp = 0
         self._shape: tuple[int, ...] = ()
 
@@ -38,22 +48,19 @@ class DiverTracker:
 
         A box is sure if it scores `min_score`. `stamp` is in nanoseconds.
         """
-        self._advance(stamp, picture.shape)
+        self._drop_old_tracks(stamp, picture.shape)
         sure, faint = self._sightings(divers, picture, min_score)
         matches = self._match(self._tracks, sure)
         matches |= self._match([each for each in self._tracks if each not in matches], faint)
+
         rivals = {track: self._rivals(track, matches) for track in matches}
         newcomers = self._newcomers(sure, matches) + self._end_confused_tracks(matches, rivals)
-        clear = {track: each for track, each in matches.items() if not rivals[track]}
-        # One frame is too little to know a diver again in a crowd, where a box may hold two.
-        identified = {
-            track: each
-            for track, each in clear.items()
-            if track in self._seen or not self._is_crowded(track, each)
-        }
+        clear = {track: sighting for track, sighting in matches.items() if not rivals[track]}
+        identified = self._identified(clear)
+
         self._update_tracks(identified, sure)
         identified |= {self._begin_track(each): each for each in newcomers}
-        self._seen = {*clear, *identified}
+        self._continuous = {*clear, *identified}
         unidentified = [each.diver for each in sure if each not in identified.values()]
         return [track.diver for track in identified] + unidentified
 
@@ -72,11 +79,23 @@ class DiverTracker:
     def _is_crowded(self, track: Track, sighting: Sighting) -> bool:
         return any(each is not track for each in self._tracks_at(sighting))
 
-    def _advance(self, stamp: int, shape: tuple[int, ...]) -> None:
+    def _identified(self, clear: Matches) -> Matches:
+        """Return the clear matches whose id may be published.
+
+        In a crowd one box may hold two divers, so a track needs two clear frames in a row there.
+        """
+        return {
+            track: sighting
+            for track, sighting in clear.items()
+            if track in self._continuous or not self._is_crowded(track, sighting)
+        }
+
+    def _drop_old_tracks(self, stamp: int, shape: tuple[int, ...]) -> None:
+        """Move on to a new frame, and end the tracks that cannot continue in it."""
         if stamp < self._stamp or shape != self._shape:
             self._tracks = []
         elif stamp == self._stamp:  # no track would ever grow old
-            self._tracks = [each for each in self._tracks if each in self._seen]
+            self._tracks = [each for each in self._tracks if each in self._continuous]
         self._stamp, self._shape = stamp, shape
         self._tracks = [each for each in self._tracks if not each.has_ended(self._now)][:MAX_TRACKS]
 
@@ -96,6 +115,7 @@ class DiverTracker:
         )
 
     def _match(self, tracks: list[Track], sightings: list[Sighting]) -> Matches:
+        """Pair tracks with sightings, the cheapest pair first."""
         pairs = [
             (track.motion_cost(sighting, self._now) + track.appearance_cost(sighting), row, slot)
             for row, sighting in enumerate(sightings)
@@ -110,7 +130,7 @@ class DiverTracker:
         # A box that fits its own track badly may fit nobody, so it must lead by more.
         margin = settings.margin + track.appearance_cost(sighting)
         # Both may have changed posture or range since then, so one box alone proves nothing.
-        is_stale = track not in self._seen and self._now - track.seen_at > settings.max_mixed
+        is_stale = track not in self._continuous and self._now - track.seen_at > settings.max_mixed
         return [
             other
             for other in self._tracks
@@ -125,8 +145,8 @@ class DiverTracker:
     def _is_in_reach(self, other: Track, track: Track, matches: Matches) -> bool:
         """Return whether the diver of `other` could be in the box that `track` was matched to."""
         sighting, settings = matches[track], self._settings
-        if track in self._seen and other not in matches:
-            # To take over a box that never vanished, they must have gone behind it or before it.
+        if track in self._continuous and other not in matches:
+            # A lost track competes for a box that never vanished only if it is expected there.
             expected = other.predicted_box(self._now)
             return overlap_of(sighting.diver.box, expected) >= settings.duplicate
         return other.motion_cost(sighting, self._now) < settings.gate
@@ -136,7 +156,7 @@ class DiverTracker:
 
         Motion counts only while both are seen, since a hidden diver may have turned back.
         """
-        trusts_motion = other in matches and {track, other} <= self._seen
+        trusts_motion = other in matches and {track, other} <= self._continuous
 
         def cost(each: Track, sighting: Sighting) -> float:
             motion = each.motion_cost(sighting, self._now) if trusts_motion else 0
@@ -149,7 +169,10 @@ class DiverTracker:
         )
 
     def _newcomers(self, sure: list[Sighting], matches: Matches) -> list[Sighting]:
-        """Return the unmatched boxes, except those that may show a known diver again, or two."""
+        """Return the unmatched boxes that deserve a new id.
+
+        That leaves out duplicates of a matched box, and boxes that cover two tracks.
+        """
         known, newcomers = list(matches.values()), list[Sighting]()
         for sighting in sure:
             overlaps = (
@@ -181,6 +204,7 @@ class DiverTracker:
         return [matches[each] for each in confused]
 
     def _update_tracks(self, identified: Matches, sure: list[Sighting]) -> None:
+        """Update the identified tracks, and keep alive those that may be hidden behind a diver."""
         is_crowded = {track: self._is_crowded(track, each) for track, each in identified.items()}
         for sighting in sure:
             for track in self._tracks_at(sighting):
