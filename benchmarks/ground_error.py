@@ -35,7 +35,7 @@ from onboard_common.arrays import Array
 from onboard_common.bags.own_messages import make_message
 from onboard_common.detection.boxes import box_area, box_iou
 from onboard_common.detection.detections import Detections
-from onboard_common.detection.tracker import match_greedily
+from onboard_common.detection.matching import match_greedily
 from onboard_common.geometry.pose import Pose
 from onboard_common.images.frames import Frame
 from onboard_common.tables import markdown_table

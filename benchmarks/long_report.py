@@ -18,13 +18,12 @@ from dare_ros.caddian.language import load_language
 from dare_ros.caddian.session import SessionSettings
 from dare_ros.cli.dive_outputs import DiveOutputs
 from dare_ros.dive_log import DiveLog
-from dare_ros.divers.in_view import Diver
+from dare_ros.divers.findings import Diver, Position
 from dare_ros.observer import DiverObservation
 from dare_ros.signs.action import Action, Guess, Hand
 from dare_ros.signs.crops import union
 from dare_ros.signs.tree import NONE
 from dare_ros.simulation.dive import OPENING, Dive
-from dare_ros.stereo.position import Position
 from onboard_common.arrays import Box
 from onboard_common.cli.run import Run
 from onboard_common.images.frames import Frame

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from dare_ros.divers.findings import Diver, RaisedHand
+from dare_ros.divers.findings import Diver, Position, RaisedHand
 from dare_ros.divers.tracker import DiverTracker
 from dare_ros.signs.action import UNKNOWN_DIVER, Action
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.tree import POSES
 from dare_ros.signs.views import check_pair
-from dare_ros.stereo.position import Position
 from dare_ros.stereo.ranging import Calibrations, RangeEstimator
 from onboard_common.arrays import Box
 from onboard_common.images.frames import Frame

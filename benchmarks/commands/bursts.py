@@ -26,7 +26,7 @@ from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.models import model_folder
 from dare_ros.signs.tree import NONE
 from dare_ros.simulation.dive import CLOSING, OPENING, Dive
-from dare_ros.training.murk import streak
+from dare_ros.training.underwater_augmentation import motion_blur
 from onboard_common.arrays import Array
 from onboard_common.images.frames import Frame
 from onboard_common.progress import track
@@ -44,7 +44,7 @@ HAZE_COLOUR = np.array([170, 150, 90])  # BGR
 Degradation = Callable[[Array, float], Array]
 DEGRADATIONS: dict[str, Degradation] = {
     "blur of sigma 1.5 to 3.5": lambda view, level: cv2.GaussianBlur(view, (0, 0), 1.5 + 2 * level),
-    "a streak of 9 to 25 pixels": lambda view, level: streak(view, 9 + 16 * level, 3 * level),
+    "a streak of 9 to 25 pixels": lambda view, level: motion_blur(view, 9 + 16 * level, 3 * level),
     "haze of 60 to 80%": lambda view, level: view + (0.6 + 0.2 * level) * (HAZE_COLOUR - view),
     "15 to 35% of the light": lambda view, level: view * (0.15 + 0.2 * level),
 }

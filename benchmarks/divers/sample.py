@@ -10,7 +10,7 @@ import numpy as np
 
 from dare_ros.signs.classifier import Classifier
 from dare_ros.training.data.layouts import read_folder
-from dare_ros.training.murk import streak
+from dare_ros.training.underwater_augmentation import motion_blur
 from onboard_common.arrays import Array
 from onboard_common.images.file_tree import FileTree
 from onboard_common.images.frames import Frame
@@ -36,15 +36,15 @@ DIVE_CONDITIONS: dict[str, Change] = {
     "No red": lambda picture: picture * np.array([1, 1, 0], np.uint8),
     "Haze of 60%": lambda picture: (0.4 * picture + (102, 90, 54)).astype(np.uint8),
     "Blur of sigma 2": lambda picture: cv2.GaussianBlur(picture, (0, 0), 2),
-    "A streak of 9 pixels": lambda picture: streak(picture, 9, 0),
-    "A streak of 13 pixels": lambda picture: streak(picture, 13, 0),
+    "A streak of 9 pixels": lambda picture: motion_blur(picture, 9, 0),
+    "A streak of 13 pixels": lambda picture: motion_blur(picture, 13, 0),
     "Rolled 25 degrees": warped(25),
     "Rolled -35 degrees": warped(-35),
     "0.6 of the size": warped(0, 0.6),
 }
 CONDITIONS = DIVE_CONDITIONS | {
     "Blur of sigma 3": lambda picture: cv2.GaussianBlur(picture, (0, 0), 3),
-    "A streak of 21 pixels": lambda picture: streak(picture, 21, 0),
+    "A streak of 21 pixels": lambda picture: motion_blur(picture, 21, 0),
     "0.4 of the size": warped(0, 0.4),
     "Grey": lambda picture: cv2.transform(picture, np.tile([0.114, 0.587, 0.299], (3, 1))),
 }

@@ -8,14 +8,14 @@ from dare_ros.caddian.language import UNKNOWN
 from dare_ros.caddian.reports import Report, Sign, Status
 from dare_ros.cli.dive_summary import DiveSummary
 from dare_ros.dive_log import DiveLog
+from dare_ros.divers.findings import Position
 from dare_ros.drawing import annotate, marks
 from dare_ros.observer import DiverObservation
 from dare_ros.results import action_fields, report_message, track_fields
 from dare_ros.review.dive_page import DivePage
-from dare_ros.review.holds import Held, HoldFinder
+from dare_ros.review.label_draft import Held, HoldFinder
 from dare_ros.review.old_statuses import with_cause
 from dare_ros.review.recorded import REPORTS, read_action, read_divers, read_report
-from dare_ros.stereo.position import Position
 from dare_ros.stereo.sources import Pair
 from dare_ros.training.data.intervals import IntervalsWriter
 from onboard_common.bags.own_messages import make_message

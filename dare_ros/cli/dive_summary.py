@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from dare_ros.dive_log import DiveLog
-from dare_ros.divers.in_view import Diver
+from dare_ros.divers.findings import Diver
 from onboard_common.cli.timeline import Timeline, timed_line
 from onboard_common.progress import printable
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from dare_ros.caddian.reports import Command, Report
+from dare_ros.divers.findings import Position
 from dare_ros.observer import DiverObservation
-from dare_ros.stereo.position import Position
 from dare_ros.stereo.sources import Pair
 from onboard_common.progress import printable
 

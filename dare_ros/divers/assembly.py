@@ -12,7 +12,7 @@ from onboard_common.arrays import Box
 from onboard_common.detection.boxes import centre_of
 from onboard_common.detection.detections import Detections
 from onboard_common.detection.heatmap import sigmoid
-from onboard_common.detection.tracker import match_greedily
+from onboard_common.detection.matching import match_greedily
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,22 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from dare_ros.stereo.position import Position
 from onboard_common.arrays import Box
 
 # From this detector score, a raised hand is unlikely to be a buckle or a gauge.
 CONFIDENT_HAND_SCORE = 0.35
 UNSURE_LENGTH = 0.25  # the sign reader doubts every hand whose axis vector is this short
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where something is, as seen from the left camera. A field that is None is unknown."""
+
+    bearing: float | None = None  # radians, positive to the left
+    elevation: float | None = None  # radians, positive upward
+    range: float | None = None  # metres along the line of sight
+    point: tuple[float, float, float] | None = None  # metres right, down and ahead
+    is_estimate: bool = False  # the range comes from the diver's apparent size, not from stereo
 
 
 @dataclass(frozen=True)

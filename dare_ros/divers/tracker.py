@@ -24,7 +24,7 @@ from dare_ros.divers.boxes import overlap_of
 from dare_ros.divers.findings import Diver
 from dare_ros.divers.track import Appearance, Sighting, Track, TrackerSettings
 from onboard_common.arrays import Array, Box
-from onboard_common.detection.tracker import match_greedily
+from onboard_common.detection.matching import match_greedily
 
 MAX_TRACKS = 32  # bounds the work at a very low threshold
 

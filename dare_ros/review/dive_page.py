@@ -12,7 +12,7 @@ from dare_ros.divers.findings import Diver
 from dare_ros.observer import DiverObservation
 from dare_ros.review import holds
 from dare_ros.review.frame_history import FrameRecord, SignRun
-from dare_ros.review.holds import Held
+from dare_ros.review.label_draft import Held
 from dare_ros.review.messages import MESSAGES, REFUSALS, MessageCards, ReportContext
 from dare_ros.signs.tree import NONE
 from onboard_common.arrays import Array

@@ -6,9 +6,8 @@ from typing import Any
 from dare_ros.caddian.grammar import Order
 from dare_ros.caddian.language import Language
 from dare_ros.caddian.reports import Cause, Command, Refusal, Report, Sign, Span, State, Status
-from dare_ros.divers.findings import Diver
+from dare_ros.divers.findings import Diver, Position
 from dare_ros.signs.action import Action, Guess, Hand
-from dare_ros.stereo.position import Position
 from onboard_common.errors import BadFrameError
 
 # The names of the message types that caddian_node publishes, and of all that a replay reads.
@@ -22,7 +21,9 @@ def read_action(message: Any) -> Action:
     labels, values = message.labels, message.probabilities.tolist()
     probabilities = dict(zip(labels, values, strict=True)) if len(labels) == len(values) else {}
     guesses = {
-        each.diver_id: Guess(each.label, each.score, each.accepted) for each in message.divers if each.diver_id
+        each.diver_id: Guess(each.label, each.score, each.accepted)
+        for each in message.divers
+        if each.diver_id
     }
     hand = Hand(box, None) if message.hand_known else None
     diver_id = message.diver_id or None

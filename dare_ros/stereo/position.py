@@ -1,22 +1,11 @@
 """Turn a pixel and a disparity into a bearing, a range and a point in space."""
 
 import math
-from dataclasses import dataclass
 
+from dare_ros.divers.findings import Position
 from onboard_common.geometry.camera import Camera
 
 MIN_PARALLAX = 0.5  # pixels; anything less is within the error of the matching
-
-
-@dataclass(frozen=True)
-class Position:
-    """Where something is, as seen from the left camera. A field that is None is unknown."""
-
-    bearing: float | None = None  # radians, positive to the left
-    elevation: float | None = None  # radians, positive upward
-    range: float | None = None  # metres along the line of sight
-    point: tuple[float, float, float] | None = None  # metres right, down and ahead
-    is_estimate: bool = False  # the range comes from the diver's apparent size, not from stereo
 
 
 def has_reversed_sign(left: Camera | None, right: Camera | None) -> bool:

@@ -15,10 +15,10 @@ from dataclasses import dataclass, replace
 
 from dare_ros.divers.apparent_size import depth_from_size
 from dare_ros.divers.boxes import size_of
-from dare_ros.divers.findings import Diver
+from dare_ros.divers.findings import Diver, Position
 from dare_ros.stereo.kind_check import KindCheck
 from dare_ros.stereo.matcher import StereoMatcher, Views
-from dare_ros.stereo.position import Position, position_at
+from dare_ros.stereo.position import position_at
 from dare_ros.stereo.rig import (
     LOOK_SWAPPED,
     NOT_MATCHED,

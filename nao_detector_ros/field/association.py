@@ -5,7 +5,7 @@ import numpy as np
 from nao_detector_ros.field.track import UNKNOWN_CODE, Track
 from nao_detector_ros.field.tracker_settings import TrackerSettings
 from onboard_common.arrays import Array
-from onboard_common.detection.tracker import match_greedily
+from onboard_common.detection.matching import match_greedily
 
 
 def associate(

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from onboard_common.detection.detections import Detections
-from onboard_common.detection.matching import Match
-from onboard_common.detection.matching import match_greedily as match_greedily
+from onboard_common.detection.matching import Match, match_greedily
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import textured_pair
 
+from dare_ros.divers.findings import Position
 from dare_ros.stereo.files import find_pairs
-from dare_ros.stereo.position import Position
 from dare_ros.stereo.ranging import RangeEstimator
 from dare_ros.stereo.swap_check import SwapCheck, looks_swapped
 from onboard_common.bags.writer import make_camera_info

@@ -149,7 +149,7 @@ def test_a_varied_crop_shows_the_hand_where_its_framing_says():
     picture, random = np.zeros((136, 136, 3), np.uint8), np.random.default_rng(0)
     picture[62:74, 62:74] = 255
     for _ in range(50):
-        crop, _, _, framing = varied(Cut(picture, "two"), 80, random, murk=0.1)
+        crop, _, _, framing = varied(Cut(picture, "two"), 80, random, blur_scale=0.1)
         rows, columns = np.nonzero(crop.mean(2) > (int(crop.min()) + crop.mean(2).max()) / 2)
         assert (columns.mean(), rows.mean()) == pytest.approx(39.5 + 80 * framing[:2], abs=5)
 

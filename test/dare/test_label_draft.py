@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from pages import lanes
 from support import refusal, run
 
-from dare_ros.divers.in_view import RaisedHand
+from dare_ros.divers.findings import Position, RaisedHand
 from dare_ros.observer import DiverObservation
-from dare_ros.review.holds import HoldFinder
+from dare_ros.review.label_draft import HoldFinder
 from dare_ros.signs.action import Action
 from dare_ros.simulation.dive import OPENING, Dive
-from dare_ros.stereo.position import Position
 from dare_ros.stereo.sources import BagOptions
 from dare_ros.training.data.dataset import open_dataset
 from dare_ros.training.data.intervals import IntervalsWriter, read_intervals

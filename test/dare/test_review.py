@@ -14,11 +14,10 @@ from dare_ros.caddian.language import load_language
 from dare_ros.caddian.session import SessionSettings
 from dare_ros.cli.dive_outputs import DiveOutputs
 from dare_ros.dive_log import DiveLog
-from dare_ros.divers.in_view import Diver
+from dare_ros.divers.findings import Diver, Position
 from dare_ros.observer import DiverObservation
 from dare_ros.review.recorded import MESSAGES
 from dare_ros.signs.action import Action, Guess, Hand
-from dare_ros.stereo.position import Position
 from onboard_common.bags.result_reader import read_results, result_topics
 from onboard_common.bags.writer import BagWriter, make_image
 from onboard_common.cli.run import Run

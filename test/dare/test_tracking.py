@@ -8,12 +8,11 @@ import pytest
 
 from dare_ros.divers.apparent_size import depth_from_size
 from dare_ros.divers.boxes import share_in
-from dare_ros.divers.findings import Diver, InView, RaisedHand
+from dare_ros.divers.findings import Diver, InView, Position, RaisedHand
 from dare_ros.divers.hand_assignment import signers
 from dare_ros.divers.tracker import DiverTracker
 from dare_ros.signs.crops import union
 from dare_ros.signs.poses import pose_of
-from dare_ros.stereo.position import Position
 
 WATER, BLACK, RED = (200, 150, 50), (20, 20, 20), (20, 20, 140)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from dare_ros.signs.tree import NONE, PAPER_TREE
-from dare_ros.signs.views import prepare_views
+from dare_ros.signs.views import check_pair, prepare_views
 from onboard_common.arrays import Array, Box
 from onboard_common.images.frames import Picture
 from onboard_common.times import clock_time
@@ -38,7 +38,9 @@ class Sample:
     def views(self, count: int, size: int) -> Array:
         """Read it as a whole-frame model's input: BGR bytes of shape (count, size, size, 3)."""
         right = self.right.read() if self.right and count == 2 else None
-        return prepare_views(self.left.read(), right, count, size)
+        left = self.left.read()
+        check_pair(left, right)
+        return prepare_views(left, right, count, size)
 
 
 def label_key(name: str) -> str:

@@ -39,7 +39,7 @@ from onboard_common.arrays import Array
 from onboard_common.detection.detections import Detections
 from onboard_common.models.onnx_network import OnnxNetwork
 from onboard_common.progress import note, track
-from onboard_common.training.detection.degradation import dye
+from onboard_common.training.detection.degradation import shift_colours
 from onboard_common.training.detection.labels import LabelledFrame
 from onboard_common.training.detection.scenes import (
     SOURCE_COLUMNS,
@@ -69,7 +69,7 @@ class RecipeSettings:
     fast_schedule: Schedule = Schedule(1800, learning_rate=4e-4, weight_decay=0.01)  # noqa: RUF009
     fast_pool_scenes: int = 5
     """How many of each of the small network's batches are new scenes of pools."""
-    fast_dyed_share: float = 0.4
+    fast_recoloured_share: float = 0.4
     """The share of its other scenes whose colours are changed once more."""
     sampled_scenes: int = 64
     """The scenes from which the principal components and the ranges of int8 are taken."""
@@ -264,8 +264,8 @@ def _view_of_bank(
     zoom, roll = float(np.exp(random.uniform(-0.1, 0.35))), random.normal(0, 3)
     matrix = random_warp(picture, objects, size, zoom, roll, random)
     scene = warped_scene(picture, objects, matrix, size, random)
-    is_dyed = random.random() < SETTINGS.fast_dyed_share
-    pixels = dye(scene.pixels, random) if is_dyed else scene.pixels
+    is_recoloured = random.random() < SETTINGS.fast_recoloured_share
+    pixels = shift_colours(scene.pixels, random) if is_recoloured else scene.pixels
     tokens = moved_tokens(number, matrix * (*stored.size, 1), *size, SOURCE_COLUMNS)
     return Example({PIXELS: pixels}, scene.objects, size), tokens
 

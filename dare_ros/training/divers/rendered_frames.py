@@ -21,8 +21,8 @@ from dare_ros.simulation.scenes import (
 )
 from dare_ros.simulation.signs import FORMS, Random
 from dare_ros.training.divers.real_frames import with_attributes
-from dare_ros.training.gloving import RealDiver
-from dare_ros.training.hand.moments import RenderedMoment, regions
+from dare_ros.training.hand.labelled_scenes import RenderedScene, regions
+from dare_ros.training.real_diver import RealDiver
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import box_area
 from onboard_common.detection.detections import Detections
@@ -147,5 +147,5 @@ def _pictured(
     scene: UnderwaterScene, objects: Detections, random: Random, photos: Sequence[Array]
 ) -> tuple[Array, Detections]:
     fractions = (objects.xyxy / ([WIDTH, HEIGHT] * 2)).clip(0, 1).astype(np.float32)
-    picture = RenderedMoment(scene, photos).whole(RENDERED_WIDTH, random)
+    picture = RenderedScene(scene, photos).whole(RENDERED_WIDTH, random)
     return picture, replace(objects, xyxy=fractions)

@@ -17,14 +17,14 @@ from dare_ros.training.divers.pools import draw_pool
 from dare_ros.training.divers.real_frames import with_attributes
 from dare_ros.training.divers.rendered_frames import gloved_frame, rendered_frame
 from dare_ros.training.divers.views import random_warp, warped_scene
-from dare_ros.training.gloving import RealDiver
-from dare_ros.training.hand.moments import PHOTO_SIZE
-from dare_ros.training.murk import murky
+from dare_ros.training.hand.labelled_scenes import PHOTO_SIZE
+from dare_ros.training.real_diver import RealDiver
+from dare_ros.training.underwater_augmentation import degrade_underwater
 from onboard_common.arrays import Array
 from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import read_image
 from onboard_common.images.scaling import resample
-from onboard_common.training.detection.degradation import dye
+from onboard_common.training.detection.degradation import shift_colours
 from onboard_common.training.detection.labels import LabelledFrame, as_objects, true_boxes
 from onboard_common.training.detection.scenes import Scene
 
@@ -41,7 +41,7 @@ class SceneSettings:
     """The standard deviation, in degrees, of the roll of a scene that is not rolled on purpose."""
     hand_pixels: int = 22
     """The length of the smallest hand that blur must leave readable."""
-    dyed_share: float = 0.3
+    recoloured_share: float = 0.3
     """The share of scenes whose colours are changed wholly."""
     turbid_share: float = 0.14
     """The share of scenes that are made to look like a lake."""
@@ -87,11 +87,11 @@ class Source:
         if self.paste:
             self.paste(scene, random)
         pixels = scene.pixels
-        if random.random() < SETTINGS.dyed_share:
-            pixels = dye(pixels, random)
+        if random.random() < SETTINGS.recoloured_share:
+            pixels = shift_colours(pixels, random)
         if random.random() < SETTINGS.turbid_share:
             pixels = _turbid(pixels, random)
-        return replace(scene, pixels=murky(pixels, random, SETTINGS.hand_pixels))
+        return replace(scene, pixels=degrade_underwater(pixels, random, SETTINGS.hand_pixels))
 
     def _zoom(self, random: Random) -> float:
         low, high = SETTINGS.usual_zooms

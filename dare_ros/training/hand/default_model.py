@@ -24,11 +24,16 @@ from dare_ros.training.divers import backbone
 from dare_ros.training.divers.export import copy_detector
 from dare_ros.training.divers.recipes import DetectorJob, train_default
 from dare_ros.training.evaluation.measures import Evaluation, Prediction
-from dare_ros.training.gloving import RealDiver
 from dare_ros.training.hand import networks
 from dare_ros.training.hand.fitting import ReaderJob, train_reader
+from dare_ros.training.hand.labelled_scenes import (
+    PHOTO_SIZE,
+    RecordedScene,
+    SceneSampler,
+    rendered_sampler,
+)
 from dare_ros.training.hand.model import export_reader, hand_tree, new_reader
-from dare_ros.training.hand.moments import PHOTO_SIZE, RecordedScene, SceneSampler, rendered_sampler
+from dare_ros.training.real_diver import RealDiver
 from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame, find_images, read_image
 from onboard_common.images.scaling import resample

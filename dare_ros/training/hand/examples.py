@@ -16,8 +16,13 @@ import numpy as np
 from dare_ros.signs.crops import window_around
 from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.simulation.signs import Random
-from dare_ros.training.hand.moments import POSE_MIRROR, UNKNOWN_POSE, LabelledScene, is_in_frame
-from dare_ros.training.murk import murky
+from dare_ros.training.hand.labelled_scenes import (
+    POSE_MIRROR,
+    UNKNOWN_POSE,
+    LabelledScene,
+    is_in_frame,
+)
+from dare_ros.training.underwater_augmentation import degrade_underwater
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import centre_of
 
@@ -108,10 +113,10 @@ def wide_crops_of(scene: LabelledScene, side: int, random: Random) -> list[Cut]:
     return crops
 
 
-def varied(wide: Cut, side: int, random: Random, murk: float = 1) -> Example:
+def varied(wide: Cut, side: int, random: Random, blur_scale: float = 1) -> Example:
     """Return a randomly augmented example from a wide crop. The last argument scales its blur."""
     crop, framing = _crop_with_box_error(wide.picture, side, random)
-    crop = murky(crop, random, murk * HAND_PIXELS)
+    crop = degrade_underwater(crop, random, blur_scale * HAND_PIXELS)
     pose = wide.pose
     if wide.label == NONE and np.isnan(pose[0]):  # a negative has no hand to frame
         framing[:] = np.nan

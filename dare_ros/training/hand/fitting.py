@@ -16,7 +16,7 @@ from torch.nn.functional import cross_entropy, smooth_l1_loss
 
 from dare_ros.signs.tree import NONE
 from dare_ros.training.hand.examples import Cut, varied, wide_crops_of
-from dare_ros.training.hand.moments import UNKNOWN_POSE, SceneSampler
+from dare_ros.training.hand.labelled_scenes import UNKNOWN_POSE, SceneSampler
 from dare_ros.training.hand.networks import READER, READER_WIDTH, FramingRegressor
 from dare_ros.training.network import TreeNetwork
 from onboard_common.training.batch_loader import BatchLoader

@@ -20,7 +20,7 @@ from dare_ros.signs.tree import NONE, PAPER_TREE, POSES, Tree, labels_under, nod
 from dare_ros.training.backbones import IMAGENET
 from dare_ros.training.export import export_model, quantise_model
 from dare_ros.training.hand.examples import examples_of, window_margin
-from dare_ros.training.hand.moments import SceneSampler
+from dare_ros.training.hand.labelled_scenes import SceneSampler
 from dare_ros.training.hand.networks import (
     READER,
     READER_WIDTH,

@@ -21,8 +21,8 @@ from dare_ros.training.data.samples import Sample
 from dare_ros.training.data.splits import hold_back
 from dare_ros.training.divers.export import copy_detector
 from dare_ros.training.hand.fitting import ReaderJob, train_reader
+from dare_ros.training.hand.labelled_scenes import recorded_sampler, regions
 from dare_ros.training.hand.model import export_reader, hand_tree, new_reader
-from dare_ros.training.hand.moments import recorded_sampler, regions
 from dare_ros.training.recipe import Recipe
 from onboard_common.errors import InputError
 from onboard_common.models.folder import load_manifest

@@ -17,8 +17,8 @@ from dare_ros.signs.crops import crop_window
 from dare_ros.signs.tree import NONE, PAPER_TREE, Tree
 from dare_ros.simulation.signs import FORMS, Random
 from dare_ros.training.hand.examples import WIDE_CROP_FACTOR, Cut, examples_of, varied
+from dare_ros.training.hand.labelled_scenes import rendered_sampler
 from dare_ros.training.hand.model import OWN_NODE
-from dare_ros.training.hand.moments import rendered_sampler
 from dare_ros.training.network import TreeNetwork
 from dare_ros.training.teach.hand_crops import HandCrop
 from onboard_common.arrays import Array

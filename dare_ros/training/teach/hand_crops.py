@@ -20,7 +20,7 @@ from dare_ros.signs.tree import NONE, POSES
 from dare_ros.training.calibration import evenly_spaced
 from dare_ros.training.data.samples import Sample
 from dare_ros.training.hand.examples import wide_window
-from dare_ros.training.hand.moments import regions
+from dare_ros.training.hand.labelled_scenes import regions
 from onboard_common.arrays import Array, Box
 from onboard_common.detection.boxes import box_iou, centre_of
 from onboard_common.images.drawing import contact_sheet

@@ -35,17 +35,19 @@ class DegradationSettings:
     warmth: float = 0.24
     max_glare: float = 0.4  # the share of white to which black is lifted
     max_noise: float = 0.25  # times 32 grey levels
-    # For `dye`: the standard deviations of the colour matrix's entries, and of its columns.
-    dye_mixing: float = 0.22
-    dye_gain: float = 0.25
+    # The standard deviations of the random colour matrix's entries, and of its columns.
+    colour_mixing: float = 0.22
+    colour_gain: float = 0.25
 
 
 SETTINGS = DegradationSettings()
 
 
-def dye(image: Array, random: np.random.Generator) -> Array:
+def shift_colours(image: Array, random: np.random.Generator) -> Array:
     """Return a copy in which coloured things have another hue and brightness, and greys stay."""
-    change = random.normal(0, SETTINGS.dye_mixing, (3, 3)) + random.normal(0, SETTINGS.dye_gain, 3)
+    change = random.normal(0, SETTINGS.colour_mixing, (3, 3)) + random.normal(
+        0, SETTINGS.colour_gain, 3
+    )
     # Each row of the matrix sums to 1, which is what leaves greys as they are.
     return cv2.transform(image, np.eye(3) + change - change.mean(1, keepdims=True))
 

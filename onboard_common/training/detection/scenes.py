@@ -17,7 +17,7 @@ from onboard_common.detection.boxes import box_area
 from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import read_image
 from onboard_common.progress import track
-from onboard_common.training.detection.degradation import dye
+from onboard_common.training.detection.degradation import shift_colours
 
 # The size in pixels at which the source images are kept.
 WIDTH = 640
@@ -136,7 +136,7 @@ class RealScenes:
         border = image[-1, random.integers(WIDTH)].tolist()  # most likely the ground's colour
         pixels = cv2.warpAffine(image, from_centres(matrix), (width, height), borderValue=border)
         if random.random() < VIEW.recolour_chance:
-            pixels = dye(pixels, random)
+            pixels = shift_colours(pixels, random)
         from_fractions = matrix * (WIDTH, HEIGHT, 1)
         objects = self._move_objects(self._objects[index], from_fractions, width, height)
         return Scene(pixels, objects, moved_tokens(index, from_fractions, width, height, columns))

@@ -18,7 +18,7 @@ from dare_ros.simulation.gloves import OTHER_GLOVES
 from dare_ros.simulation.scenes import HEIGHT, WHOLE_FRAME, WIDTH, UnderwaterScene, random_scene
 from dare_ros.simulation.signs import FORMS, Random
 from dare_ros.training.data.samples import Sample
-from dare_ros.training.gloving import RealDiver
+from dare_ros.training.real_diver import RealDiver
 from onboard_common.arrays import Array, Box
 from onboard_common.images.frames import Picture
 
@@ -104,7 +104,7 @@ def regions(hands: Sequence[Box] | Array) -> list[Box]:
 
 
 @dataclass(frozen=True)
-class RenderedMoment:
+class RenderedScene:
     """A `LabelledScene` from the simulator. Only the pixels that are asked for are rendered."""
 
     scene: UnderwaterScene
@@ -212,7 +212,7 @@ def rendered_sampler(
         label = labels[random.integers(len(labels))]
         choice = random.random()
         if label != NONE and divers and choice < SETTINGS.composite_share:
-            composite = RenderedMoment(
+            composite = RenderedScene(
                 divers[random.integers(len(divers))].signing(label, random), photos
             )
             if all(is_in_frame(box, composite.size) for box in composite.raised_boxes(False)):
@@ -220,8 +220,8 @@ def rendered_sampler(
         if label == NONE and real_negatives and choice < SETTINGS.real_share:
             return real_negatives[random.integers(len(real_negatives))]
         if label == NONE and choice > 1 - SETTINGS.other_gloves_share:
-            return RenderedMoment(_raised_hand_in_other_gloves(random, photos), photos)
-        return RenderedMoment(random_scene(label, random, photos), photos)
+            return RenderedScene(_raised_hand_in_other_gloves(random, photos), photos)
+        return RenderedScene(random_scene(label, random, photos), photos)
 
     return sample
 

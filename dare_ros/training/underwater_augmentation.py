@@ -51,7 +51,7 @@ class UnderwaterAugmentation:
 SETTINGS = UnderwaterAugmentation()
 
 
-def murky(picture: Array, random: Random, hand_pixels: float) -> Array:
+def degrade_underwater(picture: Array, random: Random, hand_pixels: float) -> Array:
     """Return a randomly degraded copy of a BGR picture, with its contrast normalised for a network.
 
     The picture must be under 640 pixels a side. `hand_pixels` is the length of the hands in it. The
@@ -71,7 +71,7 @@ def murky(picture: Array, random: Random, hand_pixels: float) -> Array:
     return normalise_contrast(picture)
 
 
-def streak(picture: Array, length: float, angle: float) -> Array:
+def motion_blur(picture: Array, length: float, angle: float) -> Array:
     """Return the picture with linear motion blur of `length` pixels, `angle` radians from level."""
     radius = int(length / 2) + 1
     kernel = np.zeros((2 * radius + 1, 2 * radius + 1), np.float32)
@@ -85,7 +85,9 @@ def _blur_or_sharpen(picture: Array, random: Random, choice: float, hand_pixels:
     if choice < SETTINGS.motion_blur_share:
         is_horizontal = random.random() < SETTINGS.horizontal_motion_share
         angle = random.normal(0, 0.15) if is_horizontal else random.uniform(0, np.pi)
-        return streak(picture, hand_pixels * random.uniform(*SETTINGS.motion_blur_length), angle)
+        return motion_blur(
+            picture, hand_pixels * random.uniform(*SETTINGS.motion_blur_length), angle
+        )
     choice -= SETTINGS.motion_blur_share
     if choice < SETTINGS.defocus_share:
         sigma = hand_pixels * random.uniform(*SETTINGS.defocus_sigma)
