@@ -12,8 +12,8 @@ from dare_ros.caddian.reports import Command, Report, Sign, Status
 from onboard_common.messages import Make, or_nan
 
 if TYPE_CHECKING:  # importing these would make caddian_node load ONNX Runtime
+    from dare_ros.divers.findings import Position
     from dare_ros.observer import DiverObservation
-    from dare_ros.stereo.position import Position
 
 
 # The constants of the DiverOrder message.

@@ -10,7 +10,7 @@ from dare_ros.caddian.language import UNKNOWN, Language
 from dare_ros.caddian.reports import Command, Report, Sign
 from dare_ros.divers.findings import Diver
 from dare_ros.observer import DiverObservation
-from dare_ros.review import holds
+from dare_ros.review import label_draft
 from dare_ros.review.frame_history import FrameRecord, SignRun
 from dare_ros.review.label_draft import Held
 from dare_ros.review.messages import MESSAGES, REFUSALS, MessageCards, ReportContext
@@ -97,7 +97,7 @@ class DivePage:
     def add_held(self, row: Held) -> None:
         """Add a row of the label draft. A rest too brief to be a missed sign is left out."""
         self._page.lanes = (DIVERS, SIGNS, DRAFT, MESSAGES, REFUSALS)
-        if row.label == NONE and row.end - row.start < holds.SETTINGS.min_hold:
+        if row.label == NONE and row.end - row.start < label_draft.SETTINGS.min_hold:
             return
         tone = _tone_of(row.label)
         crop = row.example and crop_jpeg(*row.example)

@@ -74,6 +74,6 @@ def _write(path: Path, scene: Scene, frozen: Mapping[str, OnnxNetwork]) -> None:
         classes=scene.objects.class_id,
         ignored=scene.objects.data["ignored"],
         attributes=scene.objects.data["attributes"],
-        **arrays | {PIXELS: jpeg},  # type: ignore[arg-type]
+        **arrays | {PIXELS: jpeg},
     )
     draft.replace(path)

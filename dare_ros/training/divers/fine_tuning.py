@@ -152,7 +152,7 @@ def _fill_bank(
 def _train(network: Network, bank: SceneBank, count: int, steps: int, seed: int) -> None:
     """Train on the bank. What the data leaves unlabelled is labelled by the network as it was."""
     labels = [completed_labels(network, bank.read(each, network.inputs)) for each in range(count)]
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
 
     def loss_at(step: int) -> Tensor:
         random = np.random.default_rng([seed, 1, step])
