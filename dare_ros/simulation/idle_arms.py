@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dare_ros.simulation.gloves import KNUCKLES
 from dare_ros.simulation.signs import (
     FINGER_BENDS,
     FORMS,
@@ -155,10 +154,4 @@ def arbitrary_arm(random: Random) -> Arm:
     form = Form("".join(fingers), tuple(THUMBS), spread=(0, 24), palm_out=palm_out, place=HIGH)
     if random.random() < 0.35:
         form = replace(form, nod=(-30, 120), swivel=(-110, 110), lean=(-60, 130))
-    arm = sample_arm(form, random)
-    if pinched is not None:  # the thumb touches that finger's tip, as in the OK sign
-        bones, _ = arm.grip.bones()
-        tip = KNUCKLES[pinched] + bones[pinched].sum(0) - (0, 0.012, 0.005)
-        root = np.array(THUMBS["over"][0])
-        arm.grip.thumb[:] = root, (root + tip) / 2 - (0.006, 0.006, 0.008), tip
-    return arm
+    return sample_arm(replace(form, pinched=pinched), random)

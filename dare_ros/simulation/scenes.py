@@ -202,7 +202,7 @@ def random_scene(
     elif random.random() < SETTINGS.bystander_share:
         place = np.array([*random.uniform((-330, -120), (330, 120)) / focal, 1])
         place *= offset[2] * random.uniform(1, 2.4) + 0.5
-        divers.append(_bystander(random, place, gloves, may_sign=label in FORMS))
+        divers.append(_bystander(random, place, gloves, may_sign=hands_in(label) > 0))
     if random.random() < SETTINGS.tether_share:
         clutter.append(_tether(random, offset[2]))
 
@@ -241,7 +241,7 @@ def _random_diver(label: str, gloves: GloveKind, random: Random) -> tuple[Figure
 
 def _random_arms(label: str, gloves: GloveKind, random: Random) -> tuple[Sequence[Arm], int]:
     """Return the right and the left arm, and how many of them are raised."""
-    if label in FORMS:
+    if hands_in(label):
         return both_arms(signing_arms(label, random), random), hands_in(label)
     raised = int(random.choice(3, p=SETTINGS.raised_hand_shares)) if label == NONE else 0
     # Only in CADDIAN gloves could a raised hand be mistaken for a sign.

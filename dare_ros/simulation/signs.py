@@ -1,4 +1,4 @@
-"""How an arm forms each CADDIAN sign.
+"""How an arm forms each sign, of CADDIAN and of scuba divers.
 
 The diver's frame has its origin at the base of the neck. Its x axis points to the diver's left, y
 up and z forward. Everything here describes a right arm; the left one is its mirror image.
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dare_ros.simulation.gloves import Grip
+from dare_ros.simulation.gloves import KNUCKLES, Grip
 from onboard_common.arrays import Array
 from onboard_common.simulation.shapes import turn, turn_between, unit
 
@@ -67,6 +67,7 @@ class Form:
     lean: Range = (-22, 38)  # tips the fingers toward the diver's middle
     place: tuple[Triple, Triple] = BEFORE_CHEST
     elbow: Triple = (-0.15, -0.8, -0.3)  # the direction in which the elbow pulls the forearm
+    pinched: int | None = None  # the finger whose tip the thumb touches; 0 is the index
 
     def rotation(self, nod: float, swivel: float, lean: float) -> Array:
         """Return the rotation from the hand's frame to the diver's, at these angles."""
@@ -149,11 +150,22 @@ FORMS = {
     ),
 }
 TWO_HANDED = ("mosaic", "boat", "carry")
+# CADDIAN took its counting and its thumb signs from scuba divers, so both form them alike.
+SCUBA_FORMS = {
+    "ok": Form(">|||", ("over",), spread=(6, 20), palm_out=True, swivel=(20, 62), pinched=0),
+    **{sign: FORMS[sign] for sign in ("up", "down", "one", "two", "three", "four", "five")},
+    "fist": Form("oooo", ("over",), palm_out=True, nod=(-25, 35), lean=(-22, 30), place=HIGH),
+}
+
+
+def all_forms() -> dict[str, Form]:
+    """Return the form of every sign that can be rendered: CADDIAN's, and then the other ones."""
+    return FORMS | {sign: form for sign, form in SCUBA_FORMS.items() if sign not in FORMS}
 
 
 def hands_in(label: str) -> int:
     """Return how many hands show that label: 1 or 2 for a sign, and 0 for anything else."""
-    return (label in FORMS) + (label in TWO_HANDED)
+    return (label in all_forms()) + (label in TWO_HANDED)
 
 
 def sample_arm(form: Form, random: Random, neatness: float = 0) -> Arm:
@@ -163,6 +175,8 @@ def sample_arm(form: Form, random: Random, neatness: float = 0) -> Arm:
     """
     thumb = form.thumbs[random.integers(len(form.thumbs))]
     grip = _sample_grip(form.fingers, thumb, random.uniform(*form.spread), random)
+    if form.pinched is not None:
+        pinch(grip, form.pinched)
     low, high = np.array([form.nod, form.swivel, form.lean]).T
     angles = low + random.beta(1.6 + neatness, 1.6 + neatness, 3) * (high - low)
     rotation = form.rotation(*angles)
@@ -194,19 +208,28 @@ def _sample_grip(fingers: str, thumb: str, spread: float, random: Random) -> Gri
     return Grip(bends, spreads, joints)
 
 
+def pinch(grip: Grip, finger: int) -> None:
+    """Move the grip's thumb so that it touches that finger's tip, as in the OK sign."""
+    bones, _ = grip.bones()
+    tip = KNUCKLES[finger] + bones[finger].sum(0) - (0, 0.012, 0.005)
+    root = np.array(THUMBS["over"][0])
+    grip.thumb[:] = root, (root + tip) / 2 - (0.006, 0.006, 0.008), tip
+
+
 def signing_arms(sign: str, random: Random, neatness: float = 0) -> list[Arm]:
     """Return the arms that show a sign: the right one, and the left one if it takes two hands.
 
     `neatness` is as in `sample_arm`.
     """
-    right = sample_arm(FORMS[sign], random, neatness)
+    form = all_forms()[sign]
+    right = sample_arm(form, random, neatness)
     if sign == "backwards":  # the pointing finger bends more freely
         right.grip.bends[0, 0] += random.uniform(-10, 22)
     if sign not in TWO_HANDED:
         return [right]
 
     # The left hand roughly mirrors the right one.
-    left = sample_arm(FORMS[sign], random, neatness)
+    left = sample_arm(form, random, neatness)
     left_palm = right.palm + random.normal(0, 0.02 if sign == "mosaic" else 0.004, 3)
     if sign == "carry":  # one loose fist below the other
         left_palm[0] = left.palm[0]
