@@ -11,7 +11,7 @@ from benchmarks.divers.boxes import box_rows, labelled_pose_rows, pose_rows, val
 from benchmarks.divers.closed_loop import follow
 from benchmarks.divers.crossings import crossing_rows
 from benchmarks.divers.dives import Splicer, rendered_outcomes
-from benchmarks.divers.footage import ghost_rows, range_rows, size_rows
+from benchmarks.divers.footage import empty_photo_rows, ghost_rows, range_rows, size_rows
 from benchmarks.divers.sample import DIVE_CONDITIONS, read_sample, still_rows
 from benchmarks.tables import print_table
 from dare_ros.signs.classifier import Classifier
@@ -75,6 +75,9 @@ def main() -> None:
         print_table(["real val frames", "frames", *POSES, "sign"], pose_rows(model, divers))
     if "footage" in given.only:
         print_table(["pool_sequence", "frames", "with a diver listed"], ghost_rows(model, divers))
+        print_table(
+            ["photos with no diver", "listing one", "with an id"], empty_photo_rows(model, divers)
+        )
         print_table(["real frames", "divers listed", "with a range"], range_rows(model, divers))
         print_table(["diver's size, of 640x360", "divers", "found"], size_rows(model, divers))
     if "crossings" in given.only:

@@ -41,6 +41,17 @@ def ghost_rows(model: Classifier, divers: Path) -> Iterator[list[object]]:
     yield ["Empty, looped", len(empty), sum(is_listed[len(before) :])]
 
 
+def empty_photo_rows(model: Classifier, divers: Path) -> Iterator[list[object]]:
+    """Count the photos of fish, reefs and wrecks that list a diver, and that give one an id."""
+    listed = [
+        DiverObserver(model).observe(read_image(frame.path), None, stamp=PERIOD).divers or ()
+        for frame in read_frames(divers, "val")
+        if not len(true_boxes(frame.objects, DIVER))
+    ]
+    tracked = sum(any(diver.track_id for diver in each) for each in listed)
+    yield [len(listed), sum(map(bool, listed)), tracked]
+
+
 def range_rows(model: Classifier, divers: Path) -> Iterator[list[object]]:
     """Count the divers who get a range from one camera while they swim away."""
     listed: list[Diver] = []

@@ -33,6 +33,11 @@ class TrackerSettings:
     """The highest cost of a match. Raising it keeps ids longer, and lets a stranger inherit one."""
     margin: float = 9.0
     """The cost by which a match must beat its rivals. Raising it gives more new and unknown ids."""
+    confirmation_margin: float = 0.1
+    """A track's id is published once it has scored this much over the threshold, as in ByteTrack.
+
+    Raising it gives fewer fish an id, and leaves more far divers without one.
+    """
     max_mixed: float = 0.5
     """Seconds without a clear match after which a diver is known only beside all their rivals."""
     contact: float = 0.2
@@ -123,6 +128,7 @@ class Track:
         self._settings = settings
         self.diver = replace(first.diver, track_id=track_id)  # as last seen
         self.seen_at = self.sure_at = self.hidden_at = now
+        self.best_score = first.diver.score
         self._appearance = first.appearance
         self._velocity = np.zeros(2)  # pixels a second
         self._turn = TurnDetector()
@@ -166,5 +172,6 @@ class Track:
             is_turning=self._turn.update(diver.heading, now),
         )
         self.seen_at = now
+        self.best_score = max(self.best_score, diver.score)
         if sighting.is_sure:
             self.sure_at = now

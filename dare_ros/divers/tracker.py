@@ -1,7 +1,8 @@
 """Give each diver an id from frame to frame, and never guess.
 
 The algorithm is ByteTrack (Zhang and others, 2022): sure boxes are matched to the tracks first, and
-faint boxes may only continue a track. The cost of a match adds appearance to motion.
+faint boxes may only continue a track. A track gets its id once a box has scored well over the
+threshold. The cost of a match adds appearance to motion.
 
 One step is added, because an id decides whom a vehicle obeys and follows. A match is refused if
 another track explains it nearly as well. While two such divers overlap they are listed with no id,
@@ -19,6 +20,7 @@ The terms used here:
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dare_ros.divers.boxes import overlap_of
 from dare_ros.divers.findings import Diver
@@ -62,11 +64,16 @@ class DiverTracker:
         identified |= {self._begin_track(each): each for each in newcomers}
         self._continuous = {*clear, *identified}
         unidentified = [each.diver for each in sure if each not in identified.values()]
-        return [track.diver for track in identified] + unidentified
+        return [self._published(track, min_score) for track in identified] + unidentified
 
     @property
     def _now(self) -> float:
         return self._stamp / 1e9
+
+    def _published(self, track: Track, min_score: float) -> Diver:
+        """Return the track's diver, who has no id for as long as they may be a ghost."""
+        is_confirmed = track.best_score >= min_score + self._settings.confirmation_margin
+        return track.diver if is_confirmed else replace(track.diver, track_id=None)
 
     def _overlap(self, first: Box, second: Box) -> bool:
         return overlap_of(first, second) > self._settings.contact

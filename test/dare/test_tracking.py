@@ -86,6 +86,11 @@ def test_a_faint_box_bridges_one_frame_and_begins_no_track():
     assert (seen.track_id, seen.score > 0.5) == (1, True)
 
 
+def test_a_box_near_the_threshold_is_listed_but_has_no_id_until_it_once_scores_well():
+    weak, strong = [diver_at(300, score=0.55)], [diver_at(300)]
+    assert ids([*[weak] * 50, strong, weak, weak]) == [*[[None]] * 50, [1], [1], [1]]
+
+
 @pytest.mark.parametrize("rate", [3, 10, 30])
 def test_a_ghost_soon_loses_the_score_and_then_the_id(rate):
     ghost = [diver_at(300, score=0.31)]
