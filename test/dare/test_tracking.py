@@ -144,7 +144,7 @@ def test_two_who_look_alike_keep_their_ids_while_they_hover_side_by_side():
 
 
 def test_one_who_swims_in_before_another_does_not_take_their_id():
-    frames = [[diver_at(320, 2.6), diver_at(x, 1.5, score=0.55)] for x in range(200, 330, 10)]
+    frames = [[diver_at(320, 2.6), diver_at(x, 1.5, score=0.65)] for x in range(200, 330, 10)]
     alone, covered = [[frames[0][0]]] * 5, [[frames[-1][1]]] * 5
     found = follow([*alone, *frames, *covered])
     assert [(diver.track_id, round(diver.position.range, 1)) for diver in found[-1]] == [(2, 1.5)]
