@@ -53,8 +53,11 @@ def find_divers(model: Path) -> Found:
         seen = observer.observe(frame, None)
         for diver in seen.divers or ():
             found.append({"label": "diver", "box": diver.box, "score": diver.score})
-        if (action := seen.action).hand:
-            found.append({"label": action.label, "box": action.hand.box, "score": action.score})
+        # The reader may crop a hand again, and noise of half a grey level can tip that choice. So
+        # the sign's label is compared together with the detector's box and score.
+        if seen.action.hand:
+            hand = seen.raised[0]
+            found.append({"label": seen.action.label, "box": hand.box, "score": hand.score})
     return found
 
 
