@@ -31,6 +31,12 @@ class LogEntry:
         return f"{self.text} ({confirmed if self.is_confirmed else 'not confirmed'})"
 
 
+def describe_command(command: Command) -> str:
+    """Return a command's id, its orders in words, and its confidence."""
+    words = read_back(command.orders)
+    return f"command {command.id}: {words} (confidence {command.confidence:.2f})"
+
+
 class _DiverGuess(NamedTuple):
     """The fields of the message of that name."""
 
@@ -84,8 +90,7 @@ class DiveLog:
         """Log a report that was made `seconds` after the recording's start."""
         if isinstance(report, Command):
             self.commands += 1
-            words = f"{read_back(report.orders)} (confidence {report.confidence:.2f})"
-            self.entries.append(LogEntry(seconds, f"command {report.id}: {words}"))
+            self.entries.append(LogEntry(seconds, describe_command(report)))
         elif isinstance(report, Status):
             self._add_status(seconds, report)
 

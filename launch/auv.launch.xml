@@ -4,11 +4,11 @@
   <arg name="left" default="left/image_rect_color" description="The left image topic. Its camera_info is read from the same namespace."/>
   <arg name="right" default="right/image_rect_color" description="The right image topic. Its camera_info is read from the same namespace."/>
   <arg name="queue_depth" default="" description="How many frames may wait. When the queue is full, the oldest is dropped."/>
-  <arg name="model" default="" description="A model folder, or the name of a shipped model: default or fast."/>
+  <arg name="model" default="" description="A model folder, or the name of a shipped model: default, fast or scuba. If you give only a language, its own model is used."/>
   <arg name="side_by_side" default="" description="Set it to true if each image on the left topic holds both views."/>
   <arg name="mono" default="" description="Set it to true if there is only one camera, on the left topic."/>
   <arg name="confirm" default="" description="Set it to false to send commands without the diver's confirmation. The default is true."/>
-  <arg name="language" default="" description="A language file, which defines the signs and the orders. The default is CADDIAN."/>
+  <arg name="language" default="" description="A language file, or the name of a shipped language: caddian or scuba. The default is the one that the model reads."/>
   <arg name="fov" default="" description="The horizontal field of view in degrees, for a camera with no usable CameraInfo."/>
   <arg name="image_kind" default="" description="Whether the images are raw or rectified, if their topics' names do not say."/>
   <arg name="threads" default="" description="How many threads the diver detector may use."/>
@@ -24,6 +24,7 @@
     <node pkg="onboard_vision" exec="dare_node" output="screen">
       <param from="$(var config)"/>
       <param name="launch.model" value="$(var model)" type="str"/>
+      <param name="launch.language" value="$(var language)" type="str"/>
       <param name="launch.side_by_side" value="$(var side_by_side)" type="str"/>
       <param name="launch.mono" value="$(var mono)" type="str"/>
       <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>

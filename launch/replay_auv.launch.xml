@@ -6,11 +6,11 @@
   <arg name="rate" default="1.0" description="The speed, as a multiple of real time."/>
   <arg name="loop" default="false" description="Start again at the end."/>
   <arg name="queue_depth" default="100" description="How many frames may wait. The queue is deep, so that a replay answers every frame."/>
-  <arg name="model" default="" description="A model folder, or the name of a shipped model: default or fast."/>
+  <arg name="model" default="" description="A model folder, or the name of a shipped model: default, fast or scuba. If you give only a language, its own model is used."/>
   <arg name="side_by_side" default="" description="Set it to true if each image on the left topic holds both views."/>
   <arg name="mono" default="" description="Set it to true if there is only one camera, on the left topic."/>
   <arg name="confirm" default="" description="Set it to false to send commands without the diver's confirmation. The default is true."/>
-  <arg name="language" default="" description="A language file, which defines the signs and the orders. The default is CADDIAN."/>
+  <arg name="language" default="" description="A language file, or the name of a shipped language: caddian or scuba. The default is the one that the model reads."/>
   <arg name="fov" default="" description="The horizontal field of view in degrees, for a camera with no usable CameraInfo."/>
   <arg name="image_kind" default="" description="Whether the images are raw or rectified, if their topics' names do not say."/>
   <arg name="threads" default="" description="How many threads the diver detector may use."/>

@@ -1,4 +1,4 @@
-"""Read frames in the same way from a picture, a folder, a zip file, a video or a bag."""
+"""Read frames in the same way from a picture, a folder, a zip file, a video, a bag or a webcam."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -13,6 +13,7 @@ from onboard_common.images.bit_depth import BitDepth
 from onboard_common.images.file_tree import FileTree
 from onboard_common.images.frames import IMAGE_SUFFIXES, Frame, pictures_in, read_image
 from onboard_common.images.image_messages import decode_message
+from onboard_common.images.live import is_live, read_live
 from onboard_common.images.video import VIDEO_SUFFIXES, read_video, video_length
 from onboard_common.messages import stamp_of
 from onboard_common.problems import Problem
@@ -81,9 +82,9 @@ def read_shots(
         topic: A bag's image topic. It may be left out if there is only one.
         encoding: Overrides the encoding of a bag's images.
         hints: What the user has said about the camera.
-        fps: The frame rate of a video that states none.
+        fps: The frame rate of a video that states none, or the most frames a second of a webcam.
     """
-    if not path.exists():
+    if not path.exists() and not is_live(path):
         raise InputError(f"{path}: no such file or folder")
     calibrator = Calibrator(hints or CameraHints())
     if is_bag(path):
@@ -98,7 +99,10 @@ def read_shots(
 
 def _file_shots(path: Path, drops: DropCounter, fps: float | None) -> Iterator[Shot]:
     """Yield the frames of any input but a bag, without their camera model."""
-    if is_file_tree(path):
+    if is_live(path):
+        for index, (stamp, frame) in enumerate(read_live(path, fps)):
+            yield Shot(f"{path}#{index}", frame, stamp, recorded_at=stamp, elapsed=stamp / 1e9)
+    elif is_file_tree(path):
         depth = BitDepth(one_camera=False)
         for picture in pictures_in(FileTree(path)):
             try:

@@ -5,7 +5,7 @@ sent when the diver confirms as taught? It always should be.
 
 A waiting message is dropped at the first sign that is no part of the confirmation. With one fault,
 such a sign is among the first three. The valid beginnings of three signs therefore stand for all
-valid messages.
+valid messages. Where the confirmation is a long hold, each correction ends with a hold as long.
 """
 
 import random
@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from dare_ros.caddian.decoder.evidence import FrameLabels
-from dare_ros.caddian.grammar import Grammar, GrammarError, Limits, Message, Order
-from dare_ros.caddian.language import Language
+from dare_ros.caddian.grammar import Grammar, GrammarError, Limits, Message
+from dare_ros.caddian.language import STOP, Language
 from dare_ros.caddian.reports import Command, State
 from dare_ros.caddian.session import Session, SessionSettings
 from dare_ros.signs.tree import NONE
@@ -31,8 +31,11 @@ PACES: list[Pace] = [
 FIRST_PACES: list[Pace] = [(1.0, 0.5), (0.7, 0.1), (1.5, 0.9), (2.5, 2.0)]  # of the waiting message
 # The first hold, the gap and the last hold of a confirmation, from the least taught to the most.
 TAUGHT_PACES = list(product((1.0, 1.25, 1.5), (0.2, 0.35, 0.5), (1.0, 1.25, 1.5)))
+# The rest before a long confirmation, and the seconds by which it outlasts `confirm_hold`.
+LONG_PACES = list(product((2.0, 4.0, 10.0), (0.5, 1.0, 3.0)))
+READING = 2.0  # seconds of rest after the waiting message, which allow any confirmation
 MIN_SIGN_FRAMES = 3  # a sign with fewer is never accepted
-WAITING_ORDER = "carry"
+WAITING_MESSAGES = {"caddian": "start_comm carry end_comm", "scuba": "down one ok"}
 GLIMPSES = (1, 2)  # frames to which a sign is cut short
 FOREIGN_LABEL = "wave"
 LAST_REST = 3.0  # seconds
@@ -69,7 +72,7 @@ class _Player:
             if while_pending and self.session.status.state != State.CONFIRMING:
                 break
         commands = (each for each in self.session.take_reports() if isinstance(each, Command))
-        return any(each.orders == (Order(WAITING_ORDER),) for each in commands)
+        return any(each.orders[0].action != STOP for each in commands)
 
     def _take_frame(self, label: str) -> None:
         rate, jitter, loss = self.camera.rate, self.camera.jitter, self.camera.loss
@@ -90,11 +93,9 @@ def _waiting(
 ) -> _Player:
     """Return a player whose session has read a message back. Only then is the camera uneven."""
     session = Session(settings.model_copy(update={"quiet_time": 0.5}), language)
-    player, message = (
-        _Player(session, camera.rate, seed),
-        (language.start, WAITING_ORDER, language.end),
-    )
-    player.play([(NONE, 1.5), *_paced(message, pace), (NONE, 1.2)])
+    player, message = _Player(session, camera.rate, seed), WAITING_MESSAGES[language.base].split()
+    rest = READING if language.confirm_hold else 1.2
+    player.play([(NONE, 1.5), *_paced(message, pace), (NONE, rest)])
     assert session.status.state == State.CONFIRMING, session.status
     player.camera = camera
     return player
@@ -115,9 +116,11 @@ def _with_one_fault(
     signs: Sequence[str], pace: Pace, language: Language, rate: float
 ) -> Iterator[Script]:
     """Yield the signing with each one of its signs missed, cut short or misread."""
-    for index, sign in enumerate(signs):
-        before, after = _paced(signs[:index], pace), _paced(signs[index + 1 :], pace)
-        hold, gap = pace
+    script, gap = _paced(signs, pace), pace[1]
+    if language.confirm_hold:
+        script[-2] = signs[-1], max(pace[0], language.confirm_hold + LONG_PACES[0][1])
+    for index, (sign, hold) in enumerate(script[::2]):
+        before, after = script[: 2 * index], script[2 * index + 2 :]
         for label in (NONE, FOREIGN_LABEL, *language.signs):
             if label != sign:
                 yield [*before, (label, hold), (NONE, gap), *after]
@@ -157,16 +160,22 @@ def correction_outcomes(
     return counts
 
 
+def _taught_confirmations(language: Language) -> list[Script]:
+    """Return the confirmation at each pace from the least taught to the most."""
+    first, last = language.confirmation[0], language.confirmation[-1]
+    if hold := language.confirm_hold:
+        return [[(NONE, rest - READING), (last, hold + more)] for rest, more in LONG_PACES]
+    return [[(first, one), (NONE, gap), (last, two)] for one, gap, two in TAUGHT_PACES]
+
+
 def confirmation_outcomes(
     settings: SessionSettings, language: Language, camera: Camera
 ) -> Counter[str]:
     """Play confirmations as taught. Count the "scenes", and those that "confirmed" the message."""
     counts = Counter[str]()
-    first, last = language.confirmation
     readable = (pace for pace in FIRST_PACES if pace[0] * camera.rate >= MIN_SIGN_FRAMES)
-    for pace, (hold, gap, last_hold) in product(readable, TAUGHT_PACES):
-        script = [(first, hold), (NONE, gap), (last, last_hold), (NONE, LAST_REST)]
+    for pace, script in product(readable, _taught_confirmations(language)):
         waiting = _waiting(settings, language, camera, pace, seed=counts["scenes"])
         counts["scenes"] += 1
-        counts["confirmed"] += waiting.play(script)
+        counts["confirmed"] += waiting.play([*script, (NONE, LAST_REST)])
     return counts

@@ -2,13 +2,13 @@
 
 import random
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import cycle, islice
 
 from benchmarks.commands.measured_bursts import MeasuredBursts, MeasuredDive, Misread
 from dare_ros.caddian.decoder.evidence import FrameLabels
-from dare_ros.caddian.language import load_language
+from dare_ros.caddian.language import Language, load_language
 from dare_ros.signs.tree import NONE
 
 Range = tuple[float, float]  # drawn from evenly
@@ -26,10 +26,16 @@ _LOOK_ALIKE_PAIRS = (
     ("carry", "boat"),
     ("mosaic", "boat"),
 )
-LOOK_ALIKES = {
-    sign: [other for pair in _LOOK_ALIKE_PAIRS if sign in pair for other in pair if other != sign]
-    for sign in CADDIAN.signs
-}
+_SCUBA_LOOK_ALIKE_PAIRS = (
+    ("up", "fist"),
+    ("down", "fist"),
+    ("up", "one"),
+    ("one", "two"),
+    ("two", "three"),
+    ("three", "four"),
+    ("four", "five"),
+    ("three", "ok"),
+)
 UNSURE_FRAME_SCORES = (0.3, 0.9)
 
 
@@ -41,6 +47,9 @@ class Conditions:
     hold: Range = (0.8, 1.5)
     real_holds: Sequence[Sequence[float]] = ()  # if given, a sentence draws from one of these
     gap: Range = (0.1, 0.5)
+    # If given, each hold and each gap is drawn from these real lengths.
+    sign_lengths: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    gap_lengths: Sequence[float] = ()
     release: Range = (0.4, 0.9)  # the gap between two equal signs
     rest: Range = (2.0, 3.0)  # after a sentence
 
@@ -75,7 +84,11 @@ class Conditions:
 class SimulatedClassifier:
     """Reads frames at `rate` a second. Call `begin` for each hold or gap, and then `read`."""
 
-    def __init__(self, conditions: Conditions, rate: float, draw: random.Random) -> None:
+    def __init__(
+        self, conditions: Conditions, rate: float, draw: random.Random, language: Language
+    ) -> None:
+        self._signs = language.signs
+        self._pairs = _SCUBA_LOOK_ALIKE_PAIRS if language.base == "scuba" else _LOOK_ALIKE_PAIRS
         self._conditions, self._rate, self._draw = conditions, rate, draw
         self._shown = NONE
         self._burst_label = ""
@@ -98,7 +111,7 @@ class SimulatedClassifier:
         if time > self._burst_until:
             self._perhaps_begin_burst(time)
         if chance() < conditions.misread:
-            return FrameLabels(self._draw.choice(CADDIAN.signs), 0.99, True)
+            return FrameLabels(self._draw.choice(self._signs), 0.99, True)
         if time <= self._burst_until:
             return FrameLabels(self._burst_label, self._high_score(), True)
         if shown == NONE or chance() < conditions.blank:
@@ -111,7 +124,9 @@ class SimulatedClassifier:
         return 0.9 + 0.1 * self._draw.random()
 
     def _look_alike(self) -> str:
-        return self._draw.choice(LOOK_ALIKES.get(self._shown) or CADDIAN.signs)
+        shown = self._shown
+        alike = [each for pair in self._pairs if shown in pair for each in pair if each != shown]
+        return self._draw.choice(alike or self._signs)
 
     def _label(self, misread: Misread, other: str) -> str:
         return {"no sign": NONE, "unsure": self._shown, "other sign": other}[misread.kind]
@@ -153,7 +168,7 @@ class SimulatedClassifier:
             self._burst_label = self._look_alike()
             seconds = draw.choice(conditions.burst_frames) / self._rate
         elif draw.random() * self._rate < conditions.bursts_per_second:
-            self._burst_label = draw.choice(CADDIAN.signs)
+            self._burst_label = draw.choice(self._signs)
             seconds = draw.uniform(*conditions.burst)
         else:
             return

@@ -8,17 +8,17 @@ from dataclasses import replace
 from benchmarks.commands.simulated_classifier import CADDIAN as CADDIAN
 from benchmarks.commands.simulated_classifier import Conditions, SimulatedClassifier
 from dare_ros.caddian.grammar import Grammar, Limits, Order, read_back
-from dare_ros.caddian.language import STOP
+from dare_ros.caddian.language import STOP, Language
 from dare_ros.caddian.reports import Command, State
 from dare_ros.caddian.session import Session, SessionSettings
 from dare_ros.signs.tree import NONE
 
 Sentence = Sequence[str]
-START = CADDIAN.start
-END = CADDIAN.end
+START, END = CADDIAN.confirmation
 CONFIRM_OFF = SessionSettings(confirm=False)
 LEAD_IN = 6.0  # seconds of rest at the start of a dive
 SENTENCES_PER_DIVE = 20
+LONG_HOLD_MARGINS = (0.3, 1.0)  # seconds by which a long confirmation outlasts `confirm_hold`
 UNSURE_SIGN_SCORES = (0.3, 0.75)
 REPEATED_DIGIT_CHANCE = 0.25
 
@@ -27,15 +27,20 @@ class LabelledDiver:
     """Signs to one session through a simulated classifier, and keeps the session's commands."""
 
     def __init__(
-        self, conditions: Conditions, rate: float, settings: SessionSettings, seed: int
+        self,
+        conditions: Conditions,
+        rate: float,
+        settings: SessionSettings,
+        seed: int,
+        language: Language = CADDIAN,
     ) -> None:
-        self.session = Session(settings, CADDIAN)
+        self.session, self._language = Session(settings, language), language
         self.commands: list[tuple[Order, ...]] = []
         self.frames = 0
         self.lost_signs = 0  # orders and digits that were accepted in none of their frames
         self.random = random.Random(seed)
         self._conditions, self._rate = conditions, rate
-        self._classifier = SimulatedClassifier(conditions, rate, self.random)
+        self._classifier = SimulatedClassifier(conditions, rate, self.random, language)
         self._time = 0.0  # seconds
 
     def rest(self, seconds: float) -> None:
@@ -46,7 +51,15 @@ class LabelledDiver:
         taught = replace(
             self._conditions, hold=(1.0, 1.5), gap=(0.2, 0.5), rest=(2.5, 3.5), real_holds=()
         )
-        self.sign([START, END], conditions=taught)
+        if hold := self._language.confirm_hold:
+            least, most = LONG_HOLD_MARGINS
+            taught = replace(
+                taught,
+                hold=(hold + least, hold + most),
+                sign_lengths={},
+                rest=self._conditions.rest,
+            )
+        self.sign(self._language.confirmation, conditions=taught)
 
     def sign(
         self,
@@ -57,16 +70,21 @@ class LabelledDiver:
     ) -> None:
         """Sign a sentence, and rest after it if `rests`. With a `score`, no frame is accepted."""
         conditions, draw = conditions or self._conditions, self.random
-        holds = draw.choice(conditions.real_holds) if conditions.real_holds else None
+        language = self._language
+        own_holds = draw.choice(conditions.real_holds) if conditions.real_holds else None
         for sign, following in zip(sentence, [*sentence[1:], None], strict=True):
             label, own_score = self._with_fault(sign, score, conditions)
+            holds = own_holds or conditions.sign_lengths.get(sign)
             seconds = draw.choice(holds) if holds else draw.uniform(*conditions.hold)
             is_seen = self.show(label, seconds, own_score) and label == sign
-            self.lost_signs += not is_seen and (sign in CADDIAN.orders or sign in CADDIAN.digits)
+            self.lost_signs += not is_seen and (sign in language.orders or sign in language.digits)
             if draw.random() < conditions.wrong_transitions:
-                self.show(draw.choice(CADDIAN.signs), draw.uniform(*conditions.transition))
+                self.show(draw.choice(language.signs), draw.uniform(*conditions.transition))
             gap = conditions.release if following == sign else conditions.gap
-            self.rest(draw.uniform(*(conditions.rest if rests and not following else gap)))
+            if following and conditions.gap_lengths:
+                self.rest(draw.choice(conditions.gap_lengths))
+            else:
+                self.rest(draw.uniform(*(conditions.rest if rests and not following else gap)))
 
     def show(self, shown: str, seconds: float, score: float | None = None) -> bool:
         """Hold one label, and return whether a frame accepted it. With a `score`, none does."""
@@ -89,7 +107,7 @@ class LabelledDiver:
         """Return the label and the score that the classifier gives for the whole of a sign."""
         label, draw = sign, self.random
         if draw.random() < conditions.signs_misread:
-            label = draw.choice([each for each in CADDIAN.signs if each != sign])
+            label = draw.choice([each for each in self._language.signs if each != sign])
         if draw.random() < conditions.signs_unseen:
             label = NONE
         if draw.random() < conditions.signs_unsure:
@@ -143,6 +161,7 @@ def outcomes(
     rate: float,
     settings: SessionSettings,
     seed: int,
+    language: Language = CADDIAN,
 ) -> Counter[str]:
     """Sign each sentence once, and count each `outcome`.
 
@@ -150,10 +169,10 @@ def outcomes(
     the "frames", each "wrong read-back", and each sentence with a "lost sign".
     """
     counts: Counter[str] = Counter()
-    grammar = Grammar(CADDIAN, settings)
+    grammar = Grammar(language, settings)
     for index, sentence in enumerate(sentences):
         if index % SENTENCES_PER_DIVE == 0:
-            diver = LabelledDiver(conditions, rate, settings, seed * 10**6 + index)
+            diver = LabelledDiver(conditions, rate, settings, seed * 10**6 + index, language)
             diver.rest(LEAD_IN)
         orders, frames_before = grammar.parse(sentence), diver.frames
         earlier_id = diver.session.status.message_id

@@ -16,9 +16,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--language", choices=("caddian", "scuba"), default="caddian")
     arguments = parser.parse_args()
     counts = Counter[str]()
-    for number, referee in enumerate(dives(arguments.scenes, arguments.seed)):
+    for number, referee in enumerate(dives(arguments.scenes, arguments.seed, arguments.language)):
         counts += referee.counts
         for violation in referee.violations[:1]:
             print(f"dive {number}: {violation}", flush=True)

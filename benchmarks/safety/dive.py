@@ -12,7 +12,7 @@ from benchmarks.safety.rules import Person, Referee
 from benchmarks.safety.scenes import PALM, Act, Fault, Scene, draw_scene
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.grammar import Grammar
-from dare_ros.caddian.language import load_language
+from dare_ros.caddian.language import Language, load_language
 from dare_ros.caddian.reports import Command, State, Status
 from dare_ros.caddian.session import Session, SessionSettings
 from dare_ros.caddian.signers import VisibleDivers
@@ -22,9 +22,7 @@ from examples.follower import Follower, FollowerSettings
 
 SCENES_PER_DIVE = 50
 RATES = (5, 5, 10)  # frames a second
-LANGUAGE = load_language()
 SETTINGS = SessionSettings()
-GRAMMAR = Grammar(LANGUAGE, SETTINGS)
 REST = FrameLabels(NONE, 1.0, False)
 FAINT_PALM = FrameLabels(PALM, 0.45, False)
 FAR = 4.0  # metres to the divers who sign
@@ -68,7 +66,8 @@ def _diver(track_id: int, bearing: float, metres: float, range_known: bool = Tru
 class FaultyDive:
     """One or two divers before a vehicle. It tells the referee all that really happens."""
 
-    def __init__(self, seed: int, referee: Referee) -> None:
+    def __init__(self, seed: int, referee: Referee, language: Language) -> None:
+        self._language, self._grammar = language, Grammar(language, SETTINGS)
         self._draw, self._referee = random.Random(seed), referee
         self._period = 1 / self._draw.choice(RATES)
         self._ids = count(1)
@@ -82,7 +81,7 @@ class FaultyDive:
         self._start_following = self._draw.random() < 0.5
         self._status: Any = None
         self._is_moving = False
-        self._session = Session(SETTINGS, LANGUAGE)
+        self._session = Session(SETTINGS, language)
         self._start_follower()
 
     def play(self, scenes: int) -> None:
@@ -92,14 +91,14 @@ class FaultyDive:
             if self._draw.random() < CHANGE_OF_SIGNER:
                 self._signer = self._draw.choice(self._people)
             act = self._draw.choice(acts) if index else Act.REST
-            self._play(draw_scene(self._draw, act, self._is_moving))
+            self._play(draw_scene(self._draw, act, self._is_moving, self._language.base))
 
     def _play(self, scene: Scene) -> None:
         """Play one scene, frame by frame."""
         referee, signer = self._referee, self._signer
         referee.counts["scenes"] += 1
         is_message = scene.act in (Act.MESSAGE, Act.FAULTY_CORRECTION)
-        referee.begin(signer, scene.act, GRAMMAR.parse(scene.signs) if is_message else None)
+        referee.begin(signer, scene.act, self._grammar.parse(scene.signs) if is_message else None)
         began, was_faulty = self._now, False
         owned: list[bool] = []  # for each frame of the present sign, whether it is the signer's
         for label in self._labels(scene):
@@ -141,7 +140,7 @@ class FaultyDive:
     @property
     def _stop_hold(self) -> float:
         """The seconds for which the signer must hold a palm in order to stop the vehicle."""
-        rule = LANGUAGE.immediate[PALM]
+        rule = self._language.immediate[PALM]
         return rule.hold_as_digit if self._signer.may_be_in_number else rule.hold
 
     def _begin_fault(self, fault: Fault) -> None:
@@ -157,7 +156,7 @@ class FaultyDive:
             self._clock_offset += self._draw.choice((-100, -3, 3, 100))
         elif fault == Fault.CADDIAN_RESTART:
             was_stopped = self._session.status.stop_in_force
-            self._session = Session(SETTINGS, LANGUAGE)
+            self._session = Session(SETTINGS, self._language)
             if was_stopped:  # as the node learns from its record of the stop
                 self._session.take_over_stop()
         elif fault == Fault.FOLLOWER_RESTART:
@@ -273,9 +272,12 @@ class FaultyDive:
                 self._follower.hear_status(self._status)
 
 
-def dives(scenes: int, seed: int) -> Iterator[Referee]:
-    """Play that many scenes, and yield each dive's referee."""
+def dives(scenes: int, seed: int, language: str = "caddian") -> Iterator[Referee]:
+    """Play that many scenes in a shipped language, and yield each dive's referee."""
+    loaded = load_language(language)
     for number, first in enumerate(range(0, scenes, SCENES_PER_DIVE)):
         referee = Referee()
-        FaultyDive(seed * 10**6 + number, referee).play(min(SCENES_PER_DIVE, scenes - first))
+        FaultyDive(seed * 10**6 + number, referee, loaded).play(
+            min(SCENES_PER_DIVE, scenes - first)
+        )
         yield referee

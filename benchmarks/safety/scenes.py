@@ -17,14 +17,20 @@ MESSAGES = (
     "start_comm backwards one num_delimiter end_comm",
     "start_comm boat start_comm here end_comm",
 )
+SCUBA_MESSAGES = ("up down ok", "up down ok", "up one ok", "down one ok", "down five ok")
 FAULT_SECONDS = (0.3, 0.6, 1.5, 1.5, 3.0, 6.0, 11.0)
 FAULT_SHARE = 0.5  # of the scenes
 MESSAGE_PACE = ((0.8, 1.3), (0.2, 0.6))  # the ranges of the holds and of the gaps, in seconds
 CONFIRMATION_PACE = ((1.0, 1.5), (0.2, 0.5))
+READING = (1.0, 2.0)  # the further seconds of rest before scuba's confirmation
+LONG_OK = (2.8, 3.5)  # seconds, of that confirmation
+REST_AFTER_OK = 2.8  # seconds, which send the message
+EVERYDAY_OK = (0.5, 2.2)  # seconds
 LONG_REST = 5.5  # seconds, which make a diver ready
 LONGEST_PAUSE_IN_VIEW = 3.0  # seconds, which do not
 SHORT_REST = 0.8  # seconds
 CLOSING_REST = 1.6  # seconds, which send a confirmed message
+Range = tuple[float, float]
 Script = list[tuple[str, float]]  # labels, each with its seconds
 
 
@@ -93,9 +99,9 @@ class Scene:
     fault_seconds: float
 
 
-def draw_scene(draw: random.Random, act: Act, is_moving: bool) -> Scene:
+def draw_scene(draw: random.Random, act: Act, is_moving: bool, language: str) -> Scene:
     """Draw the details of an act, and a fault. `is_moving` says whether the vehicle is."""
-    signs, script = _script(draw, act)
+    signs, script = (_scuba_script if language == "scuba" else _script)(draw, act)
     faults = FAULTS + 4 * (PALM_FAULTS if act == Act.PALM else MOTION_FAULTS * is_moving)
     fault = draw.choice(faults) if draw.random() < FAULT_SHARE else Fault.NONE
     step, seconds = draw.randrange(len(script)), draw.choice(FAULT_SECONDS)
@@ -124,9 +130,38 @@ def _script(draw: random.Random, act: Act) -> tuple[tuple[str, ...], Script]:
         holds, gaps = CONFIRMATION_PACE
     elif act == Act.FAULTY_CORRECTION:
         signs, shown = (START, "carry", END), (START, draw.choice((NONE, NONE, START, END)), END)
-    script = [
+    script = _paced(draw, shown, holds, gaps)
+    return signs, [*script, (NONE, SHORT_REST if act == Act.MESSAGE else CLOSING_REST)]
+
+
+def _scuba_script(draw: random.Random, act: Act) -> tuple[tuple[str, ...], Script]:
+    """Do as `_script` does, in the language scuba.
+
+    A diver at rest often makes a fist, or shows a buddy an everyday `ok`. A correction has one sign
+    missed or misread, and its own `ok` is held for as long as a confirmation.
+    """
+    if act == Act.REST:
+        idle = draw.choice((NONE, "fist", "ok"))
+        return (), [(NONE, CLOSING_REST), (idle, draw.uniform(*EVERYDAY_OK)), (NONE, LONG_REST)]
+    if act == Act.CONFIRMATION:
+        script = [(NONE, draw.uniform(*READING)), ("ok", draw.uniform(*LONG_OK))]
+        return ("ok",), [*script, (NONE, REST_AFTER_OK)]
+    if act in (Act.OPERATOR, Act.PALM):
+        return _script(draw, act)
+    signs = tuple(draw.choice(SCUBA_MESSAGES).split())
+    script = _paced(draw, signs, *MESSAGE_PACE)
+    if act == Act.MESSAGE:
+        return signs, [*script, (NONE, SHORT_REST)]
+    faulty = 2 * draw.randrange(len(signs) - 1)
+    script[faulty] = draw.choice((NONE, "fist", "ok")), script[faulty][1]
+    script[-2] = "ok", draw.uniform(*LONG_OK)
+    return signs, [*script, (NONE, REST_AFTER_OK)]
+
+
+def _paced(draw: random.Random, signs: tuple[str, ...], holds: Range, gaps: Range) -> Script:
+    """Return each sign and the gap after it, with lengths that are drawn from these ranges."""
+    return [
         step
-        for sign in shown
+        for sign in signs
         for step in ((sign, draw.uniform(*holds)), (NONE, draw.uniform(*gaps)))
     ]
-    return signs, [*script, (NONE, SHORT_REST if act == Act.MESSAGE else CLOSING_REST)]

@@ -1,8 +1,8 @@
-"""CADDIAN, the divers' sign language: from the labels of single frames to confirmed commands.
+"""The divers' sign languages: from the labels of single frames to confirmed commands.
 
 Start with `session.py`, which runs everything else. None of this folder imports ROS.
 
-    language.py       the signs and their meanings, from a YAML file
+    language.py       the signs and their meanings, from a YAML file such as caddian.yaml
     grammar.py        which sequences of signs are messages
     stop.py           the detector of the stop sign, which runs first on every frame
     stop_record.py    keeps a stop in force while caddian_node restarts

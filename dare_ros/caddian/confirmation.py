@@ -4,6 +4,9 @@
 one of its neighbours. The lost sign still takes its time: it leaves a long gap, or doubles a hold.
 So a confirmation is judged by its timing. The bounds are fixed, and do not follow the diver's pace,
 because a diver may sign a correction at any pace.
+
+A language with `confirm_hold`, such as scuba, confirms with one everyday sign. That is deliberate
+only if it is held for much longer than usual, after a rest in which the read-back could be read.
 """
 
 from collections.abc import Sequence
@@ -15,6 +18,7 @@ from dare_ros.caddian.clock import ROUNDING
 from dare_ros.caddian.decoder.paths import Hold
 from dare_ros.caddian.language import Language
 from dare_ros.caddian.signers import Reading
+from dare_ros.signs.tree import NONE
 
 OTHER_SIGNING = "there was other signing"
 
@@ -47,6 +51,12 @@ class ConfirmationSettings:
     frame_allowance: float = 0.1
     # The length from which a break in the rest around the confirmation counts as a sign.
     min_other_sign: float = 0.5
+    # The rest between a message and a long confirmation. It is longer than the model's dropouts, or
+    # else an end sign that is held on through one would confirm its own message.
+    min_reading_rest: float = 1.5
+    # The length from which another accepted sign spoils a long confirmation. It is that of the
+    # briefest sign of a command, which the decoder could outvote within so long a hold.
+    min_interruption: float = 0.3
     # The rest after the confirmation, as a multiple of the message's longest gap, and its limits.
     # More rules out more missions that only begin like a confirmation, and delays the command.
     closing_rest_factor: float = 2.0
@@ -64,9 +74,12 @@ class ConfirmationCheck:
         """Return the seconds of rest which show that no further sign follows the confirmation.
 
         A mission whose first order is misread as the end sign begins like a confirmation. The rest
-        must therefore outlast the diver's gaps, which are known from the `message` that waits.
+        must therefore outlast the diver's gaps, which are known from the `message` that waits. Only
+        a very slow correction begins like a long confirmation, so that needs the longest rest.
         """
         settings = self._settings
+        if self._language.confirm_hold:
+            return settings.max_closing_rest
         longest_gap = max(after.start.time - before.end.time for before, after in pairwise(message))
         rest = settings.closing_rest_factor * longest_gap
         return min(max(rest, settings.min_closing_rest), settings.max_closing_rest)
@@ -86,15 +99,34 @@ class ConfirmationCheck:
         runs = [frames.run_of(hold) for hold in holds]
         if not all(runs) or self._may_be_joined(frames, runs):
             return "hold each sign for 1 to 1.5 s"
+        if problem := self._long_hold_problem(holds[0], readings, runs[0]):
+            return problem
         if self._has_other_signing(readings[: runs[0].start], readings[runs[-1].stop :]):
             return OTHER_SIGNING
         problems = (self._gap_problem(frames, range(a.stop, b.start)) for a, b in pairwise(runs))
         return next(filter(None, problems), None)
 
+    def _long_hold_problem(self, hold: Hold, readings: Sequence[Reading], run: range) -> str | None:
+        """Return why a confirmation that needs a long hold could be an everyday sign."""
+        needed, rest = self._language.confirm_hold, self._settings.min_reading_rest
+        if not needed:
+            return None
+        if not hold.was_kept_for(needed):
+            return f"hold {hold.label} clearly for over {needed:g} s"
+        rests = self._language.no_signs
+        accepted = [each if each.accepted else each._replace(label=NONE) for each in readings]
+        longest_other = _longest_break(accepted, rests | {hold.label, self._language.end})
+        if longest_other >= self._settings.min_interruption - ROUNDING:
+            return OTHER_SIGNING
+        rested = _seconds([each for each in readings[: run.start] if each.label in rests])
+        if rested < rest - ROUNDING:
+            return f"first lower the hand for over {rest:g} s, and read the message"
+        return None
+
     def _may_be_joined(self, frames: "_Frames", runs: Sequence[range]) -> bool:
         """Return whether one of the holds could be two signs that were read as one."""
         if len(runs) == 1:
-            return False  # a confirmation of one sign has a sign of its own, which no message has
+            return False  # no message with one faulty sign leaves only this one: see language.py
         settings = self._settings
         lengths = [frames.estimated_seconds(run) for run in runs]
         if max(lengths) > settings.max_hold_ratio * min(lengths):
@@ -128,7 +160,7 @@ class ConfirmationCheck:
 
     def _is_whole_order(self, reading: Reading) -> bool:
         """Return whether the frame could be all that is left of a message's only order."""
-        rule = self._language.orders.get(reading.label)
+        rule = self._language.orders.get(self._language.phrases.get((reading.label,), ""))
         return bool(reading.accepted and rule and (rule.optional or not rule.numbers))
 
 

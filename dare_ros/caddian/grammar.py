@@ -1,8 +1,11 @@
 """The grammar of a language, read one sign at a time so that a slip is reported where it is made.
 
 message := (start order)+ end
-order   := the order's sign, then its numbers or `here`
+order   := the order's phrase, which is usually one sign, then its numbers or `here`
 number  := digit+ delimiter
+
+In a language without a start sign, a message is `order end`. In one without a delimiter, a number
+is one digit.
 """
 
 from collections.abc import Iterable
@@ -57,6 +60,9 @@ class Message:
     signs: tuple[str, ...] = ()
     orders: tuple[Order, ...] = field(default=(), compare=False)
     digits: str = field(default="", compare=False)  # of a number that is not yet delimited
+    # The signs of the last order's phrase, until another sign follows. While they stand for no
+    # order yet, that order's action is empty.
+    phrase: tuple[str, ...] = field(default=(), compare=False)
 
 
 class Grammar:
@@ -72,24 +78,36 @@ class Grammar:
         """
         language = self.language
         start, end, delimiter = language.start, language.end, language.delimiter
-        if not message.signs:
+        if self._expects_order(message):
+            return {"an order": language.signs_after(())}
+        if start and not message.signs:
             return {start: [start]}
         if message.signs[-1] == end:
             return {}
-        if not message.orders and message.signs != (start,):  # a team's own confirmation
+        if not message.orders:  # a team's own confirmation
             return {sign: [sign] for sign in language.confirmation[len(message.signs) :][:1]}
-        if message.signs[-1] == start:
-            return {"an order": language.orders}
-        if message.digits:
+        if delimiter and message.digits:
             return {"a digit": language.digits, delimiter: [delimiter]}
-        return self._expected_after(message.orders[-1])
+        order = message.orders[-1]
+        expected = self._expected_after(order) if order.action else {}
+        return expected | {sign: [sign] for sign in self._phrase_goes_on(message)}
+
+    def _expects_order(self, message: Message) -> bool:
+        """Return whether the next sign must begin an order's phrase."""
+        if not message.orders:
+            return message.signs == self.language.opening
+        return message.signs[-1] == self.language.start
+
+    def _phrase_goes_on(self, message: Message) -> list[str]:
+        """Return the signs that would make the last order's phrase longer."""
+        return self.language.signs_after(message.phrase) if message.phrase else []
 
     def expects_digit(self, message: Message) -> bool:
         """Return whether a digit could come next, limits aside."""
         return any(group is self.language.digits for group in self.expected(message).values())
 
     def _expected_after(self, order: Order) -> dict[str, Iterable[str]]:
-        """Return the signs that could follow an order's own sign, or one of its arguments."""
+        """Return the signs that could follow an order's phrase, or one of its arguments."""
         language = self.language
         rule = language.orders[order.action]
         is_bare = not order.numbers and not order.here
@@ -99,7 +117,7 @@ class Grammar:
         if rule.here and is_bare:
             expected[HERE] = [HERE]
         if order.here or len(order.numbers) == rule.numbers or (rule.optional and is_bare):
-            expected |= {language.start: [language.start], language.end: [language.end]}
+            expected |= {sign: [sign] for sign in (*language.opening, language.end)}
         return expected
 
     def extend(self, message: Message, sign: str) -> Message:
@@ -109,20 +127,31 @@ class Grammar:
         signs, orders = (*message.signs, sign), message.orders
         if sign in (language.start, language.end):
             return Message(signs, orders)
-        if message.signs[-1] == language.start:
+        if self._expects_order(message):
             if len(orders) == MAX_ORDERS:
                 raise LimitError(f"a message holds at most {MAX_ORDERS} orders")
-            return Message(signs, (*orders, Order(sign, unit=language.orders[sign].unit)))
-        order = orders[-1]
+            return self._with_phrase(signs, orders, (sign,))
+        if sign in self._phrase_goes_on(message):
+            return self._with_phrase(signs, orders[:-1], (*message.phrase, sign))
+        order, digits = orders[-1], message.digits
         if sign in language.digits:
-            digits = f"{message.digits}{language.digits[sign]}"
+            digits += str(language.digits[sign])
             self._check_limit(order, digits)
-            return Message(signs, orders, digits)
-        if sign == language.delimiter:
-            order = replace(order, numbers=(*order.numbers, int(message.digits)))
+            if language.delimiter:
+                return Message(signs, orders, digits)
+        if digits:
+            order = replace(order, numbers=(*order.numbers, int(digits)))
         else:
             order = replace(order, here=True)
         return Message(signs, (*orders[:-1], order))
+
+    def _with_phrase(
+        self, signs: tuple[str, ...], earlier: tuple[Order, ...], phrase: tuple[str, ...]
+    ) -> Message:
+        """Return the message whose `earlier` orders are followed by the one with this phrase."""
+        name = self.language.phrases.get(phrase)
+        order = Order(name, unit=self.language.orders[name].unit) if name else Order("")
+        return Message(signs, (*earlier, order), phrase=phrase)
 
     def _check_expected(self, message: Message, sign: str) -> None:
         if sign not in self.language.signs:

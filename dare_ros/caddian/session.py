@@ -54,7 +54,11 @@ _NO_DIVERS = VisibleDivers()
 class SessionSettings(Limits):
     """What a user can set. These are the parameters of caddian_node."""
 
-    language: str = Field("", description="A language file. Empty: CADDIAN.")
+    language: str = Field(
+        "",
+        description="A language file, or a shipped language: caddian or scuba. Empty: the one that "
+        "the model reads.",
+    )
     confirm: bool = Field(
         True, description="Publish a message only once the diver or an operator confirms it."
     )
@@ -211,6 +215,11 @@ class Session:
         return self._vocabulary.stop_problem
 
     @property
+    def language_problem(self) -> str | None:
+        """Why no diver could sign a message, if the model was made for another language."""
+        return self._vocabulary.language_problem
+
+    @property
     def confirmation_warning(self) -> str | None:
         """Why no diver could confirm a message, if that is so and confirmation is on."""
         return self._vocabulary.confirmation_warning if self._settings.confirm else None
@@ -349,7 +358,9 @@ class Session:
         if not self._settings.confirm:
             self._accept(Cause.UNCONFIRMED_MESSAGE, decision, decision.signing)
             return
-        advice = f"? Sign {' '.join(self.language.confirmation)} to confirm"
+        signs, hold = " ".join(self.language.confirmation), self.language.confirm_hold
+        how = f"Rest, then hold {signs} for over {hold:g} s" if hold else f"Sign {signs}"
+        advice = f"? {how} to confirm"
         self._fire_about_message(Cause.MESSAGE, decision, decision.signing, suffix=advice)
         self._pending = _Pending(decision, self._now)
 
@@ -473,7 +484,7 @@ class Session:
         if self._applies(Cause.READY):
             refusal, reason = self.status.refusal, self.status.reason
             recap = f" (refused before: {reason})" if refusal else ""
-            text = f"ready: sign {self.language.start}{recap}"
+            text = f"ready: sign {self.language.start or 'an order'}{recap}"
             self._fire(Cause.READY, text, refusal=refusal, reason=reason)
 
     def _fire_not_ready(self, why: str) -> None:

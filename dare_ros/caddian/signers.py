@@ -153,7 +153,7 @@ class Signers:
     def _own_frames(self, hands: Hands) -> Mapping[int, FrameLabels]:
         """Return the frame that each diver's decoder gets, by track id."""
         frames = dict(islice((each for each in hands if each[0] != NOBODY), MAX_DIVERS))
-        self._model_finds_divers |= bool(frames)
+        self._model_finds_divers |= bool(frames) or len(hands) > 1  # only such a model lists hands
         if not self._model_finds_divers:
             return dict(hands[:1])
         no_signs = self._grammar.language.no_signs

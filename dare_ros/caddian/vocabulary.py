@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from dare_ros.caddian.decoder.evidence import FrameLabels
-from dare_ros.caddian.language import MAX_NAME_LENGTH, Language
+from dare_ros.caddian.language import MAX_NAME_LENGTH, Language, mismatch
 
 MAX_FOREIGN_LABELS = 20  # that the warning names
 
@@ -34,6 +34,11 @@ class VocabularyCheck:
         if self._known and not any(sign in self._known for sign in signs):
             return f"no sign stops the vehicle: the model lacks {', '.join(signs)}"
         return None
+
+    @property
+    def language_problem(self) -> str | None:
+        """Why no diver could sign a message, if the model was made for another language."""
+        return mismatch(self._language, self._known)
 
     @property
     def confirmation_warning(self) -> str | None:

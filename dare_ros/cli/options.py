@@ -13,23 +13,38 @@ from onboard_common.cli.options import CAMERA_PANEL
 
 # Running a model.
 
-Model = Annotated[
-    str, typer.Option(help="A model folder, or the name of a shipped model: default or fast.")
+_MODEL_HELP = "A model folder, or the name of a shipped model: default, fast or scuba."
+_LANGUAGE_HELP = "A language file, or the name of a shipped language: caddian or scuba."
+
+Model = Annotated[str, typer.Option(help=_MODEL_HELP)]
+ModelOfLanguage = Annotated[
+    str, typer.Option(help=_MODEL_HELP, show_default="default, or scuba for the language scuba")
 ]
 Threads = Annotated[
     int, typer.Option(min=1, max=64, help="How many threads the diver detector may use.")
 ]
 LanguageFile = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE",
-        help="A language file, which defines the signs and the orders.",
-        show_default="CADDIAN",
-    ),
+    str, typer.Option(metavar="FILE", help=_LANGUAGE_HELP, show_default="caddian")
+]
+LanguageOfModel = Annotated[
+    str,
+    typer.Option(metavar="FILE", help=_LANGUAGE_HELP, show_default="the one that the model reads"),
+]
+LanguageOfSentence = Annotated[
+    str,
+    typer.Option(metavar="FILE", help=_LANGUAGE_HELP, show_default="the one that has the signs"),
 ]
 
 # Reading one camera or a stereo pair.
 
+SourceOrWebcam = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT",
+        help="A bag, a video, a picture, a folder or zip file of pictures, or a webcam such as 0 "
+        "or /dev/video0.",
+    ),
+]
 LeftTopic = Annotated[
     str | None,
     typer.Option(

@@ -22,14 +22,14 @@ def parse(
         int,
         typer.Option(min=1, max=100000, help="Refuse a mosaic with a longer side, in metres."),
     ] = _DEFAULT_LIMITS.max_mosaic_side,
-    language: LanguageFile = None,
+    language: LanguageFile = "",
 ) -> None:
     """Check typed sentences of signs against the grammar.
 
     It reads one sentence from each line of standard input, and answers with one line of JSON.
     """
     limits = Limits(max_move=max_move, max_mosaic_side=max_mosaic_side)
-    grammar = Grammar(load_language(language or ""), limits)
+    grammar = Grammar(load_language(language), limits)
     spellings = {sign.casefold(): sign for sign in grammar.language.signs}
     for line in io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace"):
         signs = [spellings.get(word, word) for word in line.casefold().split()]

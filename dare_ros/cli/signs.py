@@ -12,15 +12,15 @@ from onboard_common.progress import note
 
 def signs(
     output: Annotated[Path, typer.Option(help="The picture to write: NAME.png or NAME.jpg.")],
-    language: LanguageFile = None,
+    language: LanguageFile = "",
 ) -> None:
     """Draw a card that shows each sign, as the camera sees it, with its meaning."""
     from dare_ros.simulation.card import draw_card
-    from dare_ros.simulation.signs import FORMS
+    from dare_ros.simulation.signs import all_forms
     from onboard_common.images.recording import Recorder
 
-    chosen = load_language(language or "")
-    if missing := [sign for sign in chosen.signs if sign not in FORMS]:
+    chosen = load_language(language)
+    if missing := [sign for sign in chosen.signs if sign not in all_forms()]:
         note(f"the renderer has no hand shape for {', '.join(missing)}: their places are blank")
     with Recorder(output, 1) as recorder:
         recorder.add(draw_card(chosen), "card.png")

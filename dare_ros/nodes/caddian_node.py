@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 
 from dare_ros.caddian.decoder.evidence import FrameLabels
 from dare_ros.caddian.grammar import read_back
-from dare_ros.caddian.language import load_language
+from dare_ros.caddian.language import language_for, load_language
 from dare_ros.caddian.reports import Cause, Refusal, Report, State, Status
 from dare_ros.caddian.session import SILENCE_SECONDS, Session, SessionSettings
 from dare_ros.caddian.signers import VisibleDivers
@@ -66,13 +66,30 @@ class CaddianNode(ManagedNode[CaddianSettings]):
         self._language = load_language(self.settings.language)
 
     def start(self) -> None:
-        self._session = Session(self.settings, self._language, self._last_session)
-        self._last_session = self._session
+        self._is_language_chosen = bool(self.settings.language)
+        self._start_session()
         self._watchdog = SilenceWatchdog(SILENCE_SECONDS)
         self._actions = self.create_subscription(
             DiverAction, "diver/action", self._on_action, ACTION_QUEUE
         )
         self._publish_reports()
+
+    def _start_session(self) -> None:
+        self._session = Session(self.settings, self._language, self._last_session)
+        self._last_session = self._session
+
+    def _follow_model(self, labels: list[str]) -> None:
+        """Choose the shipped language that the model reads.
+
+        This is done only once, because a new session also starts the stop detector anew.
+        """
+        if not (fitting := language_for(labels)):
+            return
+        self._is_language_chosen = True
+        if fitting.base != self._language.base:
+            self.get_logger().info(f"the model reads the language {fitting.base}")
+            self._language = fitting
+            self._start_session()
 
     def stop(self) -> None:
         self.destroy_subscription(self._actions)
@@ -82,6 +99,8 @@ class CaddianNode(ManagedNode[CaddianSettings]):
         self._session = None
 
     def _on_action(self, action: DiverAction) -> None:
+        if self._session and not self._is_language_chosen:
+            self._follow_model(action.labels)
         if not (session := self._session):
             return
         idle_seconds, self._header = self._watchdog.feed(), action.header
@@ -154,7 +173,10 @@ class CaddianNode(ManagedNode[CaddianSettings]):
         if session := self._session:
             self._record_stop(session)
             health.values |= self._diagnostic_values(session)
-            health.errors += filter(None, (session.stop_problem, session.clock.problem))
+            errors = (session.stop_problem, session.language_problem, session.clock.problem)
+            health.errors += filter(None, errors)
+            if session.language_problem:
+                self.log_throttled("language", session.language_problem)
             if session.misread_share > MISREAD_WARNING:
                 health.warnings.append("many frames are misread, so messages may be refused")
             warnings = (
@@ -174,7 +196,7 @@ class CaddianNode(ManagedNode[CaddianSettings]):
             "state": session.status.state.name.lower(),
             "status": session.status.text,
             "confirm": self.settings.confirm,
-            "language": self.settings.language or "CADDIAN",
+            "language": self.settings.language or self._language.base.replace("caddian", "CADDIAN"),
             "misread (%)": f"{100 * session.misread_share:.1f}",
             "refused": session.refusals.total(),
             **by_code,

@@ -11,6 +11,7 @@ from onboard_vision.msg import DiverAction, DiverArray
 from pydantic import Field
 from visualization_msgs.msg import MarkerArray
 
+from dare_ros.caddian.language import choose_language, load_language
 from dare_ros.drawing import annotate
 from dare_ros.nodes.markers import to_markers
 from dare_ros.nodes.standard_outputs import (
@@ -47,8 +48,13 @@ class DareSettings(CameraSettings):
 
     model: str = Field(
         "",
-        description="A model folder, or the name of a shipped model: `default` or `fast`. Empty "
-        "means `default`.",
+        description="A model folder, or the name of a shipped model: `default`, `fast` or `scuba`. "
+        "Empty means `default`, or `scuba` for the language `scuba`.",
+    )
+    language: str = Field(
+        "",
+        description="The language that caddian_node was given. It only serves to choose the model, "
+        "or to refuse one that was made for another language.",
     )
     threads: int = Field(1, ge=1, le=64, description="How many threads the diver detector may use.")
     camera_frame: str = Field(
@@ -89,11 +95,13 @@ class DareNode(CameraNode[DareSettings]):
             raise InputError("mono and side_by_side cannot both be true")
         if self.settings.publish_vision_msgs:
             self._add_vision_outputs()
-        self._model = model_folder(self.settings.model)
+        language = self.settings.language
+        self._model = model_folder(self.settings.model or load_language(language).usual_model)
         # A field of view gives no baseline, so it is of no use for the right view.
         hints = self.settings.hints
         self._calibrators = Calibrator(hints), Calibrator(replace(hints, fov=None))
         self._classifier = Classifier(self._model, self.settings.threads)
+        choose_language(language, self._classifier.manifest.labels)  # it refuses a mismatch
 
     def _add_vision_outputs(self) -> None:
         vision = require_messages("vision_msgs", "publish_vision_msgs")

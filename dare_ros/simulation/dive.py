@@ -3,17 +3,26 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dare_ros.caddian.language import Language, load_language
 from dare_ros.signs.tree import NONE
 from dare_ros.simulation.diver import HEAD, Posture, build_diver
 from dare_ros.simulation.gloves import GloveKind
 from dare_ros.simulation.idle_arms import resting_arm
 from dare_ros.simulation.scenes import FACING_CAMERA, HAND_LENGTH, HEIGHT, WIDTH, UnderwaterScene
-from dare_ros.simulation.signs import FORMS, Arm, Random, hands_in, interpolate_arms, signing_arms
+from dare_ros.simulation.signs import (
+    Arm,
+    Random,
+    all_forms,
+    hands_in,
+    interpolate_arms,
+    signing_arms,
+)
 from dare_ros.simulation.water import Water, bubbles
 from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
 from onboard_common.errors import InputError
@@ -31,11 +40,12 @@ OPENING = 6.0  # the first rest; a message may begin only after 5 s with no sign
 MOVE = 0.25  # raising or lowering the hand
 HOLD = 1.3  # showing a sign
 CONFIRMATION_HOLD = 1.1  # shorter, since the hand is also readable for a part of each move
+LONG_HOLD_MARGIN = 0.7  # by which a long confirmation outlasts the language's `confirm_hold`
+READING = 2.0  # the further rest before a long confirmation, in which the diver reads the read-back
 REST = 0.6  # between two signs
 CLOSING = 2.0  # the last rest
 BREATH = 3.5  # from one burst of bubbles to the next
 
-CONFIRMATION = ("start_comm", "end_comm")
 NEATNESS = 6  # of the signs, as `sample_arm` takes it
 MAX_SIGNS = 100
 MIN_LIGHT = 170  # of 255, in every colour channel, for water to count as clear
@@ -57,6 +67,11 @@ def stereo_cameras(scale: float = 1.0) -> tuple[Camera, Camera]:
     """Return the simulator's left and right camera, for pictures resized by `scale`."""
     left, right = map(Camera.rectified, stereo_camera_infos(0, scale))
     return left, right
+
+
+def usual_gloves(language: Language) -> GloveKind:
+    """Return what a diver who signs in this language wears on their hands."""
+    return "caddian" if language.base == "caddian" else "bare"
 
 
 def clear_water(random: Random, distance: float) -> Water:
@@ -87,7 +102,8 @@ class Dive:
         seed: Chooses the diver, the water and how each sign is formed.
         distance: Metres from the camera to the hands.
         lowers_hand: If False, the hand goes straight from a sign to a different one.
-        gloves: What the diver wears on their hands.
+        gloves: What the diver wears on their hands. None means what is usual for the language.
+        language: Says which signs are a confirmation, and so how to time them. None means CADDIAN.
 
     Attributes:
         seconds: The length of the dive.
@@ -99,23 +115,28 @@ class Dive:
         seed: int = 0,
         distance: float = 1.3,
         lowers_hand: bool = True,
-        gloves: GloveKind = "caddian",
+        gloves: GloveKind | None = None,
+        language: Language | None = None,
     ) -> None:
-        if unknown := [sign for sign in signs if sign not in FORMS]:
-            raise InputError(f"{unknown[0][:40]!r} is not a sign: use {', '.join(FORMS)}")
+        if unknown := [sign for sign in signs if sign not in all_forms()]:
+            raise InputError(f"{unknown[0][:40]!r} is not a sign: use {', '.join(all_forms())}")
         if not 0 < len(signs) <= MAX_SIGNS:
             raise InputError(f"a sentence has from 1 to {MAX_SIGNS} signs")
         self._seed = seed
         self._distance = distance
-        self._gloves = gloves
+        language = language or load_language()
+        self._gloves = gloves or usual_gloves(language)
         random = np.random.default_rng(seed)
         self._water = clear_water(random, distance)
-        self._keyframes = _plan_keyframes(signs, lowers_hand, random)
+        self._keyframes = _plan_keyframes(signs, language, lowers_hand, random)
         self.seconds = self._keyframes[-1].time
 
     def scene_at(self, time: float) -> UnderwaterScene:
         """Return the scene at `time` seconds. While a hand moves, the label is `none`."""
-        label, right, left = self._arms_at(time)
+        return self.scene_with(*self._arms_at(time), time)
+
+    def scene_with(self, label: str, right: Arm, left: Arm, time: float) -> UnderwaterScene:
+        """Return the scene at `time` seconds, with the diver's arms in any pose."""
         posture = Posture(lean=10, knees=40, kick=8 * math.sin(2 * time))
         diver = build_diver(right, left, posture, self._seed, self._gloves)
 
@@ -162,14 +183,16 @@ class Dive:
         return label, replace(right, palm=right.palm + tremor), left
 
 
-def _plan_keyframes(signs: Sequence[str], lowers_hand: bool, random: Random) -> list[_Keyframe]:
+def _plan_keyframes(
+    signs: Sequence[str], language: Language, lowers_hand: bool, random: Random
+) -> list[_Keyframe]:
     """Return the keyframes of a whole dive, from its opening rest to its closing one."""
     resting = [resting_arm(random), resting_arm(random)]
     keyframes = [_Keyframe(0, NONE, resting), _Keyframe(OPENING, NONE, resting)]
     neighbours = zip([None, *signs[:-1]], signs, [*signs[1:], None], strict=True)
     for previous, sign, following in neighbours:
         signing = [*signing_arms(sign, random, NEATNESS), resting[1]][:2]
-        for seconds, label in _steps_of_sign(previous, sign, following, lowers_hand):
+        for seconds, label in _steps_of_sign(previous, sign, following, language, lowers_hand):
             arms = resting if label == NONE else signing
             keyframes.append(_Keyframe(keyframes[-1].time + seconds, label, arms))
     keyframes.append(_Keyframe(keyframes[-1].time + CLOSING, NONE, resting))
@@ -177,12 +200,15 @@ def _plan_keyframes(signs: Sequence[str], lowers_hand: bool, random: Random) -> 
 
 
 def _steps_of_sign(
-    previous: str | None, sign: str, following: str | None, lowers_hand: bool
+    previous: str | None, sign: str, following: str | None, language: Language, lowers_hand: bool
 ) -> list[tuple[float, str]]:
     """Return the steps of showing one sign: each one's seconds, and the label that it ends on."""
+    if language.confirm_hold and previous == language.end and (sign,) == language.confirmation:
+        hold = language.confirm_hold + LONG_HOLD_MARGIN
+        return [(READING, NONE), (MOVE, sign), (hold, sign), (MOVE, NONE), (REST, NONE)]
     # A confirmation is signed briskly, since a long gap in it could hide an order.
-    begins_confirmation = (sign, following) == CONFIRMATION
-    ends_confirmation = (previous, sign) == CONFIRMATION
+    begins_confirmation = (sign, following) in pairwise(language.confirmation)
+    ends_confirmation = (previous, sign) in pairwise(language.confirmation)
     move = MOVE if lowers_hand or ends_confirmation else 2 * MOVE
     hold = CONFIRMATION_HOLD if begins_confirmation or ends_confirmation else HOLD
     steps = [(move, sign), (hold, sign)]

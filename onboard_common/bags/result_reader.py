@@ -1,7 +1,7 @@
 """Read a bag of results: one that holds our nodes' messages, of any release, but no camera."""
 
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,20 @@ def _namespace(topic: str) -> str:
     return topic.strip("/").rpartition("/")[0]
 
 
+def first_result(path: Path, topic: str) -> Any | None:
+    """Return a topic's first readable message in today's layout. Damage is not reported."""
+    with closing(Bag(path, ignore_damage)) as bag:
+        for recorded in bag.read([topic]):
+            with suppress(BadFrameError):
+                return _upgraded(bag, recorded)
+    return None
+
+
+def _upgraded(bag: Bag, recorded: Any) -> Any:
+    data = migrate(bag.topics[recorded.topic], recorded.cdr())
+    return own_types().deserialize_cdr(data, recorded.type_name)
+
+
 def read_results(
     path: Path, topics: dict[str, str], drops: DropCounter
 ) -> Iterator[tuple[float, str, Any]]:
@@ -62,9 +76,8 @@ def read_results(
         for recorded in bag.read(names):
             seconds = (recorded.time - bag.start_time) / 1e9
             try:
-                data = migrate(bag.topics[recorded.topic], recorded.cdr())
+                message = _upgraded(bag, recorded)
             except BadFrameError as error:
                 drops.add(f"{recorded.topic} at {seconds:.3f} s: {error}")
                 continue
-            message = own_types().deserialize_cdr(data, recorded.type_name)
             yield seconds, names[recorded.topic], message

@@ -4,8 +4,9 @@ import re
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import typer
@@ -18,6 +19,7 @@ _ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "
 # Matches a path that is a whole word, and one that follows `=` as in `--output=/a/b`.
 _ABSOLUTE_PATH = re.compile(r"(?:^|(?<==))/.*")
 
+ItemT = TypeVar("ItemT")
 Panels = Mapping[str, Sequence[Callable[..., None]]]
 
 
@@ -59,6 +61,36 @@ def _raise_keyboard_interrupt(*_: object) -> None:
     for number in _ENDING_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
+
+
+def until_interrupted(items: Iterable[ItemT]) -> Iterator[ItemT]:
+    """Yield the items of an endless input, and end normally at Ctrl-C or a like signal.
+
+    The item at hand is finished first, so every output is whole. A second signal acts as usual.
+    """
+    numbers = (signal.SIGINT, *_ENDING_SIGNALS)
+    usual = {each: signal.getsignal(each) for each in numbers}
+    is_interrupted = False
+
+    def restore_handlers() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def on_signal(*_: object) -> None:
+        nonlocal is_interrupted
+        is_interrupted = True
+        restore_handlers()
+
+    for number, handler in usual.items():
+        if handler != signal.SIG_IGN:
+            signal.signal(number, on_signal)
+    try:
+        for item in items:
+            yield item
+            if is_interrupted:
+                return
+    finally:
+        restore_handlers()
 
 
 def typed_command() -> str:

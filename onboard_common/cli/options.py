@@ -44,7 +44,8 @@ FrameRate = Annotated[
         max=240,
         callback=_refuse_nan,
         help="The frame rate of the video that --output writes. It is also assumed for pictures, "
-        "and is required for a stream that states no rate, such as some .h264 files.",
+        "and is required for a stream that states no rate, such as some .h264 files. Of a webcam, "
+        "at most this many frames a second are read.",
         show_default="10 for dare, 30 for nao-detector",
         rich_help_panel=CAMERA_PANEL,
     ),

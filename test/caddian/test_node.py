@@ -12,6 +12,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from support import Diagnostics, change_state
 
+from dare_ros.caddian.language import load_language
 from dare_ros.caddian.reports import Cause, Refusal, State
 from dare_ros.caddian.states import ANY, TRANSITIONS, Phase
 from dare_ros.results import ACTION_CODES, CUSTOM_ACTION
@@ -59,6 +60,23 @@ class Link:
 @pytest.fixture
 def link(ros):
     return Link(ros, confirm="false")
+
+
+def with_labels(actions, language):
+    """Give the actions the list of labels that a model of that language publishes."""
+    labels = ["none", *load_language(language).signs]
+    for action in actions:
+        action.labels = labels
+        action.probabilities = [action.score * (each == action.label) for each in labels]
+    return actions
+
+
+def test_the_node_speaks_the_language_that_its_model_reads_and_says_if_that_changes(link):
+    link.send(with_labels(scripted_actions("down two ok"), "scuba"))
+    assert link.missions(1) == [[(DiverOrder.DOWN, 2)]]
+    other = with_labels(scripted_actions(BOAT, start=13), "caddian")
+    status, values = link.diagnostics.says("the model lacks ok", lambda: link.send(other[:1]))
+    assert (status.level, values["language"]) == (DiagnosticStatus.ERROR, "scuba")
 
 
 def test_a_looping_bag_drops_the_sentence_in_progress_and_output_goes_on(link):

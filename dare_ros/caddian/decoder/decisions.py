@@ -41,7 +41,7 @@ class Decoder:
     """Decodes one diver's frames. Call `update` with each, and act on the decisions it returns."""
 
     def __init__(self, grammar: Grammar, settings: DecoderSettings) -> None:
-        self._settings = settings
+        self._language, self._settings = grammar.language, settings
         self._beam = Beam(grammar, settings)
         self._transitions = self._beam.transitions
         self._reported_until = 0.0  # seconds up to which `take_holds` has returned the holds
@@ -134,7 +134,7 @@ class Decoder:
 
         holds = holds[-len(ending.message.signs) :]
         unclear = next((hold for hold in holds if not self._transitions.is_clear(hold)), None)
-        if not rival and not unclear and self._has_finished(holds[-1], waited):
+        if not rival and not unclear and self._has_finished(ending, holds[-1], waited):
             return self._accept(ending, holds)
         if not is_overdue:
             return None
@@ -157,17 +157,23 @@ class Decoder:
         usual_gap = self._transitions.durations.usual_gap(self.best.pace)
         return usual_gap + self._settings.time_to_see_a_sign
 
-    def _has_finished(self, last: Hold, waited: float) -> bool:
+    def _has_finished(self, ending: Ending, last: Hold, waited: float) -> bool:
         """Return whether the diver has finished, `waited` seconds after their `last` sign.
 
         A start sign that is misread as the end sign would cut a mission short, and only a rest
-        rules that out. No rest is needed if the sign was read with certainty for a usual hold.
+        rules that out. No rest is needed if the sign was read with certainty for a usual hold, or
+        if the language has no start sign.
         """
+        language = self._language
+        if language.confirm_hold and not ending.message.orders:
+            # The diver is told to rest on this decision, so it waits until the hold is long enough.
+            return last.was_kept_for(language.confirm_hold) or waited >= self._closing_rest()
         if waited >= self._closing_rest():
             return True
         usual_hold = self._transitions.durations.usual_hold(self.best.pace)
         since_start = self._beam.now.time - last.start.time + ROUNDING
-        return _is_certain(last) and since_start >= min(usual_hold, self._settings.short_rest)
+        is_surely_end = not language.start or _is_certain(last)
+        return is_surely_end and since_start >= min(usual_hold, self._settings.short_rest)
 
     def _accept(self, ending: Ending, holds: tuple[Hold, ...]) -> Decision:
         """Accept a message, and go on with the paths that agree with it."""

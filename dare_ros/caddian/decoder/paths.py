@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from dare_ros.caddian.clock import ROUNDING
 from dare_ros.caddian.decoder.evidence import REST, Totals
 from dare_ros.caddian.decoder.pace import Pace
 from dare_ros.caddian.grammar import Message, Order
@@ -40,6 +41,10 @@ class Hold(NamedTuple):
     def confidence(self) -> float:
         """The mean probability that its frames gave to its sign."""
         return min(self.total_probability(self.symbol) / self.frames, 1.0)
+
+    def was_kept_for(self, seconds: float) -> bool:
+        """Return whether it lasted that long, with its sign accepted in most of its frames."""
+        return self.seconds + ROUNDING >= seconds and 2 * self.accepted_frames > self.frames
 
     def total_probability(self, symbol: int) -> float:
         """Return a symbol's probability, summed over the hold's frames."""

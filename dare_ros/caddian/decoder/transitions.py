@@ -106,6 +106,8 @@ class Transitions:
             yield self._with_valid_sign(begun, extended)
             if extended.signs == self._language.confirmation:
                 return  # confirmation.py rules out an unseen sign here, by a stricter test
+        elif gap.is_idle and sign == self._language.end and not self._language.start:
+            yield begun._replace(signing_start=None)  # an everyday sign, such as `ok`, is no slip
         else:
             yield self._with_slip(begun, extended)
         if not gap.is_idle and (unseen := self._count_unseen(gap.message, sign)):
@@ -163,7 +165,8 @@ class Transitions:
                 end.start.time, IDLE, gap.signing_start, Refusal.NOT_READY, MISSED_START
             )
             gap = gap._replace(endings=(ending,))
-        if earlier and earlier[-1].label in self._language.digits:
+        language = self._language
+        if language.delimiter and earlier and earlier[-1].label in language.digits:
             # After a digit it is often a misread delimiter, and the message goes on.
             return gap._replace(rest_needed=self._settings.short_rest)
         return gap._replace(message=IDLE, signing_start=None)
@@ -284,9 +287,10 @@ class Transitions:
         # The garbage state has no parse, so judge by the last sign that was held properly.
         min_hold = self._settings.min_hold
         held = [hold for hold in gap.holds if hold.confidence * hold.seconds > min_hold]
-        last = held[-1].label if held else language.start
-        if rule := language.orders.get(last):
-            return bool(rule.numbers)
+        last = held[-1].label if held else language.end
+        if last in language.order_signs:
+            named = (name for phrase, name in language.phrases.items() if phrase[-1] == last)
+            return any(language.orders[name].numbers for name in named)
         if last in language.digits:  # a stray digit, such as a misread palm, begins no number
-            return gap.is_digit
+            return gap.is_digit and bool(language.delimiter)
         return last not in (language.start, language.end)
