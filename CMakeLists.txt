@@ -9,6 +9,7 @@ find_package(std_msgs REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/BallTrack.msg
   msg/Diver.msg
   msg/DiverAction.msg
   msg/DiverArray.msg

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from nao_detector_ros.observation import DetectedObject, Observation
+from nao_detector_ros.results import JERSEY_CODES, decode
 from onboard_common.arrays import Array
 from onboard_common.images.drawing import AMBER, GREEN, Colour, Mark, draw_box
 from onboard_common.images.frames import Frame
@@ -22,8 +23,15 @@ JERSEY_COLOURS: dict[str | None, Colour] = {
     "brown": (50, 90, 150),
     "gray": (170, 170, 170),
 }
+BALL_COLOUR = (255, 120, 255)  # pink, which no jersey is
+UNSEEN_AFTER = 0.5  # seconds, after which a tracked robot or ball is drawn as unseen
 # The Mahalanobis distance within which 90% of a two-dimensional Gaussian lies.
 ELLIPSE_90 = math.sqrt(-2 * math.log(0.1))
+
+
+def jersey_colour(code: int) -> Colour:
+    """Return the colour for one of the jersey constants of RobotBox.msg."""
+    return JERSEY_COLOURS[decode(JERSEY_CODES, code)]
 
 
 def caption(detected: DetectedObject, with_id: bool = True) -> str:

@@ -8,7 +8,7 @@
 4. **Track.** Each robot's box gets an id that it keeps from frame to frame.
 
 `Interpreter` does steps 2 to 4, so it also serves boxes from another detector. Joining several
-cameras into one list of robots is a later stage: see `field/tracker.py`.
+cameras into one list of robots is a later stage: see `field_observer.py`.
 """
 
 import math

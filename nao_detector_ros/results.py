@@ -1,4 +1,4 @@
-"""Convert observations and tracks to our ROS messages and to JSON, and read the messages back.
+"""Convert observations to our ROS messages and to JSON, and read the messages back.
 
 The functions that build messages take `make`, a factory. The nodes pass rclpy's, and the command
 passes one that works without ROS, so both write exactly the same messages.
@@ -14,7 +14,7 @@ from nao_detector_ros.detection.classes import JERSEYS
 from nao_detector_ros.field.ground import GroundPosition, GroundView
 from nao_detector_ros.field.sizes import Gaussian
 from nao_detector_ros.field.teams import Team
-from nao_detector_ros.field.track import Attributes, Measurement, TrackedRobot
+from nao_detector_ros.field.track import Attributes, Measurement
 from nao_detector_ros.observation import (
     BALL_LABEL,
     GOAL_POST_LABEL,
@@ -58,25 +58,6 @@ def box_array_fields(observation: Observation, ground_frame: str, make: Make) ->
     }
 
 
-def track_message(robot: TrackedRobot, make: Make) -> Any:
-    """Return the RobotTrack message of one robot in the field tracker's list."""
-    velocity_x, velocity_y = robot.velocity or (math.nan, math.nan)
-    return make(
-        "RobotTrack",
-        track_id=robot.track_id,
-        position=_position_message(robot.position, make),
-        velocity_known=robot.velocity is not None,
-        velocity_x=velocity_x,
-        velocity_y=velocity_y,
-        velocity_covariance=np.array(robot.velocity_covariance, np.float32),
-        jersey=robot.attributes.jersey,
-        team=robot.attributes.team,
-        posture=robot.attributes.posture,
-        score=robot.score,
-        unseen_time=robot.unseen_time,
-    )
-
-
 def _robot_box(robot: DetectedObject, make: Make) -> Any:
     distance, stddev = robot.range or (math.nan, math.nan)
     return make(
@@ -104,11 +85,12 @@ def _shared_box_fields(detected: DetectedObject, make: Make) -> dict[str, Any]:
     return {
         **dict(zip(("x_min", "y_min", "x_max", "y_max"), detected.box, strict=True)),
         "score": detected.score,
-        "position": _position_message(detected.position, make),
+        "position": position_message(detected.position, make),
     }
 
 
-def _position_message(position: GroundPosition | None, make: Make) -> Any:
+def position_message(position: GroundPosition | None, make: Make) -> Any:
+    """Return a GroundPosition message. For None, it says that the position is unknown."""
     place = position or _UNKNOWN_POSITION
     covariance = np.array(place.covariance, np.float32)
     known = position is not None
@@ -131,10 +113,12 @@ def json_fields(observation: Observation) -> dict[str, Any]:
 
 
 def _object_json(detected: DetectedObject) -> dict[str, Any]:
-    place = detected.position
+    return {"box": detected.box, "score": detected.score, **position_json(detected.position)}
+
+
+def position_json(place: GroundPosition | None) -> dict[str, Any]:
+    """Return the keys `position` and `covariance`."""
     return {
-        "box": detected.box,
-        "score": detected.score,
         "position": [place.x, place.y] if place else None,
         "covariance": [place.covariance[:2], place.covariance[2:]] if place else None,
     }
@@ -162,9 +146,20 @@ def read_measurements(message: Any) -> tuple[list[Measurement], GroundView | Non
     measurements = [
         Measurement(position, each.score, Attributes(each.jersey, each.team, each.posture))
         for each in message.robots
-        if (position := _read_position(each.position))
+        if (position := read_position(each.position))
     ]
     return measurements, _read_view(message.view)
+
+
+def read_balls(message: Any) -> list[Measurement] | None:
+    """Return a RobotBoxArray's placed balls, or None if its detector does not look for balls."""
+    if not (message.balls or message.balls_known):
+        return None
+    return [
+        Measurement(position, each.score)
+        for each in message.balls
+        if (position := read_position(each.position))
+    ]
 
 
 def read_observation(message: Any) -> Observation:
@@ -183,14 +178,14 @@ def read_observation(message: Any) -> Observation:
 
 def _read_object(message: Any, label: str) -> DetectedObject:
     box = message.x_min, message.y_min, message.x_max, message.y_max
-    return DetectedObject(label, box, message.score, position=_read_position(message.position))
+    return DetectedObject(label, box, message.score, position=read_position(message.position))
 
 
 def _read_robot(message: Any) -> DetectedObject:
     robot = _read_object(message, ROBOT_LABEL)
-    robot.jersey = _decode(JERSEY_CODES, message.jersey)
-    robot.team = _decode(TEAM_CODES, message.team)
-    robot.fallen = _decode(POSTURE_CODES, message.posture)
+    robot.jersey = decode(JERSEY_CODES, message.jersey)
+    robot.team = decode(TEAM_CODES, message.team)
+    robot.fallen = decode(POSTURE_CODES, message.posture)
     robot.feet_cut_off = message.feet == FEET_CUT_OFF
     robot.track_id = message.track_id or None
     robot.bearing = message.bearing if message.bearing_known else None
@@ -198,7 +193,8 @@ def _read_robot(message: Any) -> DetectedObject:
     return robot
 
 
-def _read_position(message: Any) -> GroundPosition | None:
+def read_position(message: Any) -> GroundPosition | None:
+    """Return the position in a GroundPosition message, or None if it is unknown."""
     if not message.known:
         return None
     return GroundPosition(message.x, message.y, tuple(message.covariance.tolist()))
@@ -208,6 +204,6 @@ def _read_view(message: Any) -> GroundView | None:
     return GroundView(*(getattr(message, name) for name in _VIEW_FIELDS)) if message.known else None
 
 
-def _decode(codes: dict[ValueT | None, int], code: int) -> ValueT | None:
+def decode(codes: dict[ValueT | None, int], code: int) -> ValueT | None:
     """Return the value that has this code. A code from a newer release gives None."""
     return next((value for value, own_code in codes.items() if own_code == code), None)

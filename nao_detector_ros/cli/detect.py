@@ -1,13 +1,23 @@
-"""The `nao-detector detect` command, which runs the detector node's code on recorded input."""
+"""The `nao-detector detect` command, which runs the nodes' code on recorded input."""
 
+import math
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from nao_detector_ros.cli.cameras import (
+    FIELD_MESSAGES,
+    ONLY_CAMERA,
+    read_two_cameras,
+    recorded_results,
+    two_image_topics,
+)
 from nao_detector_ros.cli.match_outputs import MatchOutputs
+from nao_detector_ros.cli.match_pipeline import CameraStages, MatchPipeline
 from nao_detector_ros.cli.options import (
     GAME_PANEL,
     CameraFrame,
@@ -20,13 +30,17 @@ from nao_detector_ros.cli.options import (
 )
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.field.ground import GROUND_FRAME, TILT_STDDEV
-from nao_detector_ros.field.recorded_ground import NO_TRANSFORMS, RecordedGround
+from nao_detector_ros.field.recorded_ground import RecordedGround
 from nao_detector_ros.field.sizes import NAO_HEIGHT, NAO_LEAGUE_BALL_DIAMETER
 from nao_detector_ros.field.teams import Teams
+from nao_detector_ros.field.tracker_settings import MAX_MEMORY, MIN_MEMORY, TrackerSettings
+from nao_detector_ros.field_map import FieldMap
+from nao_detector_ros.field_observer import ODOM_FRAME
+from nao_detector_ros.field_results import read_field
 from nao_detector_ros.labelling.draft import DEFAULT_FRAME_COUNT, LabelDraft
 from nao_detector_ros.observer import Observer
 from nao_detector_ros.results import read_observation
-from onboard_common.bags.result_reader import read_results, result_topics
+from onboard_common.bags.result_reader import read_results
 from onboard_common.cli.options import (
     CAMERA_PANEL,
     OUTPUT_PANEL,
@@ -45,12 +59,52 @@ from onboard_common.cli.options import (
 from onboard_common.cli.run import Run, require_images
 from onboard_common.errors import InputError
 from onboard_common.geometry.calibration import CameraHints
-from onboard_common.geometry.camera import problem_of
-from onboard_common.progress import note, warn
-from onboard_common.sources import Shot, read_shots
+from onboard_common.images.recording import Recorder
+from onboard_common.messages import stamp_of
+from onboard_common.sources import read_shots
 
 DEFAULT_FPS = 30
+FIELD_PANEL = "Two cameras, and the field list"
 
+FieldView = Annotated[
+    Path | None,
+    typer.Option(
+        help="Draw the tracked robots and the ball from above, as a video or a folder of pictures.",
+        rich_help_panel=OUTPUT_PANEL,
+    ),
+]
+CameraTopic = Annotated[
+    str | None,
+    typer.Option(
+        help="That camera's image topic.",
+        show_default="found by its name",
+        rich_help_panel=FIELD_PANEL,
+    ),
+]
+OpticalFrame = Annotated[
+    str,
+    typer.Option(
+        help="That camera's optical frame in the bag's /tf.",
+        show_default="the image's frame_id",
+        rich_help_panel=FIELD_PANEL,
+    ),
+]
+OdomFrame = Annotated[
+    str,
+    typer.Option(
+        help="The frame in the bag's /tf that is fixed to the field.", rich_help_panel=FIELD_PANEL
+    ),
+]
+Memory = Annotated[
+    float,
+    typer.Option(
+        min=MIN_MEMORY,
+        max=MAX_MEMORY,
+        metavar="SECONDS",
+        help="How long a robot that is out of view stays in the list.",
+        rich_help_panel=FIELD_PANEL,
+    ),
+]
 LabelsOut = Annotated[
     Path | None,
     typer.Option(
@@ -96,6 +150,7 @@ def detect(
     each_frame: EachFrame = False,
     jsonl: Jsonl = False,
     output: Annotations = None,
+    field_view: FieldView = None,
     results: Results = None,
     report: ReviewPage = None,
     labels_out: LabelsOut = None,
@@ -113,43 +168,83 @@ def detect(
     ground_frame: GroundFrame = GROUND_FRAME,
     camera_frame: CameraFrame = "",
     tilt_stddev: TiltStddev = TILT_STDDEV,
+    top_topic: CameraTopic = None,
+    bottom_topic: CameraTopic = None,
+    top_frame: OpticalFrame = "",
+    bottom_frame: OpticalFrame = "",
+    odom_frame: OdomFrame = ODOM_FRAME,
+    memory: Memory = TrackerSettings.memory,
 ) -> None:
     """Find robots, balls and goal posts in a bag, a video or pictures.
 
     For a bag or a video, it prints a summary of what was seen. For pictures, it prints a line each.
+    If a bag has both of a NAO's cameras, it joins them in one list of robots, with the ball.
     """
+    if math.isnan(memory):
+        raise InputError("--memory must be a number")
     teams = _checked_teams(own_jerseys, opponent_jerseys)
     sizes = checked_sizes(
         robot_height=robot_height,
         tallest_robot_height=tallest_robot_height,
         ball_diameter=ball_diameter,
     )
-    paths = output, results, report, labels_out
+    paths = output, results, report, labels_out, field_view
     run = Run(source, "frames", fps or DEFAULT_FPS, *paths, each_frame=each_frame or jsonl)
-    outputs = MatchOutputs(run, jsonl, ground_frame)
     detector = Detector(model)
 
-    if recorded_topics := result_topics(source, ["RobotBoxArray"], topic, "--topic"):
+    def outputs_for(cameras: list[str]) -> MatchOutputs:
+        outputs = MatchOutputs(run, cameras, jsonl, ground_frame, FieldMap(sizes.robot_height))
+        if field_view:
+            outputs.add_field_view(Recorder(field_view, fps or DEFAULT_FPS))
+        return outputs
+
+    if recorded_topics := recorded_results(source, topic):
         require_images(source, jsonl=jsonl, each_frame=each_frame, threshold=threshold)
         require_images(source, output=output, results=results, labels_out=labels_out)
+        require_images(source, top_topic=top_topic, bottom_topic=bottom_topic)
+        outputs = outputs_for([name for name in recorded_topics if name not in FIELD_MESSAGES])
         with run:
-            for seconds, _, message in read_results(source, recorded_topics, run.drops):
-                run.count_frame(seconds)
-                outputs.add_recorded(read_observation(message))
-            outputs.finish()
+            _replay_results(source, recorded_topics, run, outputs)
+        outputs.print_summary()
+        return
+
+    hints = CameraHints(image_kind, fov)
+    if topic and (top_topic or bottom_topic):
+        raise InputError("give --topic for one camera, or --top-topic and --bottom-topic for two")
+    if not topic and (topics := two_image_topics(source, top_topic, bottom_topic)):
+        if camera_frame:
+            raise InputError(
+                "for two cameras, give --top-frame and --bottom-frame, or else --topic"
+            )
+        rig = {"top": (topics["top"], top_frame), "bottom": (topics["bottom"], bottom_frame)}
+        shots = read_two_cameras(source, topics, run.drops, encoding, hints)
     else:
-        observer = Observer(detector, teams, sizes)
-        if labels_out:
-            recording = f"{source.resolve().stem} {topic or ''}"
-            labeller = partial(detector.detect, threshold=threshold)
-            outputs.add_draft(LabelDraft(labels_out, recording, labels_count, detector, labeller))
-        ground = RecordedGround(source, topic, ground_frame, camera_frame, tilt_stddev)
-        shots = read_shots(source, run.drops, topic, encoding, CameraHints(image_kind, fov), fps)
-        with run, closing(ground):
-            for shot in shots:
-                _detect_frame(shot, observer, ground, threshold, run, outputs)
-            outputs.finish()
-            _explain_missing_positions(ground)
+        if top_frame or bottom_frame:
+            raise InputError("only one camera is read, so give its frame with --camera-frame")
+        rig = {ONLY_CAMERA: (topic or "", camera_frame)}
+        frames = read_shots(source, run.drops, topic, encoding, hints, fps)
+        shots = ((ONLY_CAMERA, shot) for shot in frames)
+    cameras = {
+        name: CameraStages(
+            Observer(detector, teams, sizes),
+            RecordedGround(source, image_topic, ground_frame, optical_frame, tilt_stddev),
+        )
+        for name, (image_topic, optical_frame) in rig.items()
+    }
+    tracker_settings = replace(TrackerSettings.for_robots(sizes.robot_height), memory=memory)
+    pipeline = MatchPipeline(source, cameras, threshold, tracker_settings, ground_frame, odom_frame)
+
+    outputs = outputs_for(list(cameras))
+    if labels_out:
+        recording = f"{source.resolve().stem} {topic or ''}"
+        labeller = partial(detector.detect, threshold=threshold)
+        outputs.add_draft(LabelDraft(labels_out, recording, labels_count, detector, labeller))
+    with run, closing(pipeline):
+        for camera, shot in shots:
+            if result := pipeline.observe(camera, shot, run):
+                outputs.add(shot, result)
+        outputs.finish()
+        pipeline.explain_missing_positions()
     outputs.print_summary()
 
 
@@ -160,24 +255,17 @@ def _checked_teams(own_jerseys: str, opponent_jerseys: str) -> Teams:
         raise InputError(f"jerseys: {error}") from None
 
 
-def _detect_frame(
-    shot: Shot,
-    observer: Observer,
-    ground: RecordedGround,
-    threshold: float | None,
-    run: Run,
-    outputs: MatchOutputs,
-) -> None:
-    """Observe one frame and pass the result on, unless the frame has to be dropped."""
-    run.warn_once(problem_of(shot.camera))
-    arguments = shot.frame, shot.stamp, shot.camera, threshold, ground.projection_for(shot)
-    if observation := run.observe(shot, observer.observe, *arguments):
-        run.warn_once(observer.interpreter.problem)
-        outputs.add(shot, observation)
-
-
-def _explain_missing_positions(ground: RecordedGround) -> None:
-    if ground.failures:
-        warn(f"{ground.failures} frames have no ground positions: {ground.problem}")
-    elif ground.lacks_transforms:
-        note(str(NO_TRANSFORMS))
+def _replay_results(source: Path, topics: dict[str, str], run: Run, outputs: MatchOutputs) -> None:
+    """Pass the messages of a bag of results to the outputs, as they were recorded."""
+    latest = dict.fromkeys(FIELD_MESSAGES)
+    for seconds, name, message in read_results(source, topics, run.drops):
+        if name not in FIELD_MESSAGES:
+            run.count_frame(seconds)
+            outputs.add_recorded(name, read_observation(message))
+            continue
+        latest[name] = message
+        tracks, ball = latest.values()
+        # The two messages of one list may be recorded in either order.
+        if tracks and (ball is None or stamp_of(ball) == stamp_of(tracks)):
+            outputs.add_field(read_field(tracks, ball))
+    outputs.finish()

@@ -40,18 +40,18 @@ class MatchSummary:
 
     def lines(self) -> list[str]:
         """Return the timeline, or its beginning if it is long, followed by the totals."""
-        lines = self._timeline.lines()
-        if (more := len(lines) - MAX_LINES) > 0:
-            lines[MAX_LINES:] = [f"... and {more} more; --report shows the whole timeline"]
-        counts = ", ".join(
-            f"{_in_words(label)} in {count}" for label, count in self._frames_with.items()
-        )
-        lines.append(printable(f"of {self._frames} frames: {counts}"))
         robots = f"most robots at once: {self._most_robots}"
         distance, seconds = self._nearest
         if math.isfinite(distance):
             robots += f", nearest: {distance:.1f} m at {seconds:.1f} s"
-        return [*lines, robots]
+        return [*shortened(self._timeline.lines()), self.counts(), robots]
+
+    def counts(self) -> str:
+        """Return a line that says how many frames showed each class."""
+        counts = ", ".join(
+            f"{_in_words(label)} in {count}" for label, count in self._frames_with.items()
+        )
+        return printable(f"of {self._frames} frames: {counts}")
 
     def _add_robot(self, seconds: float, robot: DetectedObject) -> None:
         name = f"robot {robot.track_id}" if robot.track_id else "robot"
@@ -65,6 +65,13 @@ class MatchSummary:
             self._timeline.see(seconds, (FALLEN_ROBOT, robot.track_id), f"fallen {name}")
         if distance is not None:
             self._nearest = min(self._nearest, (distance, seconds))
+
+
+def shortened(timeline: list[str]) -> list[str]:
+    """Return a timeline's lines, or their beginning if there are many."""
+    if (more := len(timeline) - MAX_LINES) > 0:
+        return [*timeline[:MAX_LINES], f"... and {more} more; --report shows the whole timeline"]
+    return timeline
 
 
 def _in_words(label: str) -> str:

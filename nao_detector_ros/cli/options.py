@@ -21,9 +21,7 @@ Model = Annotated[
 ]
 Topic = Annotated[
     str | None,
-    typer.Option(
-        help="The image topic to read, if the bag has several.", rich_help_panel=CAMERA_PANEL
-    ),
+    typer.Option(help="Read only this image topic of the bag.", rich_help_panel=CAMERA_PANEL),
 ]
 GroundFrame = Annotated[
     str,

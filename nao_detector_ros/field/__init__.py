@@ -1,4 +1,4 @@
-"""Place detected objects on the ground, and track the robots among them.
+"""Place detected objects on the ground, and track the robots and the ball among them.
 
 Positions are in the *ground frame*, which is `base_footprint` on most robots. Its origin is on the
 floor under the observing robot, with x forward, y to the left and z up. It moves with that robot.
@@ -11,7 +11,7 @@ From one box in an image to a position, in reading order:
 - `ground.py` combines those with the camera's pose into a position and its covariance.
 - `ranging.py` has the formulas for range that `ground.py` uses.
 
-From the positions of all cameras to one list of robots:
+From the positions of all cameras to one list of robots, and the ball:
 
 - `tracker.py` runs the steps for each frame. Start there.
 - `tracker_settings.py` has every number that tunes it.
@@ -19,6 +19,8 @@ From the positions of all cameras to one list of robots:
 - `association.py` decides which measurement belongs to which track.
 - `ego_motion.py` turns odometry into the observing robot's own motion between two frames.
 - `clocks.py` decides what to do with a stamp that does not fit the others.
+- `ball/` tracks the ball.
+- `field_list.py` is the result.
 
 `teams.py` maps jersey colours to teams. `footprint.py` computes a ground frame for a robot that
 publishes none, and `recorded_ground.py` reads the camera's poses from a bag.

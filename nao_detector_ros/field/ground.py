@@ -112,7 +112,7 @@ class GroundProjection:
         """
         azimuth, angular_width = self._centre_azimuth(box), self._angular_width(box)
         if prior.is_sphere and prior.width:
-            distance = self._sphere_range(box, prior.width, prior.toe_to_centre, azimuth)
+            distance = self._sphere_range(box, prior, prior.width, azimuth)
         elif box.cut_bottom:
             farthest = (
                 self._range_at(self._depression(box.bottom, azimuth)) + prior.toe_to_centre.mean
@@ -142,20 +142,14 @@ class GroundProjection:
             size, apparent_size = prior.width, angular_width
         else:
             return fuse([feet_cue], prior.toe_to_centre)
-        if prior.size_span:
-            # Among robots of several sizes, the feet tell which one this is. The mean size would
-            # pull every tall robot nearer, and push every short one away.
-            measured = apparent_size / feet_cue.mean if feet_cue.mean > 0 else math.inf
-            size = prior.closest_size(size, measured)
-        return fuse(
-            [feet_cue, inverse_range_from_size(apparent_size, size, box)], prior.toe_to_centre
-        )
+        size_cue = _size_cue(apparent_size, size, box, prior, feet_cue)
+        return fuse([feet_cue, size_cue], prior.toe_to_centre)
 
     def _sphere_range(
-        self, box: AngularBox, diameter: Gaussian, toe_to_centre: Gaussian, azimuth: float
+        self, box: AngularBox, prior: SizePrior, diameter: Gaussian, azimuth: float
     ) -> Gaussian | None:
         """Return a ball's range. Its box shows its centre, which is one radius above the ground."""
-        drop = self._pose.z - diameter.mean / 2
+        drop = self._pose.z - diameter.mean * (1 - prior.size_span) / 2  # by the tightest box
         if drop <= 0:
             return None
         top, bottom = self._depression(box.top, azimuth), self._depression(box.bottom, azimuth)
@@ -163,8 +157,8 @@ class GroundProjection:
         stddev = SETTINGS.cut_ball_stddev * box.longer_side if box.is_cut else edge_stddev(box)
         cues = [self._depression_cue(centre, stddev, drop)]
         if not box.is_cut:
-            cues.append(inverse_range_from_size((bottom - top) / math.cos(centre), diameter, box))
-        return fuse(cues, toe_to_centre)
+            cues.append(_size_cue((bottom - top) / math.cos(centre), diameter, box, prior, cues[0]))
+        return fuse(cues, prior.toe_to_centre)
 
     def _depression_cue(self, depression: float, box_stddev: float, drop: float) -> Gaussian:
         """Return 1 / range of a point `drop` metres below the camera, allowing for tilt error."""
@@ -218,6 +212,18 @@ class GroundProjection:
         normal_x, normal_y, normal_z = self._pose.rotate(0, 1, -y)
         angle = math.atan2(-normal_x * math.cos(azimuth) - normal_y * math.sin(azimuth), -normal_z)
         return min(max(angle, -MAX_DEPRESSION), MAX_DEPRESSION)
+
+
+def _size_cue(
+    apparent_size: float, size: Gaussian, box: AngularBox, prior: SizePrior, ground_cue: Gaussian
+) -> Gaussian:
+    """Return 1 / range from an object's size. `ground_cue` is the same from its depression."""
+    if prior.size_span:
+        # Among several sizes, the depression tells which one this is. The mean size would pull
+        # every large object nearer, and push every small one away.
+        measured = apparent_size / ground_cue.mean if ground_cue.mean > 0 else math.inf
+        size = prior.closest_size(size, measured)
+    return inverse_range_from_size(apparent_size, size, box)
 
 
 def _lateral_stddev(

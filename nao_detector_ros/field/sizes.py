@@ -11,6 +11,7 @@ from onboard_common.settings import Record
 
 NAO_HEIGHT = 0.57  # metres: a NAO V6 with straight knees
 NAO_LEAGUE_BALL_DIAMETER = 0.1  # metres
+MAX_BALL_BOX_SCALE = 1.2  # a ball's box may be tight, or this much larger with blur and shadow
 MIN_UPRIGHT_ASPECT = 1.15  # a robot's box with a larger height / width shows it upright
 
 RobotHeight = Annotated[
@@ -135,7 +136,7 @@ class SizePriors:
         self._fallen = _FALLEN_NAO.scaled(smallest, largest)
         self._any_posture = _NAO_IN_ANY_POSTURE.scaled(smallest, largest)
         ball_scale = sizes.ball_diameter / NAO_LEAGUE_BALL_DIAMETER
-        self.ball = _NAO_LEAGUE_BALL.scaled(ball_scale, ball_scale)
+        self.ball = _NAO_LEAGUE_BALL.scaled(ball_scale, ball_scale * MAX_BALL_BOX_SCALE)
         # Taller robots may play with taller goals.
         self.goal_post = _NAO_LEAGUE_POST.scaled(1, max(largest, 1))
 

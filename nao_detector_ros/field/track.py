@@ -36,7 +36,7 @@ NO_ATTRIBUTES = Attributes()
 
 @dataclass(frozen=True)
 class Measurement:
-    """The tracker's input: one robot as one frame showed it."""
+    """The tracker's input: one robot or ball as one frame showed it."""
 
     position: GroundPosition
     score: float

@@ -1,4 +1,4 @@
-"""The field tracker: one list of robots from the ground positions of any number of cameras.
+"""The field tracker: one list of robots, and the ball, from the positions of any number of cameras.
 
 It is a multi-object tracker with one constant-velocity Kalman filter for each robot. Each frame
 goes through these steps, which `FieldTracker.update` runs in order:
@@ -10,16 +10,20 @@ goes through these steps, which `FieldTracker.update` runs in order:
 4. **Count a miss** for each track that the camera should have seen, but did not.
 5. **Delete** the tracks that were missed or unseen for too long, and merge duplicates.
 6. **Confirm** the tentative tracks that have been seen often enough. Only those are listed.
+7. **Track the ball,** with the same time and odometry (`ball/tracker.py`).
 
 Tracks are kept in the ground frame at the newest stamp. Turning the head therefore does not move
 them, and a robot that leaves the picture stays in the list.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from nao_detector_ros.field.association import associate
+from nao_detector_ros.field.ball.motion import Sighting
+from nao_detector_ros.field.ball.tracker import BallTracker, TrackedBall
 from nao_detector_ros.field.clocks import MAX_CLOCK_OFFSET, CameraClocks, Timing
 from nao_detector_ros.field.ego_motion import ego_motion
 from nao_detector_ros.field.ground import GroundPosition, GroundView
@@ -29,16 +33,24 @@ from onboard_common.arrays import Array
 from onboard_common.geometry.pose import Pose
 
 # The tracker, with the types of its inputs and its output.
-__all__ = ["FieldTracker", "GroundPosition", "GroundView", "Measurement", "TrackedRobot"]
+__all__ = [
+    "FieldTracker",
+    "GroundPosition",
+    "GroundView",
+    "Measurement",
+    "TrackedBall",
+    "TrackedRobot",
+]
 
 
 class FieldTracker:
-    """Tracks the robots around this one. Call `update` for each frame, then read `robots`."""
+    """Tracks the robots and the ball. Call `update` for each frame, then `robots` and `ball`."""
 
     def __init__(self, settings: TrackerSettings | None = None) -> None:
         self.settings = settings or TrackerSettings()
         self.clocks = CameraClocks()
         self._tracks: list[Track] = []
+        self._ball_tracker = BallTracker(self.settings.ball)
         self._odometry: Pose | None = None  # at `stamp`
         self._last_id = 0
 
@@ -53,8 +65,9 @@ class FieldTracker:
         return (self.stamp or 0) / 1e9
 
     def reset(self) -> None:
-        """Forget every robot. Their ids are not used again."""
+        """Forget the ball and every robot. Their ids are not used again."""
         self._tracks = []
+        self._ball_tracker = BallTracker(self.settings.ball)
         self._odometry = None
         self.clocks.set_time(None)
 
@@ -63,6 +76,14 @@ class FieldTracker:
         robots = [track.as_robot(self._time) for track in self._tracks if track.is_confirmed]
         return sorted(robots, key=lambda robot: robot.position.range)
 
+    def ball(self) -> TrackedBall | None:
+        """Return the ball in the ground frame at `stamp`, or None if it is unknown."""
+        return self._ball_tracker.ball(self._time)
+
+    def ball_candidates(self) -> list[GroundPosition]:
+        """Return the position of everything that may be the ball, nearest first."""
+        return self._ball_tracker.candidates(self._time)
+
     def update(
         self,
         camera: str,
@@ -70,20 +91,22 @@ class FieldTracker:
         measurements: list[Measurement],
         view: GroundView | None = None,
         odometry: Pose | None = None,
+        balls: list[Measurement] | None = None,
     ) -> bool:
-        """Take in the robots of one frame. Return False if the frame was skipped for its stamp.
+        """Take in one frame. Return False if it was skipped for its stamp.
 
         `camera` is any name that tells the cameras apart, and `stamp` is in nanoseconds. The
-        `measurements` and the `view` are in the ground frame at that stamp. Without a view, no
-        misses are counted. `odometry` is the pose of that ground frame in any frame that is fixed
-        to the field. Without it, velocities are relative to the observing robot.
+        robots' `measurements`, the `balls` and the `view` are in the ground frame at that stamp.
+        `balls` is None if the detector does not look for any. Without a view, no misses are
+        counted. `odometry` is the pose of that ground frame in any frame that is fixed to the
+        field. Without it, velocities are relative to the observing robot.
         """
         measurements = self._usable(measurements)
         timing, period = self.clocks.check(camera, stamp)
         if timing is Timing.JUMPED:
             return False
         if timing is Timing.OTHER_CLOCK:
-            self._update_without_stamp(measurements)
+            self._update_without_stamp(measurements, balls or [])
             return True
         if timing is Timing.TAKES_OVER:
             self._switch_clock(stamp)
@@ -95,14 +118,17 @@ class FieldTracker:
             # and this frame's measurements are carried forward to it.
             delay = (self.stamp - stamp) / 1e9
             motion_since = ego_motion(odometry, self._odometry, delay)
-            seen = self._associate_and_correct(measurements, stamp / 1e9, delay, motion_since)
         else:
             self._predict(stamp, odometry)
-            seen = self._associate_and_correct(measurements, self._time)
-        if view and view.is_finite():
+            delay, motion_since = 0.0, None
+        view = view if view and view.is_finite() else None
+        seen = self._associate_and_correct(measurements, stamp / 1e9, delay, motion_since)
+        if view:
             self._count_misses(seen, measurements, view, period)
         self._delete_missed_and_duplicates(seen)
         self._confirm(seen)
+        if balls is not None:
+            self._track_ball(balls, view, stamp / 1e9, delay, motion_since)
         return True
 
     # Step 1: inputs and stamps
@@ -114,7 +140,9 @@ class FieldTracker:
             valid.sort(key=lambda each: each.position.range)
         return valid[: self.settings.max_tracks]
 
-    def _update_without_stamp(self, measurements: list[Measurement]) -> None:
+    def _update_without_stamp(
+        self, measurements: list[Measurement], balls: list[Measurement]
+    ) -> None:
         """Take in a frame from another clock as if it were seen now, with more uncertainty.
 
         Either clock may be the wrong one, so neither camera's robots may be left out.
@@ -124,6 +152,7 @@ class FieldTracker:
         seen = self._associate_and_correct(widened, self._time)
         self._delete_missed_and_duplicates(seen)
         self._confirm(seen)
+        self._track_ball([each.with_added_variance(variance) for each in balls], None, self._time)
 
     def _switch_clock(self, stamp: int) -> None:
         """Call the present moment `stamp` from now on. The tracks keep their ages."""
@@ -131,6 +160,7 @@ class FieldTracker:
         for track in self._tracks:
             track.first_seen_at += shift
             track.last_seen_at += shift
+        self._ball_tracker.shift_times(shift)
         self._odometry = None
         self.clocks.set_time(stamp)
 
@@ -141,8 +171,9 @@ class FieldTracker:
         seconds = 0.0 if self.stamp is None else (stamp - self.stamp) / 1e9
         self.clocks.set_time(stamp)
         self._tracks = [track for track in self._tracks if not self._has_expired(track)]
-        if self._tracks and seconds:
+        if seconds:
             motion = ego_motion(self._odometry, odometry, seconds)
+            self._ball_tracker.predict(seconds, motion, self._time, self.settings.memory)
             model = MotionModel(seconds, motion, self.settings)
             for track in self._tracks:
                 track.predict(model, self._time)
@@ -226,11 +257,18 @@ class FieldTracker:
             return False
         if abs(angle) >= view.half_angle - math.atan2(width / 2, distance):
             return False
-        hidden_half_width = settings.occlusion_half_width * width
-        return not any(
-            other_distance < distance - width
-            and abs(angle - other_angle) < math.atan2(hidden_half_width, other_distance)
-            for other_distance, other_angle in detected
+        return not self._is_behind(detected, distance - width, angle)
+
+    def _is_behind(self, robots: list[tuple[float, float]], distance: float, angle: float) -> bool:
+        """Return whether a robot covers the place at this range and angle of a camera's view.
+
+        `robots` holds the range and the angle of each robot in the same view.
+        """
+        half_width = self.settings.occlusion_half_width * self.settings.robot_width
+        return any(
+            robot_distance < distance
+            and abs(angle - robot_angle) < math.atan2(half_width, robot_distance)
+            for robot_distance, robot_angle in robots
         )
 
     # Step 5: deletion
@@ -275,3 +313,28 @@ class FieldTracker:
             if not track.is_confirmed and track.hits >= self.settings.min_hits:
                 self._last_id += 1
                 track.track_id = self._last_id
+
+    # Step 7: the ball
+
+    def _track_ball(
+        self,
+        balls: list[Measurement],
+        view: GroundView | None,
+        time: float,
+        delay: float = 0.0,
+        motion_since: Array | None = None,
+    ) -> None:
+        """Give a frame's balls to the ball tracker. `_associate_and_correct` explains the times."""
+        balls = sorted(filter(Measurement.is_valid, balls), key=lambda each: -each.score)
+        balls = balls[: self.settings.ball.max_candidates]
+        points, noises = self._in_current_frame(balls, motion_since) if balls else ((), ())
+        sightings = [Sighting(*each, delay) for each in zip(points, noises, strict=True)]
+        scores = [min(max(each.score, 0), 1) for each in balls]
+        seen = self._ball_tracker.correct(sightings, scores, time)
+        if view:
+            # A robot's feet hide a ball that lies between them, so each counts as a little nearer.
+            places = (view.polar(*track.xy) for track in self._tracks)
+            robots = [
+                (distance - self.settings.robot_width / 2, angle) for distance, angle in places
+            ]
+            self._ball_tracker.count_misses(seen, view, partial(self._is_behind, robots))

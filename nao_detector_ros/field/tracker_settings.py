@@ -1,8 +1,13 @@
 """Every number that tunes the field tracker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from nao_detector_ros.field.ball.settings import BallSettings
 from nao_detector_ros.field.sizes import NAO_HEIGHT
+
+# The seconds to which a user may set `TrackerSettings.memory`.
+MIN_MEMORY = 0.1
+MAX_MEMORY = 60.0
 
 
 @dataclass(frozen=True)
@@ -11,6 +16,9 @@ class TrackerSettings:
 
     A *hit* is a frame in which a track was matched to a measurement.
     """
+
+    ball: BallSettings = field(default_factory=BallSettings)
+    """The ball tracker's settings. It also uses `memory`, and the width of a robot."""
 
     # The robots
 

@@ -1,24 +1,32 @@
-"""`nao_field_node` joins each camera's RobotBoxArray into one RobotTrackArray."""
+"""`nao_field_node` joins each camera's RobotBoxArray into one list of robots, and the ball."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from geometry_msgs.msg import PoseWithCovarianceStamped, TwistWithCovarianceStamped
 from nav_msgs.msg import Odometry
-from onboard_vision.msg import RobotBoxArray, RobotTrackArray
+from onboard_vision.msg import BallTrack, RobotBoxArray, RobotTrackArray
 from pydantic import Field
+from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
+from nao_detector_ros.field.field_list import FieldList
 from nao_detector_ros.field.sizes import NAO_HEIGHT, RobotHeight
-from nao_detector_ros.field.tracker import FieldTracker
-from nao_detector_ros.field.tracker_settings import TrackerSettings
+from nao_detector_ros.field.tracker_settings import MAX_MEMORY, MIN_MEMORY, TrackerSettings
+from nao_detector_ros.field_observer import (
+    ODOM_FRAME,
+    ODOMETRY_TIMEOUT,
+    FieldObserver,
+    add_odometry,
+    find_odometry,
+    odometry_sources,
+)
+from nao_detector_ros.field_results import ball_track_fields, track_array_fields
 from nao_detector_ros.nodes.markers import to_markers
+from nao_detector_ros.nodes.standard_ball import to_ball_pose, to_ball_twist
 from nao_detector_ros.nodes.transform_listener import BEST_EFFORT, TransformListener
-from nao_detector_ros.results import read_measurements, track_message
-from onboard_common.geometry.pose import Pose
-from onboard_common.geometry.transforms import TransformError
 from onboard_common.messages import stamp_of
 from onboard_common.nodes.diagnostics import Health
 from onboard_common.nodes.managed_node import ManagedNode, ManagedSettings
@@ -28,10 +36,6 @@ from onboard_common.nodes.watchdog import SilenceWatchdog
 
 INPUT_TOPICS = ("camera/top/robot_boxes", "camera/bottom/robot_boxes", "robot_boxes")
 QUEUE_DEPTH = 100
-ODOMETRY_TIMEOUT = 0.05  # seconds that a frame may wait for its odometry
-# Poses from the `odom` topic are stored among the transforms, as a link between these two made-up
-# frames. They cannot clash with real ones, whose names have no spaces.
-ODOM_TOPIC_FRAMES = ("the odom topic's origin", "the odom topic")
 
 
 class FieldSettings(ManagedSettings):
@@ -39,11 +43,11 @@ class FieldSettings(ManagedSettings):
 
     memory: float = Field(
         TrackerSettings.memory,
-        ge=0.1,
-        le=60,
+        ge=MIN_MEMORY,
+        le=MAX_MEMORY,
         description="The seconds for which a robot that is out of view stays in the list.",
     )
-    odom_frame: str = Field("odom", description="The frame in /tf that is fixed to the field.")
+    odom_frame: str = Field(ODOM_FRAME, description="The frame in /tf that is fixed to the field.")
     robot_height: RobotHeight = NAO_HEIGHT
 
 
@@ -55,20 +59,26 @@ class FieldNode(ManagedNode[FieldSettings]):
     def __init__(self) -> None:
         super().__init__("nao_field_node", FieldSettings())
         self._robots = self.create_lifecycle_publisher(RobotTrackArray, "robots", QUEUE_DEPTH)
+        self._ball = self.create_lifecycle_publisher(BallTrack, "ball", QUEUE_DEPTH)
+        self._ball_pose = self.create_lifecycle_publisher(
+            PoseWithCovarianceStamped, "ball_pose", QUEUE_DEPTH
+        )
+        self._ball_twist = self.create_lifecycle_publisher(
+            TwistWithCovarianceStamped, "ball_twist", QUEUE_DEPTH
+        )
         self._markers = self.create_publisher(MarkerArray, "robot_markers", 1)
-        self._tracker = FieldTracker()
-        self._has_odometry = False
+        self._observer = FieldObserver()
         self._problems: dict[str, str] = {}  # by topic, since the last diagnostics
 
     def start(self) -> None:
-        self._tracker.reset()
-        self._tracker.settings = TrackerSettings.for_robots(self.settings.robot_height)
-        self._ground_frame = ""
+        self._observer.restart(TrackerSettings.for_robots(self.settings.robot_height))
+        self._latest = FieldList(0, "", False, [], None, [])
         self._any_input_watchdog = SilenceWatchdog()
         self._topic_watchdogs: dict[str, SilenceWatchdog] = defaultdict(SilenceWatchdog)
         self._output_watchdog = SilenceWatchdog()
         self._transforms = TransformListener(self)
-        self._transforms.subscribe(Odometry, "odom", self._on_odometry, BEST_EFFORT)
+        on_odometry = partial(add_odometry, self._transforms.buffer)
+        self._transforms.subscribe(Odometry, "odom", on_odometry, BEST_EFFORT)
         # Two inputs may be remapped to one topic, which must then be read only once.
         given_names = {self.resolve_topic_name(name): name for name in INPUT_TOPICS}
         self._inputs = [
@@ -83,45 +93,26 @@ class FieldNode(ManagedNode[FieldSettings]):
         while self._inputs:
             self.destroy_subscription(self._inputs.pop())
 
-    # Odometry
-
-    def _on_odometry(self, odometry: Any) -> None:
-        point, rotation = odometry.pose.pose.position, odometry.pose.pose.orientation
-        pose = Pose(point.x, point.y, point.z, rotation.x, rotation.y, rotation.z, rotation.w)
-        self._transforms.buffer.add(*ODOM_TOPIC_FRAMES, stamp_of(odometry), pose)
-
-    def _odometry_sources(self, ground_frame: str) -> list[tuple[str, str]]:
-        """Return the (target, source) frames that give odometry, the preferred pair first."""
-        return [(self.settings.odom_frame, ground_frame), ODOM_TOPIC_FRAMES]
-
-    def _odometry_at(self, stamp: int) -> Pose | None:
-        for frames in self._odometry_sources(self._ground_frame):
-            with suppress(TransformError):
-                return self._transforms.buffer.lookup(*frames, stamp)
-        return None
-
     # Tracking
 
     def _on_boxes(self, topic: str, boxes: Any) -> None:
         self._any_input_watchdog.feed()
         self._topic_watchdogs[topic].feed()
-        sources = self._odometry_sources(boxes.ground_frame)
-        track = partial(self._track, topic, boxes)
+        sources = odometry_sources(self.settings.odom_frame, boxes.ground_frame)
+        track = partial(self._track, topic, boxes, sources)
         self._transforms.when_known(sources, stamp_of(boxes), ODOMETRY_TIMEOUT, track)
 
-    def _track(self, topic: str, boxes: Any) -> None:
-        """Give one frame's robots to the tracker, and publish its list."""
+    def _track(self, topic: str, boxes: Any, sources: list[tuple[str, str]]) -> None:
+        """Give one frame to the tracker, with the odometry from `sources`, and publish its list."""
         if not self._accept_ground_frame(topic, boxes.ground_frame):
             return  # nothing is published, since an empty list would say that the way is clear
-        tracker, stamp = self._tracker, stamp_of(boxes)
+        tracker = self._observer.tracker
         if tracker.settings.memory != self.settings.memory:
             tracker.settings = replace(tracker.settings, memory=self.settings.memory)
         camera = f"{topic} {boxes.header.frame_id}"
-        measurements, view = read_measurements(boxes)
-        odometry = self._odometry_at(stamp)
-        if tracker.update(camera, stamp, measurements, view, odometry):
-            self._has_odometry = odometry is not None
-            self._publish()
+        look_up = partial(self._transforms.buffer.lookup, stamp=stamp_of(boxes))
+        if field := self._observer.observe(camera, boxes, find_odometry(sources, look_up)):
+            self._publish(field)
         if not tracker.clocks.is_in_sync(camera):
             self._problems[topic] = f"the stamps on {topic} are far from the other camera's"
 
@@ -130,28 +121,29 @@ class FieldNode(ManagedNode[FieldSettings]):
         if not ground_frame:
             self._problems[topic] = f"{topic} has no positions: see its detector's `camera pose`"
             return False
-        if ground_frame == self._ground_frame:
-            return True
         # Changing the frame empties the list. Two cameras with different frames would do that in
         # turn, so the frame changes only once the old one has stopped arriving.
-        if self._ground_frame and not self._output_watchdog.is_silent:
-            frames = f"{ground_frame}, not {self._ground_frame}"
+        in_use = self._observer.ground_frame
+        if in_use not in ("", ground_frame) and not self._output_watchdog.is_silent:
+            frames = f"{ground_frame}, not {in_use}"
             self._problems[topic] = f"{topic} is in {frames}: give both detectors one frame"
             return False
-        self._ground_frame = ground_frame
-        self._tracker.reset()
         return True
 
-    def _publish(self) -> None:
-        robots = [track_message(each, make_ros_message) for each in self._tracker.robots()]
-        tracks = RobotTrackArray(robots=robots, odometry_known=self._has_odometry)
-        header = tracks.header
-        header.frame_id = self._ground_frame
-        header.stamp.sec, header.stamp.nanosec = divmod(self._tracker.stamp or 0, 10**9)
-        self._robots.publish(tracks)
+    def _publish(self, field: FieldList) -> None:
+        header = Header(frame_id=field.ground_frame)
+        header.stamp.sec, header.stamp.nanosec = divmod(field.stamp, 10**9)
+        self._ball.publish(BallTrack(header=header, **ball_track_fields(field, make_ros_message)))
+        robots = track_array_fields(field, make_ros_message)
+        self._robots.publish(RobotTrackArray(header=header, **robots))
+        self._latest = field
         self._output_watchdog.feed()
+        if self._ball_pose.get_subscription_count():
+            self._ball_pose.publish(to_ball_pose(header, field.ball))
+        if self._ball_twist.get_subscription_count():
+            self._ball_twist.publish(to_ball_twist(header, field.ball))
         if self._markers.get_subscription_count():
-            self._markers.publish(to_markers(tracks, self.settings.robot_height))
+            self._markers.publish(to_markers(header, field, self.settings.robot_height))
 
     # Diagnostics
 
@@ -173,7 +165,12 @@ class FieldNode(ManagedNode[FieldSettings]):
                     for topic, watchdog in self._topic_watchdogs.items()
                     if watchdog.is_silent
                 ]
-            health.values |= {"robots": len(self._tracker.robots()), "odometry": self._has_odometry}
+            health.values |= {
+                "robots": len(self._latest.robots),
+                "ball": self._latest.ball is not None,
+                "ball candidates": len(self._latest.ball_candidates),
+                "odometry": self._latest.odometry_known,
+            }
         self._problems.clear()
         return health
 

@@ -1,6 +1,7 @@
-"""Show the field tracker's list in RViz."""
+"""Show the field tracker's robots and ball in RViz."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 from geometry_msgs.msg import Point
@@ -8,63 +9,102 @@ from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from nao_detector_ros.drawing import JERSEY_COLOURS, ellipse_of
-from nao_detector_ros.results import JERSEY_CODES, POSTURE_CODES
+from nao_detector_ros.drawing import BALL_COLOUR, UNSEEN_AFTER, ellipse_of, jersey_colour
+from nao_detector_ros.field.ball.tracker import TrackedBall
+from nao_detector_ros.field.field_list import FieldList
+from nao_detector_ros.field.ground import GroundPosition
+from nao_detector_ros.field.track import TrackedRobot
+from nao_detector_ros.results import POSTURE_CODES
+from onboard_common.images.drawing import Colour
 
 LIFETIME = Duration(seconds=1)  # so that the markers vanish when the node stops
 UPRIGHT_BODY = (0.44, 0.96)  # a cylinder's diameter and height, in robot heights
 FALLEN_BODY = (0.79, 0.26)
+BALL_DIAMETER = 0.175  # in robot heights
 ELLIPSE_THICKNESS = 0.005  # metres
 TEXT_HEIGHT = 0.15  # metres
 ARROW_DIAMETERS = (0.02, 0.05)  # metres, of the shaft and of the tip
-UNSEEN_AFTER = 0.5  # seconds, after which a robot is drawn fainter
 SEEN_OPACITY = 0.9
 UNSEEN_OPACITY = 0.4
 ELLIPSE_OPACITY = 0.33  # as a share of the body's
 
-_COLOURS = {code: JERSEY_COLOURS[name] for name, code in JERSEY_CODES.items()}
 
-
-def to_markers(tracks: Any, robot_height: float) -> Any:
-    """Return a MarkerArray that replaces the last one with the robots of a RobotTrackArray."""
+def to_markers(header: Any, field: FieldList, robot_height: float) -> Any:
+    """Return a MarkerArray that replaces the last one with the robots and the ball of a list."""
     markers = [Marker(action=Marker.DELETEALL)]
-    for robot in tracks.robots:
+    for robot in field.robots:
         markers += _robot_markers(robot, robot_height)
+    diameter = BALL_DIAMETER * robot_height
+    if field.ball:
+        markers += _ball_markers(field.ball, diameter)
+    else:
+        for index, position in enumerate(field.ball_candidates):
+            faint = _Painter(index, position, BALL_COLOUR, UNSEEN_OPACITY * ELLIPSE_OPACITY)
+            markers.append(faint.sphere("ball_candidate", diameter))
     for marker in markers:
-        marker.header = tracks.header
+        marker.header = header
     return MarkerArray(markers=markers)
 
 
-def _robot_markers(robot: Any, robot_height: float) -> list[Any]:
-    """Return a RobotTrack's body, 90% ellipse and id, and an arrow for one second of walking."""
-    shape = FALLEN_BODY if robot.posture == POSTURE_CODES[True] else UPRIGHT_BODY
+def _robot_markers(robot: TrackedRobot, robot_height: float) -> list[Any]:
+    """Return a robot's body, 90% ellipse and id, and an arrow for one second of walking."""
+    colour = jersey_colour(robot.attributes.jersey)
+    painter = _Painter(robot.track_id, robot.position, colour, _opacity(robot.unseen_time))
+    shape = FALLEN_BODY if robot.attributes.posture == POSTURE_CODES[True] else UPRIGHT_BODY
     diameter, height = (share * robot_height for share in shape)
-    body = _marker(robot, "body", Marker.CYLINDER, height / 2, (diameter, diameter, height))
-
-    major, minor, angle = ellipse_of(robot.position.covariance)
-    disc = (2 * major, 2 * minor, ELLIPSE_THICKNESS)
-    ellipse = _marker(robot, "ellipse", Marker.CYLINDER, 0.0, disc)
-    ellipse.pose.orientation.z = math.sin(angle / 2)
-    ellipse.pose.orientation.w = math.cos(angle / 2)
-    ellipse.color.a *= ELLIPSE_OPACITY
-
+    body = painter.marker("body", Marker.CYLINDER, height / 2, (diameter, diameter, height))
     above = height + TEXT_HEIGHT
-    label = _marker(robot, "id", Marker.TEXT_VIEW_FACING, above, (0.0, 0.0, TEXT_HEIGHT))
+    label = painter.marker("id", Marker.TEXT_VIEW_FACING, above, (0.0, 0.0, TEXT_HEIGHT))
     label.text = f"#{robot.track_id}"
-    if not robot.velocity_known:
-        return [body, ellipse, label]
-
-    arrow = _marker(robot, "velocity", Marker.ARROW, height, (*ARROW_DIAMETERS, 0.0))
-    arrow.points = [Point(), Point(x=robot.velocity_x, y=robot.velocity_y)]
-    return [body, ellipse, label, arrow]
+    markers = [body, painter.ellipse("ellipse"), label]
+    if robot.velocity:
+        markers.append(painter.arrow("velocity", height, robot.velocity))
+    return markers
 
 
-def _marker(robot: Any, part: str, kind: int, z: float, scale: tuple[float, float, float]) -> Any:
-    """Return a marker `z` metres above a robot's position, in its jersey's colour."""
-    blue, green, red = (value / 255 for value in _COLOURS.get(robot.jersey, JERSEY_COLOURS[None]))
-    opacity = SEEN_OPACITY if robot.unseen_time < UNSEEN_AFTER else UNSEEN_OPACITY
-    colour = ColorRGBA(r=red, g=green, b=blue, a=opacity)
-    marker = Marker(ns=part, id=robot.track_id, type=kind, color=colour, lifetime=LIFETIME.to_msg())
-    marker.pose.position = Point(x=robot.position.x, y=robot.position.y, z=z)
-    marker.scale.x, marker.scale.y, marker.scale.z = scale
-    return marker
+def _ball_markers(ball: TrackedBall, diameter: float) -> list[Any]:
+    """Return the ball, its 90% ellipse, and an arrow for one second of its velocity."""
+    painter = _Painter(0, ball.position, BALL_COLOUR, _opacity(ball.unseen_time))
+    markers = [painter.sphere("ball", diameter), painter.ellipse("ball_ellipse")]
+    if ball.velocity:
+        markers.append(painter.arrow("ball_velocity", diameter / 2, ball.velocity))
+    return markers
+
+
+def _opacity(unseen_time: float) -> float:
+    return SEEN_OPACITY if unseen_time < UNSEEN_AFTER else UNSEEN_OPACITY
+
+
+@dataclass(frozen=True)
+class _Painter:
+    """Makes the markers of one object. Each `part` is a namespace that RViz can hide."""
+
+    marker_id: int
+    position: GroundPosition
+    colour: Colour
+    opacity: float
+
+    def marker(self, part: str, kind: int, z: float, scale: tuple[float, float, float]) -> Any:
+        """Return a marker `z` metres above the object's position."""
+        blue, green, red = (value / 255 for value in self.colour)
+        marker = Marker(ns=part, id=self.marker_id, type=kind, lifetime=LIFETIME.to_msg())
+        marker.color = ColorRGBA(r=red, g=green, b=blue, a=self.opacity)
+        marker.pose.position = Point(x=self.position.x, y=self.position.y, z=z)
+        marker.scale.x, marker.scale.y, marker.scale.z = scale
+        return marker
+
+    def sphere(self, part: str, diameter: float) -> Any:
+        return self.marker(part, Marker.SPHERE, diameter / 2, (diameter, diameter, diameter))
+
+    def ellipse(self, part: str) -> Any:
+        major, minor, angle = ellipse_of(self.position.covariance)
+        ellipse = self.marker(part, Marker.CYLINDER, 0.0, (2 * major, 2 * minor, ELLIPSE_THICKNESS))
+        ellipse.pose.orientation.z = math.sin(angle / 2)
+        ellipse.pose.orientation.w = math.cos(angle / 2)
+        ellipse.color.a *= ELLIPSE_OPACITY
+        return ellipse
+
+    def arrow(self, part: str, z: float, velocity: tuple[float, float]) -> Any:
+        arrow = self.marker(part, Marker.ARROW, z, (*ARROW_DIAMETERS, 0.0))
+        arrow.points = [Point(), Point(x=velocity[0], y=velocity[1])]
+        return arrow

@@ -43,7 +43,7 @@ class MatchPage:
         self._least_sure = LeastSureDetections()
         self._frames_with: Counter[str] = Counter()
         self._seconds = 0.0
-        self._frames = 0
+        self._frames: Counter[str] = Counter()  # by camera
 
     def add_frame(
         self,
@@ -51,10 +51,12 @@ class MatchPage:
         observation: Observation,
         picture: Array | None,
         file_name: str | None = None,
+        camera: str = "",
     ) -> None:
         """Add the frame at `seconds` from the start.
 
         `picture` is BGR, or None for a bag of results. Only a still picture has a `file_name`.
+        `camera` is the name of the frame's camera, if the page shows several.
         """
         self._seconds = max(self._seconds, seconds)
         objects = observation.objects
@@ -62,19 +64,21 @@ class MatchPage:
         if file_name:
             self._least_sure.add_frame(objects, file_name, None, picture)
         else:
-            name = f"{clock_time(seconds)}, frame {self._frames}"
+            frame = f"{camera} frame".strip()
+            name = f"{clock_time(seconds)}, {frame} {self._frames[camera]}"
             self._least_sure.add_frame(objects, name, seconds, picture)
-        self._frames += 1
+        self._frames[camera] += 1
 
         self._appearances.advance(seconds)
         for robot in observation.robots:
-            self._add_to_timeline(ROBOTS, robot.track_id, seconds, robot, picture)
+            self._add_to_timeline(ROBOTS, robot.track_id, seconds, robot, picture, camera)
             if robot.fallen:
-                self._add_to_timeline(FALLEN, robot.track_id, seconds, robot, picture)
+                self._add_to_timeline(FALLEN, robot.track_id, seconds, robot, picture, camera)
         # Only robots have track ids, so in a recording all objects of another class share a bar.
         for each in observation.non_robots:
             lane = _LANES.get(each.label, OTHER_OBJECTS)
-            self._add_to_timeline(lane, None if file_name else each.label, seconds, each, picture)
+            identity = None if file_name else each.label
+            self._add_to_timeline(lane, identity, seconds, each, picture, camera)
 
     def finish(self) -> None:
         """Add what could only be decided after the last frame."""
@@ -96,14 +100,16 @@ class MatchPage:
         seconds: float,
         detected: DetectedObject,
         picture: Array | None,
+        camera: str,
     ) -> None:
         """Extend the bar of the object with this `identity`. With None, start a new bar."""
         tone: Tone = "bad" if lane == FALLEN else "plain"
         group = _team_heading(detected) if lane == ROBOTS else ""
-        event = Event(lane, seconds, seconds, _title(detected), tone, _notes(detected), group=group)
+        title = f"{_title(detected)} ({camera})" if camera else _title(detected)
+        event = Event(lane, seconds, seconds, title, tone, _notes(detected), group=group)
         # The bar's crop comes from its best frame. Any frame that shows the jersey is preferred.
         quality = detected.score + (detected.jersey is not None)
-        key = None if identity is None else (lane, identity)
+        key = None if identity is None else (lane, camera, identity)
         self._appearances.see(key, event, quality, picture, detected.box)
 
     def _detections_card(self, label: str) -> Event:

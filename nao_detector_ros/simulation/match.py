@@ -13,6 +13,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from nao_detector_ros.simulation.ball import DARK, WHITE, BallState, Kick, roll
 from onboard_common.arrays import Array
 from onboard_common.geometry.camera import Camera
 from onboard_common.geometry.pose import OPTICAL_IN_BODY, Pose
@@ -49,12 +50,11 @@ CAMERAS = {
 NECK_HEIGHT = 0.435
 STEP_RATE = 6  # radians of the walking cycle a second
 MIN_PLAYER_DISTANCE = 0.5  # between any two robots of a random match
+GAZE_DELAY = 0.2  # seconds by which a head that watches the ball lags behind it
 NEAR_PLANE = 0.05  # a camera sees nothing that is nearer
 TEXELS = 100  # pixels of the carpet's texture a metre
 FLOOR_SIDE = 14
-WHITE = (0.95, 0.95, 0.95)
 GREY = (0.5, 0.5, 0.5)
-DARK = (0.1, 0.1, 0.1)
 JERSEYS = {"red": (0.12, 0.12, 0.75), "blue": (0.7, 0.3, 0.1)}
 _ROBOT_AXES = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])  # from y up and facing z
 
@@ -93,6 +93,7 @@ DEMO_PLAYERS = (
     Player(2.9, 0.0, "red", 0.3, 4.5, -0.15),
     Player(1.3, -1.5, "blue", 0.2, 0.5, 0.0),
 )
+DEMO_KICKS = (Kick(2.6, (0.15, -0.65)),)
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,10 @@ class Match:
     turn_rate: float = -0.05  # the observer's, in radians a second
     sweep: float = 0.6  # radians to either side
     sweep_seconds: float = 5.0  # for one sweep there and back
-    ball: tuple[float, float] = (1.4, -0.3)  # in the field frame
+    ball: tuple[float, float] = (1.4, -0.3)  # where it lies at first, in the field frame
+    kicks: tuple[Kick, ...] = ()  # in time order
+    ball_deceleration: float = 0.3  # m/s^2, of a rolling ball on this carpet
+    watches_ball: bool = False  # whether the head's sweep is centred on the ball
 
     @classmethod
     def random(cls, seed: int, seconds: float, count: int = 6) -> "Match":
@@ -144,17 +148,32 @@ class Match:
 
     def head(self, time: float) -> Pose:
         """Return the pose of the observer's head in its ground frame. It sways with each step."""
+        yaw = self.sweep * math.sin(math.tau * time / self.sweep_seconds)
+        if self.watches_ball:
+            (x, y), _ = self.ball_motion(max(time - GAZE_DELAY, 0))
+            yaw += math.atan2(y, x)
         return Pose.from_angles(
             (0, 0.01 * math.sin(STEP_RATE * time), NECK_HEIGHT),
             math.radians(1.5 * math.sin(STEP_RATE * time)),
             math.radians(10 + 0.7 * math.sin(2 * STEP_RATE * time)),
-            self.sweep * math.sin(math.tau * time / self.sweep_seconds),
+            yaw,
         )
 
     def positions(self, time: float) -> Array:
         """Return the point (players, 2) under each player, in the observer's ground frame."""
         from_field = self.footprint(time).inverse()
         return np.array([from_field.apply(*each.pose(time)[:3])[:2] for each in self.players])
+
+    def ball_motion(self, time: float) -> tuple[Array, Array]:
+        """Return the ball's position and its velocity over the ground, in the ground frame."""
+        ball, from_field = self._ball(time), self.footprint(time).inverse()
+        position = from_field.apply(ball.position[0], ball.position[1], 0)
+        velocity = from_field.rotate(ball.velocity[0], ball.velocity[1], 0)
+        return np.array(position[:2]), np.array(velocity[:2])
+
+    def ball_box(self, time: float, camera: str = "top") -> Array:
+        """Return the ball's box (4,) in a camera's pixels, as `boxes` does for the players."""
+        return _box(_moved(self._ball(time).body(), self._camera(time, camera).inverse()))
 
     def boxes(self, time: float, camera: str = "top") -> Array:
         """Return each player's box (players, 4) in a camera's pixels.
@@ -168,7 +187,8 @@ class Match:
     def picture(self, time: float, camera: str = "top") -> Array:
         """Render a camera's frame as BGR uint8 (HEIGHT, WIDTH, 3)."""
         pose = self._camera(time, camera)
-        scene = join([*(each.body(time) for each in self.players), _surroundings(self.ball)])
+        players = [each.body(time) for each in self.players]
+        scene = join([*players, _surroundings(), self._ball(time).body()])
         toward_light = np.array(pose.inverse().rotate(*unit((-0.8, 0.3, 1))))
         light = Light(np.full(3, 250.0), toward_light, 0.5, np.zeros(3), 0)
         # Drawn at twice the size, for smooth edges.
@@ -176,6 +196,9 @@ class Match:
         draw(picture, _moved(scene, pose.inverse()), light, None, 2 * FOCAL, (WIDTH, HEIGHT))
         small = cv2.resize(picture, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
         return cv2.convertScaleAbs(cv2.GaussianBlur(small, (0, 0), 0.5))
+
+    def _ball(self, time: float) -> BallState:
+        return roll(self.ball, self.kicks, self.ball_deceleration, time)
 
     def _camera(self, time: float, camera: str) -> Pose:
         """Return the pose of a camera's optical frame in the field frame."""
@@ -254,19 +277,14 @@ def _add_leg(parts: Builder, side: int, step: float) -> None:
 
 
 @cache
-def _surroundings(ball: tuple[float, float]) -> Body:
-    """Build the barrier round the field, one goal and the ball."""
+def _surroundings() -> Body:
+    """Build the barrier round the field, and one goal."""
     parts = Builder()
     corners = [(6.5, 4.5), (6.5, -4.5), (-4.5, -4.5), (-4.5, 4.5), (6.5, 4.5)]
     for (x, y), (next_x, next_y) in pairwise(corners):
         posts = np.linspace((x, y, 0.3), (next_x, next_y, 0.3), 12)
         parts.chain(posts, 0.35, (0.45, 0.3, 0.2))
     parts.chain([(5.5, 0.8, 0), (5.5, 0.8, 0.85), (5.5, -0.8, 0.85), (5.5, -0.8, 0)], 0.05, WHITE)
-    centre = np.array([*ball, 0.05])
-    for facing in np.vstack([np.eye(3), -np.eye(3)]) @ turn(20, 30, 40):
-        across = unit(np.cross(facing, (0.1, 0.2, 1))) * 0.02
-        parts.mark(RING, centre, across, np.cross(facing, across), facing, DARK)
-    parts.chain([centre], 0.05, WHITE, 0.2, marked=True)
     return parts.body()
 
 

@@ -1,0 +1,85 @@
+"""Decide which of the input's cameras `nao-detector detect` reads, and read their frames.
+
+A NAO's two cameras are called `top` and `bottom`. A camera that is read alone has no name.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from onboard_common.bags.own_messages import PACKAGE
+from onboard_common.bags.reader import Bag, ignore_damage, is_bag
+from onboard_common.bags.result_reader import result_topics
+from onboard_common.errors import InputError
+from onboard_common.geometry.calibration import Calibrator, CameraHints
+from onboard_common.sources import DropCounter, Shot, bag_shots
+
+ONLY_CAMERA = ""
+FIELD_MESSAGES = ("RobotTrackArray", "BallTrack")  # the types that the field node publishes
+# Regular expressions for what drivers call the two cameras.
+NAME_PATTERNS = {"top": "top|upper|front", "bottom": "bottom|lower|(?<![a-z])bot(?![a-z])"}
+
+
+def two_image_topics(source: Path, top: str | None, bottom: str | None) -> dict[str, str]:
+    """Return the image topics of a bag's `top` and `bottom` cameras, or nothing if it lacks them.
+
+    A topic that the user has not named is found by its name. If the user has named one, InputError
+    is raised unless both cameras are found.
+    """
+    if not is_bag(source):
+        if top or bottom:
+            raise InputError(f"{source} is not a bag, so it has no --top-topic or --bottom-topic")
+        return {}
+    with closing(Bag(source, ignore_damage)) as bag:
+        if not (top or bottom):
+            return _pair_among([each for each in bag.image_topics if "debug_image" not in each])
+        topics = {
+            name: bag.image_topic(wanted, f"--{name}-topic", pattern)
+            for (name, pattern), wanted in zip(NAME_PATTERNS.items(), (top, bottom), strict=True)
+        }
+    if topics["top"] == topics["bottom"]:
+        raise InputError(f"{topics['top']} cannot be both cameras: for one camera, use --topic")
+    return topics
+
+
+def recorded_results(source: Path, topic: str | None) -> dict[str, str]:
+    """Return the topics to read if the input is a bag of results, and otherwise nothing.
+
+    The keys are the cameras' names, and those of the `FIELD_MESSAGES` that the bag has.
+    """
+    if not is_bag(source):
+        return {}
+    with closing(Bag(source, ignore_damage)) as bag:
+        cameras = {} if topic else _pair_among(bag.topics_of(f"{PACKAGE}/msg/RobotBoxArray"))
+        field_topics = {
+            name: found[0]
+            for name in FIELD_MESSAGES
+            if len(found := bag.topics_of(f"{PACKAGE}/msg/{name}")) == 1
+        }
+    boxes = result_topics(source, ["RobotBoxArray"], cameras.get("top", topic), "--topic")
+    if not boxes:
+        return {}
+    return (cameras or {ONLY_CAMERA: boxes["RobotBoxArray"]}) | field_topics
+
+
+def _pair_among(topics: list[str]) -> dict[str, str]:
+    """Return each camera's topic if the names point to just one for each, or else nothing."""
+    found = {
+        name: [topic for topic in topics if re.search(pattern, topic.lower())]
+        for name, pattern in NAME_PATTERNS.items()
+    }
+    if any(len(each) != 1 for each in found.values()) or found["top"] == found["bottom"]:
+        return {}
+    return {name: each[0] for name, each in found.items()}
+
+
+def read_two_cameras(
+    source: Path, topics: dict[str, str], drops: DropCounter, encoding: str, hints: CameraHints
+) -> Iterator[tuple[str, Shot]]:
+    """Yield the frames of `topics` in the order of recording, each after its camera's name."""
+    names, calibrators = list(topics), [Calibrator(hints) for _ in topics]
+    with closing(Bag(source)) as bag:
+        infos = list(zip(map(bag.camera_info_topic, topics.values()), calibrators, strict=True))
+        for index, shot in bag_shots(bag, list(topics.values()), infos, drops, encoding):
+            yield names[index], shot.calibrated(calibrators[index])
