@@ -15,6 +15,7 @@ from dare_ros.signs.tree import NONE
 
 Sentence = Sequence[str]
 START, END = CADDIAN.confirmation
+DELIMITER = "num_delimiter"
 CONFIRM_OFF = SessionSettings(confirm=False)
 LEAD_IN = 6.0  # seconds of rest at the start of a dive
 SENTENCES_PER_DIVE = 20
@@ -143,7 +144,7 @@ def _random_number(draw: random.Random, limit: int) -> list[str]:
             repeats = draw.random() < REPEATED_DIGIT_CHANCE
             digits.append(digits[-1] if repeats else draw.randint(1, 5))
         if int("".join(map(str, digits))) <= limit:
-            return [*(sign_of[digit] for digit in digits), CADDIAN.delimiter]
+            return [*(sign_of[digit] for digit in digits), DELIMITER]
 
 
 def outcome(commands: list[tuple[Order, ...]], signed: tuple[Order, ...]) -> str:

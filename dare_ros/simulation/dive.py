@@ -207,8 +207,9 @@ def _steps_of_sign(
         hold = language.confirm_hold + LONG_HOLD_MARGIN
         return [(READING, NONE), (MOVE, sign), (hold, sign), (MOVE, NONE), (REST, NONE)]
     # A confirmation is signed briskly, since a long gap in it could hide an order.
-    begins_confirmation = (sign, following) in pairwise(language.confirmation)
-    ends_confirmation = (previous, sign) in pairwise(language.confirmation)
+    neighbours = set(pairwise(language.confirmation))
+    begins_confirmation = (sign, following) in neighbours
+    ends_confirmation = (previous, sign) in neighbours
     move = MOVE if lowers_hand or ends_confirmation else 2 * MOVE
     hold = CONFIRMATION_HOLD if begins_confirmation or ends_confirmation else HOLD
     steps = [(move, sign), (hold, sign)]

@@ -9,12 +9,14 @@ import cv2
 
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.images.frames import Frame, check_size
-from onboard_common.progress import warn
+from onboard_common.progress import note, warn
 
 DEFAULT_RATE = 10.0  # frames a second
 # The most seconds of the stream that are skipped to catch up. Signs need 4 frames a second.
 MAX_STEP = 0.25
 STEP_TOLERANCE = 0.005  # seconds, so that a frame which comes a little early is not skipped
+# Seconds without a frame after which a pipe counts as ended. Until then, FFmpeg ignores Ctrl-C.
+PIPE_TIMEOUT = 5
 SLOW_FRAMES = 20  # in a row that take longer than MAX_STEP, after which the user is warned
 
 
@@ -44,8 +46,7 @@ def read_live(path: Path, rate: float | None = None) -> Iterator[tuple[int, Fram
                 warn(f"{path}: a frame takes over {MAX_STEP:g} s, so results may lag or be missed")
     finally:
         capture.release()
-    if not path.is_fifo():
-        warn(f"{path}: the camera has stopped giving frames")
+    note(f"{path} has stopped giving frames")
 
 
 def _camera_number(path: Path) -> int | None:
@@ -59,9 +60,11 @@ def _open(path: Path) -> Any:
     """Open a camera with the system's own driver, or a pipe with FFmpeg."""
     if (number := _camera_number(path)) is not None:
         capture = cv2.VideoCapture(number)
+    elif path.is_fifo():
+        timeout = [cv2.CAP_PROP_READ_TIMEOUT_MSEC, 1000 * PIPE_TIMEOUT]
+        capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG, timeout)
     else:
-        backend = cv2.CAP_FFMPEG if path.is_fifo() else cv2.CAP_V4L2
-        capture = cv2.VideoCapture(str(path.absolute()), backend)
+        capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_V4L2)
     if capture.isOpened():
         return capture
     if path.is_fifo():

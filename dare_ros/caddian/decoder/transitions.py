@@ -101,13 +101,14 @@ class Transitions:
         if gap.message is None:
             yield begun
             return
+        if self._is_everyday_end(gap, sign, now):
+            yield begun._replace(signing_start=None)
+            return
         extended = self._extend(gap.message, sign, self.may_confirm)
         if isinstance(extended, Message):
             yield self._with_valid_sign(begun, extended)
             if extended.signs == self._language.confirmation:
                 return  # confirmation.py rules out an unseen sign here, by a stricter test
-        elif gap.is_idle and sign == self._language.end and not self._language.start:
-            yield begun._replace(signing_start=None)  # an everyday sign, such as `ok`, is no slip
         else:
             yield self._with_slip(begun, extended)
         if not gap.is_idle and (unseen := self._count_unseen(gap.message, sign)):
@@ -156,6 +157,18 @@ class Transitions:
         cost = self.durations.gap_cost(path.pace, seconds, is_over)
         follows_slip = path.message is None and path.endings
         return min(cost, self._settings.gap_after_slip_cost) if follows_slip else cost
+
+    def _is_everyday_end(self, gap: Path, sign: str, now: Totals) -> bool:
+        """Return whether `sign` is the end sign between messages, and is no slip or confirmation.
+
+        In a language without a start sign, divers also show the end sign to each other. It can be a
+        confirmation only after a rest, so that a dropout within one long hold makes no second one.
+        """
+        language = self._language
+        if language.start or sign != language.end or not gap.is_idle:
+            return False
+        has_rested = now.time - gap.start.time + ROUNDING >= self._settings.short_rest
+        return not (self.may_confirm and has_rested and language.confirmation == (sign,))
 
     def _after_stray_end(self, gap: Path) -> Path:
         """Leave the garbage state, because the diver has ended whatever they were signing."""
