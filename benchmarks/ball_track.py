@@ -34,7 +34,6 @@ from nao_detector_ros.simulation.match import CAMERA, CAMERAS, Match
 from onboard_common.arrays import Array
 from onboard_common.bags.own_messages import make_message
 from onboard_common.bags.writer import make_header
-from onboard_common.detection.boxes import box_area
 from onboard_common.detection.detections import Detections
 from onboard_common.geometry.pose import Pose
 from onboard_common.images.frames import Frame
@@ -100,17 +99,11 @@ def _is_ball_in_play(match: Match, time: float) -> bool:
 
 def watch(match: Match, detector: Detector, rate: float) -> list[RenderedFrame]:
     """Return both cameras' detections in a whole scene, in time order."""
-    frames = []
-    for time in np.arange(0, SECONDS, 1 / rate).tolist():
-        for camera in CAMERAS:
-            # Rendering the lower camera's frames of bare carpet would double the time.
-            boxes = np.vstack([match.boxes(time, camera), match.ball_box(time, camera)])
-            if camera == "top" or box_area(boxes).any():
-                detections = detector.detect(Frame(match.picture(time, camera)))
-            else:
-                detections = Detections.from_rows([])
-            frames.append(RenderedFrame(time, camera, detections))
-    return frames
+    return [
+        RenderedFrame(time, camera, detector.detect(Frame(match.picture(time, camera))))
+        for time in np.arange(0, SECONDS, 1 / rate).tolist()
+        for camera in CAMERAS
+    ]
 
 
 def with_false_balls(
@@ -242,7 +235,7 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     parser.add_argument("--scenes", type=int, default=12)
     parser.add_argument("--rate", type=float, default=30, help="frames a second from each camera")
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--first-seed", type=int, default=200, help="lower ones tuned the tracker")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     detector = Detector(options.model)

@@ -15,7 +15,7 @@
     tallest_robot_height: 0.0
     ball_diameter: 0.1
 
-# The node that joins both cameras into one list. See docs/nao_field_node.md.
+# The node that joins both cameras into one list, and tracks the ball. See docs/nao_field_node.md.
 /**/nao_field_node:
   ros__parameters:
     # Seconds for which a robot out of view is kept. Make it longer than one sweep of the head.

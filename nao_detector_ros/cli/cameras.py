@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from onboard_common.bags.own_messages import PACKAGE
 from onboard_common.bags.reader import Bag, ignore_damage, is_bag
 from onboard_common.bags.result_reader import result_topics
 from onboard_common.errors import InputError
 from onboard_common.geometry.calibration import Calibrator, CameraHints
-from onboard_common.sources import DropCounter, Shot, bag_shots
+from onboard_common.sources import DropCounter, Shot, bag_shots, read_shots
 
 ONLY_CAMERA = ""
 FIELD_MESSAGES = ("RobotTrackArray", "BallTrack")  # the types that the field node publishes
@@ -21,7 +22,37 @@ FIELD_MESSAGES = ("RobotTrackArray", "BallTrack")  # the types that the field no
 NAME_PATTERNS = {"top": "top|upper|front", "bottom": "bottom|lower|(?<![a-z])bot(?![a-z])"}
 
 
-def two_image_topics(source: Path, top: str | None, bottom: str | None) -> dict[str, str]:
+class CameraSource(NamedTuple):
+    """Where a bag keeps one camera."""
+
+    topic: str | None  # of its images; None if the user has not said
+    optical_frame: str  # in /tf; if empty, the images' frame_id
+
+
+def choose_cameras(
+    source: Path, only: CameraSource, top: CameraSource, bottom: CameraSource
+) -> dict[str, CameraSource]:
+    """Return the cameras to read, by name, given what the user has said about each.
+
+    Both of a NAO's cameras are read if the bag has them, unless the user has named a single topic.
+    """
+    if only.topic and (top.topic or bottom.topic):
+        raise InputError("give --topic for one camera, or --top-topic and --bottom-topic for two")
+    if not only.topic and (topics := _two_image_topics(source, top.topic, bottom.topic)):
+        if only.optical_frame:
+            raise InputError(
+                "for two cameras, give --top-frame and --bottom-frame, or else --topic"
+            )
+        return {
+            "top": CameraSource(topics["top"], top.optical_frame),
+            "bottom": CameraSource(topics["bottom"], bottom.optical_frame),
+        }
+    if top.optical_frame or bottom.optical_frame:
+        raise InputError("only one camera is read, so give its frame with --camera-frame")
+    return {ONLY_CAMERA: only}
+
+
+def _two_image_topics(source: Path, top: str | None, bottom: str | None) -> dict[str, str]:
     """Return the image topics of a bag's `top` and `bottom` cameras, or nothing if it lacks them.
 
     A topic that the user has not named is found by its name. If the user has named one, InputError
@@ -74,12 +105,25 @@ def _pair_among(topics: list[str]) -> dict[str, str]:
     return {name: each[0] for name, each in found.items()}
 
 
-def read_two_cameras(
-    source: Path, topics: dict[str, str], drops: DropCounter, encoding: str, hints: CameraHints
+def read_cameras(
+    source: Path,
+    cameras: dict[str, CameraSource],
+    drops: DropCounter,
+    encoding: str,
+    hints: CameraHints,
+    fps: float | None,
 ) -> Iterator[tuple[str, Shot]]:
-    """Yield the frames of `topics` in the order of recording, each after its camera's name."""
-    names, calibrators = list(topics), [Calibrator(hints) for _ in topics]
+    """Yield the frames of the `cameras` in the order of recording, each after its camera's name.
+
+    `read_shots` explains the other arguments.
+    """
+    if only := cameras.get(ONLY_CAMERA):
+        for shot in read_shots(source, drops, only.topic, encoding, hints, fps):
+            yield ONLY_CAMERA, shot
+        return
+    names, calibrators = list(cameras), [Calibrator(hints) for _ in cameras]
     with closing(Bag(source)) as bag:
-        infos = list(zip(map(bag.camera_info_topic, topics.values()), calibrators, strict=True))
-        for index, shot in bag_shots(bag, list(topics.values()), infos, drops, encoding):
+        topics = [bag.image_topic(each.topic) for each in cameras.values()]
+        infos = list(zip(map(bag.camera_info_topic, topics), calibrators, strict=True))
+        for index, shot in bag_shots(bag, topics, infos, drops, encoding):
             yield names[index], shot.calibrated(calibrators[index])

@@ -11,10 +11,10 @@ import typer
 
 from nao_detector_ros.cli.cameras import (
     FIELD_MESSAGES,
-    ONLY_CAMERA,
-    read_two_cameras,
+    CameraSource,
+    choose_cameras,
+    read_cameras,
     recorded_results,
-    two_image_topics,
 )
 from nao_detector_ros.cli.match_outputs import MatchOutputs
 from nao_detector_ros.cli.match_pipeline import CameraStages, MatchPipeline
@@ -61,7 +61,6 @@ from onboard_common.errors import InputError
 from onboard_common.geometry.calibration import CameraHints
 from onboard_common.images.recording import Recorder
 from onboard_common.messages import stamp_of
-from onboard_common.sources import read_shots
 
 DEFAULT_FPS = 30
 FIELD_PANEL = "Two cameras, and the field list"
@@ -208,22 +207,13 @@ def detect(
         outputs.print_summary()
         return
 
-    hints = CameraHints(image_kind, fov)
-    if topic and (top_topic or bottom_topic):
-        raise InputError("give --topic for one camera, or --top-topic and --bottom-topic for two")
-    if not topic and (topics := two_image_topics(source, top_topic, bottom_topic)):
-        if camera_frame:
-            raise InputError(
-                "for two cameras, give --top-frame and --bottom-frame, or else --topic"
-            )
-        rig = {"top": (topics["top"], top_frame), "bottom": (topics["bottom"], bottom_frame)}
-        shots = read_two_cameras(source, topics, run.drops, encoding, hints)
-    else:
-        if top_frame or bottom_frame:
-            raise InputError("only one camera is read, so give its frame with --camera-frame")
-        rig = {ONLY_CAMERA: (topic or "", camera_frame)}
-        frames = read_shots(source, run.drops, topic, encoding, hints, fps)
-        shots = ((ONLY_CAMERA, shot) for shot in frames)
+    rig = choose_cameras(
+        source,
+        only=CameraSource(topic, camera_frame),
+        top=CameraSource(top_topic, top_frame),
+        bottom=CameraSource(bottom_topic, bottom_frame),
+    )
+    shots = read_cameras(source, rig, run.drops, encoding, CameraHints(image_kind, fov), fps)
     cameras = {
         name: CameraStages(
             Observer(detector, teams, sizes),

@@ -26,16 +26,19 @@ class FieldSummary:
         """Note the list at `seconds` from the recording's start."""
         self._last, self._seconds = field, seconds
         for robot in field.robots:
-            if robot.unseen_time == 0:
-                self._timeline.see(seconds, robot.track_id, _name(robot), robot.position.range)
-        ball = field.ball
-        if ball and ball.unseen_time == 0:
-            self._timeline.see(seconds, "ball", "ball", ball.position.range)
+            self._see(robot.track_id, _name(robot), robot)
+        if ball := field.ball:
+            self._see("ball", "ball", ball)
         if ball and ball.velocity:
             speed = math.hypot(*ball.velocity)
             if speed > ROLLING_SPEED and not self._is_rolling:
                 self._timeline.add(seconds, f"ball rolls at {speed:.1f} m/s")
             self._is_rolling = speed > (RESTING_SPEED if self._is_rolling else ROLLING_SPEED)
+
+    def _see(self, key: int | str, name: str, tracked: TrackedRobot | TrackedBall) -> None:
+        if tracked.unseen_time < MAX_GAP:
+            seen_at = self._seconds - tracked.unseen_time
+            self._timeline.see(seen_at, key, name, tracked.position.range)
 
     def lines(self) -> list[str]:
         """Return the timeline, followed by the last list. There are none if there was no list."""

@@ -155,7 +155,11 @@ def test_a_bag_without_metadata_becomes_a_video(tmp_path, storage):
         bag.write("/bottom/image", make_image(CARPET, "bgr8", 5), 5)
     (tmp_path / "bag/metadata.yaml").unlink()
     detect = ("nao-detector", "detect", "--jsonl")
-    assert "/bottom/image, /top/image" in refusal(*detect, tmp_path / "bag")
+    assert "/bottom/image, /top/image" in refusal(*detect, tmp_path / "bag", "--topic", "/side")
+    both = json_lines(*detect, tmp_path / "bag")
+    assert [(line["camera"], line["field"]) for line in both] == [("top", None)] * 3 + [
+        ("bottom", None)
+    ]
     lines = json_lines(
         *detect, tmp_path / "bag", "--topic", "/top/image", "--output", tmp_path / "a.mp4"
     )

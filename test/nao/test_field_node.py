@@ -72,7 +72,8 @@ def test_a_recorded_match_becomes_one_list_that_outlasts_a_head_turn(ros):
     assert max(each.track_id for each in last.robots) <= len(truths) + 1
     shown = markers[-1].markers
     assert shown[0].action == Marker.DELETEALL
-    assert {each.ns for each in shown[1:]} == {"body", "ellipse", "id", "velocity"}
+    robot_parts = {each.ns for each in shown[1:] if not each.ns.startswith("ball")}
+    assert robot_parts == {"body", "ellipse", "id", "velocity"}
     assert {each.header.frame_id for each in shown} == {"base_footprint"}
 
 

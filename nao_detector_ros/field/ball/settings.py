@@ -27,8 +27,8 @@ class BallSettings:
     max_kick_age: float = 0.25
     """Seconds before a detection within which a kick is looked for.
 
-    A ball that was kicked earlier, while it was unseen, becomes a new candidate. Raising this lets
-    a false detection pull the ball farther.
+    A ball that was kicked earlier, while it was unseen, becomes a new candidate. So after this
+    long unseen, the velocity is unknown. Raising it lets a false detection pull the ball farther.
     """
 
     stop_rate: float = 0.2
@@ -110,6 +110,3 @@ class BallSettings:
 
     max_velocity_stddev: float = 0.25
     """m/s. A vaguer velocity is unknown. Raising it gives one sooner after a kick."""
-
-    max_velocity_age: float = 0.5
-    """Seconds unseen, after which the velocity is unknown, as the ball may have been kicked."""

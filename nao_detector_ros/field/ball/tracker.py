@@ -102,7 +102,7 @@ class Candidate:
         velocity_covariance = covariance[VELOCITY, VELOCITY]
         has_velocity = (
             np.trace(velocity_covariance) < settings.max_velocity_stddev**2
-            and unseen_time <= settings.max_velocity_age
+            and unseen_time <= settings.max_kick_age
         )
         return TrackedBall(
             position=GroundPosition(x, y, tuple(position_covariance.ravel().tolist())),
