@@ -14,12 +14,12 @@ from onboard_common.bags.reader import Bag, ignore_damage, is_bag
 from onboard_common.bags.result_reader import result_topics
 from onboard_common.errors import InputError
 from onboard_common.geometry.calibration import Calibrator, CameraHints
+from onboard_common.geometry.camera_topics import BOTTOM_CAMERA, TOP_CAMERA
 from onboard_common.sources import DropCounter, Shot, bag_shots, read_shots
 
 ONLY_CAMERA = ""
 FIELD_MESSAGES = ("RobotTrackArray", "BallTrack")  # the types that the field node publishes
-# Regular expressions for what drivers call the two cameras.
-NAME_PATTERNS = {"top": "top|upper|front", "bottom": "bottom|lower|(?<![a-z])bot(?![a-z])"}
+NAME_PATTERNS = {"top": TOP_CAMERA, "bottom": BOTTOM_CAMERA}
 
 
 class CameraSource(NamedTuple):

@@ -7,6 +7,10 @@ from typing import Literal
 # nobody has said which it is.
 ImageKind = Literal["auto", "raw", "rectified"]
 
+# Regular expressions for what drivers call the NAO's two cameras.
+TOP_CAMERA = "top|upper|front"
+BOTTOM_CAMERA = "bottom|lower|(?<![a-z])bot(?![a-z])"
+
 _RECTIFIED = re.compile(r"(?<![a-z])(rect(ified)?|undist[a-z]*)(?![a-z])")
 _RAW = re.compile(r"(?<![a-z])(raw|unrect[a-z]*|distorted|image_color|image_mono)(?![a-z])")
 

@@ -12,12 +12,8 @@ from pydantic import Field
 from onboard_common.bags.reader import Bag
 from onboard_common.bags.transforms import transform_topics
 from onboard_common.geometry.camera_info import needs_rectifying
-from onboard_common.geometry.camera_topics import ImageKind, kind_of
+from onboard_common.geometry.camera_topics import BOTTOM_CAMERA, TOP_CAMERA, ImageKind, kind_of
 from onboard_common.settings import Record
-
-# Regular expressions for what drivers call the NAO's two cameras.
-_TOP_CAMERA = "top|upper|front"
-_BOTTOM_CAMERA = "bottom|lower|(?<![a-z])bot(?![a-z])"
 
 _LEFT_IMAGE = "left/image_rect_color"
 _RIGHT_IMAGE = "right/image_rect_color"
@@ -89,8 +85,8 @@ def _default_image_routes(bag: Bag, settings: RouteSettings) -> dict[str, str]:
         return {find("topic"): "image_raw"}
     if settings.feed == "nao":
         return {
-            find("top_topic", _TOP_CAMERA): "camera/top/image_raw",
-            find("bottom_topic", _BOTTOM_CAMERA): "camera/bottom/image_raw",
+            find("top_topic", TOP_CAMERA): "camera/top/image_raw",
+            find("bottom_topic", BOTTOM_CAMERA): "camera/bottom/image_raw",
         }
     if is_side_by_side(bag, settings):
         return {find("left_topic"): _LEFT_IMAGE}
