@@ -1,6 +1,7 @@
 """Pass the observations of a dive to each output that `dare classify` was asked for."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -143,10 +144,10 @@ class DiveOutputs:
             self._page.add_report(seconds, stamp, report)
 
     def _add_held(self, held: Held | None) -> None:
-        if held and self._page:
-            self._page.add_held(held)
         if held and self._intervals:
-            self._intervals.add(held.start, held.end, held.label)
+            row = self._intervals.add(held.start, held.end, held.label)
+            if self._page:
+                self._page.add_held(replace(held, start=row.start, end=row.end), row.line)
 
 
 def _write_results(

@@ -10,11 +10,9 @@ from dare_ros.caddian.language import UNKNOWN, Language
 from dare_ros.caddian.reports import Command, Report, Sign
 from dare_ros.divers.findings import Diver
 from dare_ros.observer import DiverObservation
-from dare_ros.review import label_draft
 from dare_ros.review.frame_history import FrameRecord, SignRun
 from dare_ros.review.label_draft import Held
 from dare_ros.review.messages import MESSAGES, REFUSALS, MessageCards, ReportContext
-from dare_ros.signs.tree import NONE
 from onboard_common.arrays import Array
 from onboard_common.review.events import Event, Lane, Tile, Tone, crop_jpeg
 from onboard_common.review.page import Page
@@ -22,12 +20,11 @@ from onboard_common.review.presence import Presence
 
 DIVERS = Lane("Divers", "gallery")
 SIGNS = Lane("Held signs", "gallery")
-DRAFT = Lane("Draft labels", "gallery")
+DRAFT = Lane("Draft labels", "gallery", shows_times=False)
 _ROUNDING_NS = 10**6  # the error in a sign's start and length, as messages carry them
 # A page that grows too large drops the pictures of the highest rank first.
-_UNKNOWN_ROW_RANK = 1
+_DRAFT_RANK = 1
 _SIGN_RANK = 2
-_NAMED_ROW_RANK = 4
 
 
 @dataclass(frozen=True)
@@ -94,15 +91,13 @@ class DivePage:
         self._process_reports(until=seconds - SETTINGS.report_delay)
         self._waiting_reports.append((seconds, stamp, report))
 
-    def add_held(self, row: Held) -> None:
-        """Add a row of the label draft. A rest too brief to be a missed sign is left out."""
+    def add_held(self, row: Held, line: int) -> None:
+        """Add the row of the label draft that stands on that line, with the times written there."""
         self._page.lanes = (DIVERS, SIGNS, DRAFT, MESSAGES, REFUSALS)
-        if row.label == NONE and row.end - row.start < label_draft.SETTINGS.min_hold:
-            return
         tone = _tone_of(row.label)
         crop = row.example and crop_jpeg(*row.example)
-        rank = _UNKNOWN_ROW_RANK if row.label == UNKNOWN else _NAMED_ROW_RANK
-        tiles = [Tile(crop, row.label, f"start {row.start:.2f}", tone, rank=rank)]
+        detail = f"line {line}\nstart {row.start:.2f}\nend {row.end:.2f}"
+        tiles = [Tile(crop, row.label, detail, tone, rank=_DRAFT_RANK)]
         self._page.add(
             Event(DRAFT, row.start, row.end, row.label, tone, tiles=tiles, group=row.label)
         )

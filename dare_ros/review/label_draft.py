@@ -2,16 +2,20 @@
 
 A segment lasts for as long as the model gives one label, or a raised hand keeps its place and its
 shape. So a sign that the model does not know yet still gets a row, which a person can then name.
+A stretch with no raised hand is a rest only if both hands were found, since a missed one may sign.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 from dare_ros.caddian.language import UNKNOWN
 from dare_ros.observer import DiverObservation
-from dare_ros.review.still_hand import StillHand, raised_hands
+from dare_ros.review.still_hand import StillHand, raised_hands, sees_both_hands
 from dare_ros.signs.tree import NONE, POSES
 from onboard_common.arrays import Array, Box
+
+UNSEEN = "unseen"  # the label of a stretch in which a hand may have signed without being found
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ class Held:
 
     start: float  # the seconds of its first frame
     end: float  # the seconds of its last frame
-    label: str  # one of the model's labels, UNKNOWN or NONE
-    example: tuple[Array, Box] | None = None  # one of its pictures, and the hand or diver in it
+    label: str  # one of the model's labels, UNKNOWN, UNSEEN or NONE
+    example: tuple[Array, Box] | None = None  # one of its pictures, and the part of it to show
 
 
 @dataclass
@@ -58,6 +62,7 @@ class _Segment:
     last_accepted: float = 0
     first_past_margin: float = math.inf
     example: tuple[Array, Box] | None = None
+    both_hands_at: list[float] = field(default_factory=list)  # when a rest showed both hands
 
     def extend(self, seconds: float, accepted_label: str) -> None:
         """Add a frame. `accepted_label` is empty if the model accepted nothing in it."""
@@ -76,13 +81,21 @@ class _Segment:
         """Return the segment's row, or None if it is too short to have one."""
         start, end = self.first_past_margin, self.end - SETTINGS.margin
         if self.is_rest:
-            end = min(self.start + SETTINGS.max_rest, end)
-            return Held(start, end, NONE, self.example) if start <= end else None
+            return self._rest_row(start, end) if start <= end else None
         if self.end - self.start < SETTINGS.min_hold:
             return None
         if self.accepted_frames >= self.frames / 2:
             return Held(self.first_accepted, self.last_accepted, self.label, self.example)
         return Held(min(start, end), end, UNKNOWN, self.example)
+
+    def _rest_row(self, start: float, end: float) -> Held:
+        """Return a row of NONE, or of UNSEEN if a hand was missed for long enough to sign."""
+        listed_end = min(self.start + SETTINGS.max_rest, end)
+        seen = [each for each in self.both_hands_at if start <= each <= listed_end]
+        gaps = (later - earlier for earlier, later in pairwise([start, *seen, listed_end]))
+        if seen and max(gaps) <= SETTINGS.min_hold:
+            return Held(start, listed_end, NONE, self.example)
+        return Held(start, end, UNSEEN, self.example)
 
 
 class HoldFinder:
@@ -110,9 +123,11 @@ class HoldFinder:
             self._hand = StillHand(seconds, picture, raised[0]) if raised else None
 
         segment.extend(seconds, accepted_label)
-        subject = self._hand or next(iter(seen.divers or ()), None)
-        if subject and seconds - segment.start <= SETTINGS.min_hold:
-            segment.example = picture, subject.box
+        if is_rest and sees_both_hands(seen):
+            segment.both_hands_at.append(seconds)
+        if seconds - segment.start <= SETTINGS.min_hold:
+            subject = self._hand or next(iter(seen.divers or ()), None)
+            segment.example = picture, subject.box if subject else (0, 0, *picture.shape[1::-1])
         return ended
 
     def finish(self) -> Held | None:

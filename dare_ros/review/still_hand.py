@@ -3,11 +3,12 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from itertools import combinations
 
 import cv2
 import numpy as np
 
-from dare_ros.divers.boxes import size_of
+from dare_ros.divers.boxes import distance_to_box, overlap_of, size_of
 from dare_ros.divers.findings import Diver
 from dare_ros.observer import DiverObservation
 from dare_ros.signs.crops import crop_window
@@ -24,6 +25,8 @@ class StillHandSettings:
     # Head sizes below the head's centre, down to which a hand is raised.
     # Raising it counts lower hands too.
     shoulder_depth: float = 1.0
+    # The overlap from which two boxes may be of one hand. Raising it counts more pairs as two.
+    same_hand_overlap: float = 0.5
     # Pixels on the side of the template. Raising it notices finer changes of shape.
     template_side: int = 32
     # Template pixels that the hand may move in one frame. Raising it follows faster hands.
@@ -56,6 +59,16 @@ def raised_hands(seen: DiverObservation) -> list[Box]:
     divers = seen.divers or ()
     high = [box for box, _ in seen.hands if any(_is_above_shoulders(box, each) for each in divers)]
     return [*accepted, *detected, *high]
+
+
+def sees_both_hands(seen: DiverObservation) -> bool:
+    """Return whether there is a diver in the frame, and two hands were found on each one."""
+
+    def has_two(diver: Diver) -> bool:
+        own = [box for box, _ in seen.hands if distance_to_box(centre_of(box), diver.box) == 0]
+        return any(overlap_of(*pair) < SETTINGS.same_hand_overlap for pair in combinations(own, 2))
+
+    return bool(seen.divers) and all(map(has_two, seen.divers or ()))
 
 
 def _is_above_shoulders(hand: Box, diver: Diver) -> bool:

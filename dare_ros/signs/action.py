@@ -42,7 +42,7 @@ class Reading:
     prediction: Prediction
     hand: Hand | None = None
     may_accept: bool = True
-    """False for a hand in a camera's frame that has no diver. No threshold accepts its sign."""
+    """False for a hand with no diver, unless the model judges hands. No threshold accepts it."""
     diver_id: int | None = None
 
 

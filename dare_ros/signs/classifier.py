@@ -8,6 +8,7 @@ from dare_ros.divers.assembly import assemble, min_scores
 from dare_ros.divers.detector import DiverDetector
 from dare_ros.divers.findings import InView
 from dare_ros.divers.upright import with_upright_signer
+from dare_ros.divers.zoom import with_far_hands
 from dare_ros.signs.action import Action, Guess, Reading
 from dare_ros.signs.diver_reader import DiverReader
 from dare_ros.signs.frame_reader import FrameReader
@@ -49,18 +50,21 @@ class Classifier:
         check_pair(left, right)
         return self.read(left, right, self.find(left), threshold)
 
-    def find(self, left: Frame, min_score: float = 1) -> InView:
+    def find(self, left: Frame, min_score: float = 1, any_hand: bool = False) -> InView:
         """Return the divers and hands in a frame. A model with no detector finds nothing.
 
         Faint boxes are included, since the tracker uses them. So is every box that scores
-        `min_score`, however low that is.
+        `min_score`, however low that is. With `any_hand`, every hand counts as raised.
         """
         if not (detector := self._detector):
             return InView()
-        any_hand = bool(self.manifest.hands and self.manifest.hands.any_hand)
+        any_hand |= bool(self.manifest.hands and self.manifest.hands.any_hand)
+
+        def detect_once(picture: Array) -> InView:
+            return assemble(detector.detect(picture, min_scores(min_score)), any_hand)
 
         def detect(picture: Array) -> InView:
-            return assemble(detector.detect(picture, min_scores(min_score)), any_hand)
+            return with_far_hands(picture, detect_once(picture), detect_once, self.diver_threshold)
 
         return with_upright_signer(left.bgr(), detect(left.bgr()), detect)
 
@@ -71,7 +75,10 @@ class Classifier:
         confident = [diver for diver in view.divers if diver.score >= self.diver_threshold]
         readings = self._reader.read(left, right, replace(view, divers=confident))
         main, *others = readings
-        ownerless = (replace(e, may_accept=False) for e in others if e.hand and not e.diver_id)
+        # The main hand may be accepted with no diver's id. As an ownerless one, it can only stop.
+        judges_hands = self.manifest.hands and self.manifest.hands.judges_hands
+        listed = readings if judges_hands or view.divers else others
+        ownerless = (replace(e, may_accept=False) for e in listed if e.hand and not e.diver_id)
         return Action(
             *self._guess(main, threshold),
             hand=main.hand,

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from dare_ros.divers.boxes import size_of
-from dare_ros.divers.findings import Diver, InView
+from dare_ros.divers.findings import Diver, InView, RaisedHand
 from dare_ros.divers.hand_assignment import Signer, signers
 from dare_ros.signs.action import Prediction, Reading
 from dare_ros.signs.close_ups import close_up_of
@@ -12,8 +14,11 @@ from dare_ros.signs.hand_reader import NO_SIGN, SETTINGS, HandReader, nearness
 from dare_ros.signs.manifest import DiverManifest
 from dare_ros.signs.poses import pose_of
 from onboard_common.arrays import Array
+from onboard_common.detection.boxes import centre_of
 from onboard_common.errors import BadFrameError
 from onboard_common.images.frames import Frame
+
+BELLY_DEPTH = 1.5  # head sizes below the head's centre, from which a hand is likely at rest
 
 
 class DiverReader:
@@ -50,14 +55,28 @@ class DiverReader:
         """Return what the signer's hands show, and their diver if it is clear who that is."""
         if signer.diver is None:
             reading = self._hands.read(left, right, signer.hands, NO_SIGN, has_diver=False)
-            return replace(reading, may_accept=False), None
-        reading = self._hands.read(left, right, signer.hands, self._pose_of(signer.diver))
+            return replace(reading, may_accept=self._record.judges_hands), None
+        hands = signer.hands
+        if self._record.judges_hands:
+            hands = [hand for hand in hands if not _is_lowered(hand, signer.diver)]
+        reading = self._hands.read(left, right, hands, self._pose_of(signer.diver))
         if signer.is_contested and reading.hand:
             return reading, None
         return replace(reading, diver_id=signer.diver.track_id), signer.diver
 
     def _pose_of(self, diver: Diver) -> Prediction:
         return pose_of(diver, self._diver_threshold)
+
+
+def _is_lowered(hand: RaisedHand, diver: Diver) -> bool:
+    """Return whether a hand lies at its diver's belly or below, and is not clearly raised.
+
+    A resting hand often has the shape of a sign, and its crop does not show where it lies.
+    """
+    if hand.is_plain or not diver.head:
+        return False
+    depth = np.subtract(centre_of(diver.head), centre_of(hand.box)) @ hand.up
+    return bool(depth > BELLY_DEPTH * size_of(diver.head))
 
 
 def _nearest_signer_first(readings: list[Reading]) -> list[Reading]:

@@ -7,6 +7,7 @@
 3. Classify that hand again with the right view, unless the left one was certain.
 4. Halve its score if there is any reason to doubt it: the hand has no diver, the diver's other hand
    shows a different sign, a two-handed sign lacks one hand, or the picture's edge cuts the hand.
+   A model that judges hands by itself, as `scuba` does, needs neither the first nor the last.
 
 A score decides whether a sign is accepted. A lowered score is too low for a message, but still high
 enough for an open palm to stop the vehicle.
@@ -97,6 +98,7 @@ class HandReader:
     def __init__(self, folder: Path, manifest: DiverManifest, record: HandsRecord) -> None:
         self._uses_both_views = manifest.architecture.views == 2
         self._two_handed_signs = record.paired
+        self._judges_hands = record.judges_hands
         self._networks = TreeNetworks(folder, manifest)
         side = manifest.architecture.input_size
         self._features = HandFeatures(self._networks.features, side, folder, record)
@@ -123,13 +125,15 @@ class HandReader:
         if prediction.label == NONE:
             return _no_sign(pose, [best])
 
-        is_doubtful = not has_diver or _is_contradicted(best, prediction.label, signing)
+        is_doubtful = _is_contradicted(best, prediction.label, signing)
         if prediction.label in self._two_handed_signs:
             partners = _partners(hand, prediction.label, candidates)
             hand = Hand(union([hand.box, *partners]), hand.disparity)
             is_doubtful |= not partners
-        # With its thumb out of the picture, `five` looks like a sure `four`.
-        is_doubtful |= any(cut_edges(hand.box, (left.shape[1], left.shape[0])))
+        if not self._judges_hands:
+            # With its thumb out of the picture, `five` looks like a sure `four`.
+            is_cut = any(cut_edges(hand.box, (left.shape[1], left.shape[0])))
+            is_doubtful |= is_cut or not has_diver
         return Reading(_doubted(prediction, best) if is_doubtful else prediction, hand)
 
     def _read_each(
@@ -152,7 +156,8 @@ class HandReader:
         disparity = None
         if right is not None and prediction.label != NONE:
             disparity = find_disparity(left, right, hand.box)
-        confidence = _box_confidence(hand) * _axis_confidence(hand)
+        confidence = _box_confidence(hand, self._features.presence(features))
+        confidence *= _axis_confidence(hand)
         return _Candidate(prediction.scaled(confidence), hand, disparity, confidence, features)
 
     def _classify_centred(
@@ -167,11 +172,14 @@ class HandReader:
         is_surely_none = (
             prediction.label == NONE and prediction.score >= SETTINGS.skip_second_look_score
         )
-        is_equipment = is_surely_none and hand.score < CONFIDENT_HAND_SCORE
-        if is_equipment or not (centred := self._features.centred(hand, features)):
-            return hand, features, prediction
-        features = self._features.of(picture, centred)
-        return centred, features, self._networks.predict(features)
+        if is_surely_none and _box_confidence(hand, self._features.presence(features)) < 1:
+            return hand, features, prediction  # it is equipment
+        centred, features = self._features.centred(picture, hand, features)
+        return (
+            centred,
+            features,
+            prediction if centred is hand else self._networks.predict(features),
+        )
 
     def _depends_on_axis(self, label: str, hand: RaisedHand, picture: Array) -> bool:
         """Return whether a leaning diver's sign would be another if their axis were a bit off."""
@@ -197,8 +205,13 @@ class HandReader:
         return prediction.scaled(candidate.confidence), candidate.hand
 
 
-def _box_confidence(hand: RaisedHand) -> float:
-    """Return 1 for a confident box. A faint one is often equipment, which can look like a glove."""
+def _box_confidence(hand: RaisedHand, presence: float | None) -> float:
+    """Return 1 for a box that is taken to hold a hand, and less for one that may be equipment.
+
+    `presence` is the features' own probability of a hand. Without it, the detector's score decides.
+    """
+    if presence is not None:
+        return min(2 * presence, 1)
     return math.sqrt(min(hand.score / CONFIDENT_HAND_SCORE, 1))
 
 

@@ -17,6 +17,8 @@ FEATURES_FILE = "features.onnx"
 LOCATOR_FILE = "locator.onnx"
 DETECTOR_FILE = "detector.onnx"
 FRAMING_FILE = "framing.onnx"
+PRESENCE_FILE = "presence.onnx"
+EXEMPLARS_FILE = "exemplars.onnx"
 
 
 def head_file(node: Tree) -> str:
@@ -71,6 +73,13 @@ class HandsRecord(Record):
     """Refuse grey pictures, because the features were trained on none."""
     reframes: bool = False
     """The features also tell where in its crop a hand lies."""
+    judges_hands: bool = False
+    """The features also tell whether a crop shows a hand, and were trained on cut-off hands.
+
+    A score is then not lowered for a faint box, at the picture's edge, or for want of a diver.
+    """
+    exemplars: Annotated[int, Field(ge=0, le=10**6)] = 0
+    """How many training crops' features the model keeps. Only teaching reads them."""
     thresholds: dict[str, Probability] = Field(default_factory=dict)
     """The thresholds of the signs that do not use the manifest's own."""
 
@@ -78,7 +87,7 @@ class HandsRecord(Record):
 class DiverManifest(Manifest):
     """The contents of a diver model's `manifest.json`."""
 
-    format_version: int = 3
+    format_version: int = 4
     pipeline: Literal["dare"] = "dare"
     architecture: Architecture
     normalisation: Normalisation
@@ -86,6 +95,8 @@ class DiverManifest(Manifest):
     labels: list[str]
     tree: Tree
     detector: DetectorRecord | None = None
+    shares_detector: bool = False
+    """The detector is that of the shipped model `default`, and is not in this folder."""
     hands: HandsRecord | None = None
     locator: LocatorRecord | None = None
 
@@ -94,16 +105,19 @@ class DiverManifest(Manifest):
         return self.hands.thresholds.get(label, self.threshold) if self.hands else self.threshold
 
     def with_detector(self, detector: DetectorRecord) -> "DiverManifest":
-        """Return a copy with that detector, in the newest format."""
-        return DiverManifest(**self.model_dump(exclude={"format_version"}) | {"detector": detector})
+        """Return a copy in the newest format, for a folder that holds that detector itself."""
+        fields = self.model_dump(exclude={"format_version", "shares_detector"})
+        return DiverManifest(**fields | {"detector": detector})
 
     def files(self) -> set[str]:
         """Return the names of the model's networks."""
         classifiers = map(head_file, self.tree.nodes())
         optional = {
-            DETECTOR_FILE: self.detector,
+            DETECTOR_FILE: self.detector and not self.shares_detector,
             LOCATOR_FILE: self.locator,
             FRAMING_FILE: self.hands and self.hands.reframes,
+            PRESENCE_FILE: self.hands and self.hands.judges_hands,
+            EXEMPLARS_FILE: self.hands and self.hands.exemplars,
         }
         return {FEATURES_FILE, *classifiers, *(name for name, used in optional.items() if used)}
 

@@ -11,17 +11,23 @@ from onboard_common.models.folder import load_manifest
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
 DEFAULT_MODEL = SHIPPED_MODELS / "default"
 FAST_MODEL = SHIPPED_MODELS / "fast"
+SCUBA_MODEL = SHIPPED_MODELS / "scuba"
 
 
 def model_folder(name: str) -> Path:
     """Return the folder that a user's `model` names: a shipped model, or a path."""
-    shipped = {"": DEFAULT_MODEL, "default": DEFAULT_MODEL, "fast": FAST_MODEL}
+    shipped = {
+        "": DEFAULT_MODEL,
+        "default": DEFAULT_MODEL,
+        "fast": FAST_MODEL,
+        "scuba": SCUBA_MODEL,
+    }
     return shipped.get(name) or Path(name).expanduser()
 
 
 @dataclass(frozen=True)
 class Model:
-    """A model folder with its manifest. A migrated model's detector lies in another folder."""
+    """A model folder with its manifest. Its detector may lie in another folder."""
 
     folder: Path
     manifest: DiverManifest
@@ -40,6 +46,10 @@ def load_model(folder: Path) -> Model:
     tree and threshold, and the shipped detector finds the hands for it.
     """
     manifest = load_manifest(folder, DiverManifest)
+    if manifest.shares_detector:
+        shipped = load_model(DEFAULT_MODEL)
+        manifest = manifest.model_copy(update={"detector": shipped.manifest.detector})
+        return Model(folder, manifest, shipped.detector_file)
     if not manifest.locator:
         return Model(folder, manifest, folder / DETECTOR_FILE)
     shipped, signs = load_model(DEFAULT_MODEL), manifest.tree.labels

@@ -119,3 +119,15 @@ PAPER_TREE = node(
         "boat",
     ),
 )
+
+# The signs of scuba divers, grouped by hand shape as the paper groups CADDIAN's.
+SCUBA_TREE = node(
+    "RootNet",
+    NONE,
+    node(
+        "SignNet",
+        node("ClosedNet", "fist", node("ThumbNet", "up", "down")),
+        node("FewNet", "one", "two"),
+        node("ManyNet", "ok", "three", "four", "five"),
+    ),
+)

@@ -29,6 +29,7 @@ class Lane:
 
     name: str
     form: Literal["cards", "gallery", "timeline"]
+    shows_times: bool = True  # False for a gallery whose pictures' captions give their own
 
 
 @dataclass(frozen=True)

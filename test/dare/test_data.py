@@ -185,7 +185,8 @@ def test_the_fingerprint_changes_with_the_pictures(tmp_path):
 
 def test_consecutive_or_similar_frames_form_a_run_and_long_runs_of_none_are_cut(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (4, 24, 24, 3), np.uint8)
-    for number, picture in ((1, 0), (2, 1), (20, 2), (30, 2), (40, 3)):
+    noise[1, :19] = noise[0, :19]  # alike, but less so than two frames must be without numbers
+    for number, picture in ((1, 0), (2, 1), (20, 2), (30, 2), (31, 3)):
         save_picture(tmp_path / "boat" / f"{number}.png", noise[picture])
     for number in range(101):
         save_picture(tmp_path / "none" / f"{number}.png", noise[0])

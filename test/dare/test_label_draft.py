@@ -1,6 +1,7 @@
 """The draft of labels that `dare classify --intervals-out` writes."""
 
 import csv
+import re
 from itertools import groupby
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from pages import lanes
 from support import refusal, run
 
-from dare_ros.divers.findings import Position, RaisedHand
+from dare_ros.divers.findings import Diver, Position, RaisedHand
 from dare_ros.observer import DiverObservation
 from dare_ros.review.label_draft import HoldFinder
 from dare_ros.signs.action import Action
@@ -22,6 +23,8 @@ from onboard_common.bags.writer import BagWriter, make_camera_info, make_image
 from onboard_common.errors import InputError
 
 BLANK = np.zeros((60, 80, 3), np.uint8)
+DIVER = Diver((0, 0, 80, 60), 0.9)
+LOWERED_HANDS = [((10, 40, 20, 50), 0.8), ((50, 40, 60, 50), 0.8)]
 
 
 def draft_rows(frames):
@@ -53,15 +56,34 @@ def test_unaccepted_frames_do_not_split_a_sign_and_a_long_rest_is_sampled():
     # A question mark means that the sign was read but not accepted.
     labels = ["none"] * 400 + ["up"] * 4 + ["up?"] * 2 + ["up"] * 4 + ["two"] * 10 + ["down"] * 2
     actions = [Action(label.strip("?"), 0.9, label not in ("none", "up?")) for label in labels]
-    found = draft_rows(
-        (n / 10, DiverObservation(each, Position()), BLANK) for n, each in enumerate(actions)
-    )
+    seen = (DiverObservation(each, Position(), [DIVER], LOWERED_HANDS) for each in actions)
+    found = draft_rows((n / 10, each, BLANK) for n, each in enumerate(seen))
     assert [(row.start, row.end, row.label) for row in found] == [
         (0.2, 6, "none"),
         (30.2, 36, "none"),
         (40, 40.9, "up"),
         (41, 41.9, "two"),
     ]
+
+
+@pytest.mark.parametrize(("divers", "hands"), [([], []), ([DIVER], LOWERED_HANDS[:1])])
+def test_a_rest_in_which_a_hand_was_missed_is_not_drafted_as_none(divers, hands):
+    resting = DiverObservation(Action("none", 1, False), Position(), [DIVER], LOWERED_HANDS)
+    missed = DiverObservation(resting.action, Position(), divers, hands)
+    frames = [resting] * 20 + [missed] * 10 + [resting] * 20
+    (row,) = draft_rows((n / 10, each, BLANK) for n, each in enumerate(frames))
+    assert row.label == "unseen"
+    assert row.example
+
+
+def test_a_table_may_give_hand_boxes(tmp_path):
+    path, header = tmp_path / "a.csv", "Start;End;Label;X (px);Y (px);Width;Height\n"
+    path.write_text(f"{header}0;1;none\n1;2;unseen;;;;\n2;3;wave;10;20,5;30;40\n")
+    assert [each.hand for each in read_intervals(path)] == [None, (10, 20.5, 40, 60.5)]
+    for cells in ("10;20;30", "0.1;0.2;0.3;0.3", "1;2;nan;4", "1;2;-3;4"):
+        path.write_text(f"{header}2;3;wave;{cells}\n")
+        with pytest.raises(InputError, match="line 2: a hand box needs"):
+            read_intervals(path)
 
 
 @given(
@@ -105,8 +127,13 @@ def test_a_dives_draft_is_named_and_read_for_training(tmp_path):
                 truth[(stamp - 10**9) / 1e9] = scene.label
     classify = ("dare", "classify", bag, "--mono", "--intervals-out", draft)
     run(*classify, "--report", tmp_path / "dive.html")
-    assert set(lanes(tmp_path / "dive.html")["Draft labels"]) - {"none"} == {"up", "unknown"}
-    draft.write_text(draft.read_text().replace("unknown", "five"))
+    rows = list(csv.reader(draft.read_text().splitlines()))[1:]
+    assert lanes(tmp_path / "dive.html")["Draft labels"] == [label for _, _, label in rows]
+    tile = r"<img [^>]*><figcaption><b>(\w+)</b>line (\d+)\nstart (\S+)\nend ([\d.]+)"
+    assert set(re.findall(tile, (tmp_path / "dive.html").read_text())) == {
+        (label, str(line), start, end) for line, (start, end, label) in enumerate(rows, 2)
+    }
+    draft.write_text(draft.read_text().replace("unknown", "five").replace("unseen", "none"))
     with open_dataset([bag], [draft], BagOptions()) as data:
         labels = [sample.label for sample in data.samples]
         wrong = sum(sample.label != truth[sample.seconds] for sample in data.samples)

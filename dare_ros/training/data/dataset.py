@@ -45,6 +45,8 @@ class DatasetSettings:
     # The correlation of two thumbnails in one run. CADDY's neighbours reach 0.97, and different
     # people's hands 0.5. Raising it gives more runs, and more leaks between folds.
     min_correlation: float = 0.9
+    # The same for two files with neighbouring numbers, which may just be photos that were counted.
+    min_numbered_correlation: float = 0.7
     # The difference of two file numbers in one run. Raising it gives fewer and longer runs.
     max_number_step: int = 2
     # Frames after which a run of `none` or of a pose is cut, since such footage goes on for long.
@@ -212,7 +214,8 @@ def _number_runs(checked: list[_CheckedSample]) -> list[_CheckedSample]:
 def _continues_run(previous: _CheckedSample, current: _CheckedSample) -> bool:
     """Return whether two neighbouring samples are frames of one repetition of a sign.
 
-    The data's own clips decide if it has any. File numbers come next, and the pixels last.
+    The data's own clips decide if it has any, and so do CADDY's file numbers. Otherwise the
+    pictures must look alike, though less so if their numbers are neighbours.
     """
     if _origin_of(previous.sample) != _origin_of(current.sample):
         return False
@@ -221,13 +224,14 @@ def _continues_run(previous: _CheckedSample, current: _CheckedSample) -> bool:
     before, after = (
         _NUMBERED_NAME.fullmatch(each.sample.left.name) for each in (previous, current)
     )
+    correlation = SETTINGS.min_correlation
     if before and after and before["prefix"] == after["prefix"]:
-        if abs(int(after["number"]) - int(before["number"])) <= SETTINGS.max_number_step:
-            return True
+        is_next = abs(int(after["number"]) - int(before["number"])) <= SETTINGS.max_number_step
         if current.sample.scenario:  # CADDY numbers every frame, so a jump is a new repetition
-            return False
+            return is_next
+        correlation = SETTINGS.min_numbered_correlation if is_next else correlation
     first, second = (each.thumbnail - each.thumbnail.mean() for each in (previous, current))
-    needed = SETTINGS.min_correlation * np.linalg.norm(first) * np.linalg.norm(second)
+    needed = correlation * np.linalg.norm(first) * np.linalg.norm(second)
     return bool(first @ second >= needed)
 
 

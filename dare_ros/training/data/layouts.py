@@ -4,14 +4,15 @@ import re
 from bisect import bisect_right
 from pathlib import Path, PurePosixPath
 
-from dare_ros.signs.tree import PAPER_TREE
+from dare_ros.signs.tree import NONE, PAPER_TREE
 from dare_ros.stereo.files import find_pairs
 from dare_ros.stereo.sources import BagOptions, read_pairs
 from dare_ros.training.data.hand_boxes import is_export, read_export, with_boxes_beside
-from dare_ros.training.data.intervals import read_intervals
+from dare_ros.training.data.intervals import Interval, read_intervals
 from dare_ros.training.data.samples import Sample, label_key
 from dare_ros.training.data.spreadsheets import read_rows
 from onboard_common.arrays import Box
+from onboard_common.detection.boxes import centre_of
 from onboard_common.errors import BadFrameError, InputError
 from onboard_common.images.file_tree import FileTree
 from onboard_common.images.frames import MAX_SIDE, Picture
@@ -71,17 +72,29 @@ def read_recording(path: Path, table: Path, options: BagOptions, scratch: Path) 
                 save(right, "right") if right else None,
                 scenario=str(path),
                 clip=f"{path}#{index}",
+                hands=(_hand_in(interval, left.frame.size, table), ()),
                 seconds=left.elapsed,
             )
             samples.append(sample)
             without_frames.discard(interval)
     if without_frames:
-        interval = min(without_frames)
+        interval = min(without_frames, key=lambda each: each.start)
         raise InputError(
             f"{table}, line {interval.line}: no frame from {interval.start:.1f} to "
             f"{interval.end:.1f} s; the last of {path} is at {seconds:.1f} s"
         )
     return samples
+
+
+def _hand_in(interval: Interval, size: tuple[int, int], table: Path) -> tuple[Box, ...]:
+    """Return the interval's signing hand, if it has one. It must lie in a frame of that size."""
+    if not interval.hand or label_key(interval.label) == NONE:
+        return ()
+    if not all(0 <= at < side for at, side in zip(centre_of(interval.hand), size, strict=True)):
+        raise InputError(
+            f"{table}, line {interval.line}: the box lies outside the frame of {size[0]}x{size[1]}"
+        )
+    return (interval.hand,)
 
 
 def _read_caddy(tree: FileTree, table: str) -> list[Sample]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from dare_ros.signs.tree import NONE, PAPER_TREE
+from dare_ros.signs.tree import NONE, PAPER_TREE, SCUBA_TREE
 from dare_ros.signs.views import check_pair, prepare_views
 from onboard_common.arrays import Array, Box
 from onboard_common.images.frames import Picture
@@ -52,11 +52,11 @@ def label_key(name: str) -> str:
 class LabelSpeller:
     """Gives all spellings of one label the same name.
 
-    CADDIAN's labels get the names that the decoder knows. Any other keeps its first spelling.
+    A shipped model's labels get the names that it knows. Any other keeps its first spelling.
     """
 
     def __init__(self) -> None:
-        self._known = {label: label for label in PAPER_TREE.labels}
+        self._known = {label: label for label in PAPER_TREE.labels + SCUBA_TREE.labels}
 
     def __call__(self, name: str) -> str:
         return self._known.setdefault(label_key(name), name.strip())
