@@ -42,6 +42,7 @@ HOLD = 1.3  # showing a sign
 CONFIRMATION_HOLD = 1.1  # shorter, since the hand is also readable for a part of each move
 LONG_HOLD_MARGIN = 0.7  # by which a long confirmation outlasts the language's `confirm_hold`
 READING = 2.0  # the further rest before a long confirmation, in which the diver reads the read-back
+WAITING = 1.4  # after a long confirmation, which needs more rest than CLOSING
 REST = 0.6  # between two signs
 CLOSING = 2.0  # the last rest
 BREATH = 3.5  # from one burst of bubbles to the next
@@ -205,7 +206,7 @@ def _steps_of_sign(
     """Return the steps of showing one sign: each one's seconds, and the label that it ends on."""
     if language.confirm_hold and previous == language.end and (sign,) == language.confirmation:
         hold = language.confirm_hold + LONG_HOLD_MARGIN
-        return [(READING, NONE), (MOVE, sign), (hold, sign), (MOVE, NONE), (REST, NONE)]
+        return [(READING, NONE), (MOVE, sign), (hold, sign), (MOVE, NONE), (WAITING, NONE)]
     # A confirmation is signed briskly, since a long gap in it could hide an order.
     neighbours = set(pairwise(language.confirmation))
     begins_confirmation = (sign, following) in neighbours

@@ -5,7 +5,7 @@ import signal
 import subprocess
 from contextlib import suppress
 from itertools import chain, repeat
-from threading import Thread, Timer
+from threading import Thread
 
 import cv2
 import numpy as np
@@ -19,15 +19,20 @@ from onboard_common.images.live import read_live
 from onboard_common.images.video import read_video
 
 
-def endless_stream(path, pictures, rate):
-    """Make a pipe, and write the BGR pictures to it as YUV4MPEG2. The last repeats for ever."""
+def endless_stream(path, pictures, rate, when_overdue=lambda: None):
+    """Make a pipe, and write the BGR pictures to it as YUV4MPEG2. The last repeats for ever.
+
+    `when_overdue` is called once it has been repeated for 15 s of the stream.
+    """
     os.mkfifo(path)
     height, width = pictures[0].shape[:2]
 
     def write():
         with suppress(BrokenPipeError), path.open("wb") as pipe:
             pipe.write(f"YUV4MPEG2 W{width} H{height} F{rate}:1 Ip C420jpeg\n".encode())
-            for picture in chain(pictures, repeat(pictures[-1])):
+            for index, picture in enumerate(chain(pictures, repeat(pictures[-1]))):
+                if index == len(pictures) + 15 * rate:
+                    when_overdue()
                 pipe.write(b"FRAME\n" + cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420).tobytes())
 
     Thread(target=write, daemon=True).start()
@@ -46,19 +51,17 @@ def scuba_pictures(script, rate):
 def test_signs_and_commands_are_printed_as_they_come_and_ctrl_c_keeps_the_outputs(tmp_path):
     message = [(NONE, 1), ("ok", 1), (NONE, 1.5), ("down", 1), ("two", 1), ("ok", 1)]
     pictures = scuba_pictures([*message, (NONE, 2), ("ok", 3), (NONE, 1)], rate=8)
-    webcam, video = endless_stream(tmp_path / "webcam", pictures, rate=8), tmp_path / "seen.mp4"
+    webcam = endless_stream(tmp_path / "webcam", pictures, 8, lambda: process.kill())
+    video = tmp_path / "seen.mp4"
     command = ["dare", "classify", webcam, "--language", "scuba", "--fps", "4", "--output", video]
     buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
     lines = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=buffered) as process:
-        watchdog = Timer(300, process.terminate)
-        watchdog.start()
         for line in process.stdout:
             lines.append(line.partition(" s  ")[2].strip())
             if "command 1" in line:
                 process.send_signal(signal.SIGINT)
-        watchdog.cancel()
-    assert process.returncode == 0
+    assert process.returncode == 0, lines
     signs = [line.removeprefix("sign: ") for line in lines if line.startswith("sign: ")]
     assert signs == ["ok", "down", "two", "ok", "ok"]
     assert "down 2 m? Rest, then hold ok for over 2.5 s to confirm" in lines
