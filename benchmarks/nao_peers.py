@@ -137,6 +137,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--hulks", type=Path, help="HULKs' yolov8n-mobilenet-160-224-7.onnx")
     parser.add_argument("--jetnet", type=Path, help="B-Human's players_deeptector.onnx")
+    parser.add_argument("--teacher", action="store_true", help="also score it; takes 90 s")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     by_name = {}
@@ -153,6 +154,11 @@ def main() -> None:
 
     data, contestants = arguments.data, list(by_name.values())
     print_table(["", *by_name], accuracy_rows(data, contestants))
+    if arguments.teacher:
+        from nao_detector_ros.training.teacher.shipped import THRESHOLD, Teacher  # needs PyTorch
+
+        teacher = Contestant(Teacher().find_robots, THRESHOLD)
+        print_table(["", "The teacher"], accuracy_rows(data, [teacher]))
     detectors = [partial(detect_all, contestant) for contestant in contestants]
     print_table(["AP on val", *by_name], degraded_aps(data, detectors))
 

@@ -3,7 +3,6 @@
 import math
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from nao_detector_ros.cli.cameras import (
     read_cameras,
     recorded_results,
 )
+from nao_detector_ros.cli.draft_labeller import draft_labeller
 from nao_detector_ros.cli.match_outputs import MatchOutputs
 from nao_detector_ros.cli.match_pipeline import CameraStages, MatchPipeline
 from nao_detector_ros.cli.options import (
@@ -227,7 +227,7 @@ def detect(
     outputs = outputs_for(list(cameras))
     if labels_out:
         recording = f"{source.resolve().stem} {topic or ''}"
-        labeller = partial(detector.detect, threshold=threshold)
+        labeller = draft_labeller(detector, threshold)
         outputs.add_draft(LabelDraft(labels_out, recording, labels_count, detector, labeller))
     with run, closing(pipeline):
         for camera, shot in shots:

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections import Counter
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,13 +35,20 @@ from onboard_common.models.folder import new_folder
 from onboard_common.outputs import new_output, require_unused
 from onboard_common.progress import note, warn
 from onboard_common.tables import markdown_table
+from onboard_common.training.detection.labels import LabelledFrame
 
 if TYPE_CHECKING:
     from nao_detector_ros.training.train import TrainedModel
 
 
 def train(
-    data: Data,
+    data: Annotated[
+        Path,
+        typer.Argument(
+            help="Labelled frames, exported as YOLO or COCO. With --from, also a bag, a video or "
+            "pictures without labels."
+        ),
+    ],
     output: ModelOutput,
     start: Annotated[
         str | None,
@@ -65,6 +73,9 @@ def train(
     verifier: Annotated[
         str | None, typer.Option(help="Another verifier, such as minidarknet-cifar10-xnor.")
     ] = None,
+    backbone: Annotated[
+        str | None, typer.Option(help="Start a new model's proposer from that of this model.")
+    ] = None,
     unlabelled: Annotated[
         Path | None, typer.Option(help="More frames, for --teacher to label.")
     ] = None,
@@ -81,9 +92,18 @@ def train(
             exists=True, dir_okay=False, help="B-Human's NaoV6H25.rsi3, for jerseys and postures."
         ),
     ] = None,
+    booster: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="Booster's K1_22dof.xml, to learn that robot too."
+        ),
+    ] = None,
     cache: Annotated[
         Path | None,
         typer.Option(file_okay=False, help="Keeps renders and DINOv2's features for later runs."),
+    ] = None,
+    topic: Annotated[
+        str | None, typer.Option(help="The image topic, if the data is a bag with several.")
     ] = None,
     robot_class: RobotClass = None,
     effort: Effort = 1.0,
@@ -92,20 +112,26 @@ def train(
     credit: Credits = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Fine-tune a detector on labelled frames, or train a new one.
+    """Fine-tune a detector on labelled frames or on a bare recording, or train a new one.
 
     Only the data's training split is learnt from. A fine-tune is measured before and after, and
     keeps the classes that the data does not label. An interrupted run resumes when it is repeated.
     """
-    _check_options(start, recipe, verifier, teacher, unlabelled)
+    _check_options(start, recipe, verifier or backbone, teacher, unlabelled)
     start_model = Detector(start) if start else None
     new_classes = tuple(map(datasets.as_class_name, new_class or ()))
     labels = [*(start_model.manifest.labels if start_model else ()), *new_classes]
-    with new_folder(output, DetectorManifest, overwrite) as draft:
-        dataset = datasets.read_dataset(data, "train", robot_class, labels)
-        frames = dataset.frames
+    is_bare = datasets.is_bare_recording(data)
+    with new_folder(output, DetectorManifest, overwrite) as draft, ExitStack() as scratch:
+        if is_bare:
+            labelling = _teacher_labelled(data, topic, start_model, new_classes, device, output)
+            frames, validation = scratch.enter_context(labelling), []
+        else:
+            dataset = datasets.read_dataset(data, "train", robot_class, labels)
+            _warn_of_other_classes(dataset.other_classes)
+            frames = dataset.frames
+            validation = datasets.validation_frames(data, frames, robot_class, labels)
         note(f"{len(frames)} frames with {datasets.count_objects(frames, ROBOT)} robots")
-        _warn_of_other_classes(dataset.other_classes)
         if start_model:
             plan = DetectorRecipe.fine_tuning(start_model.manifest, len(frames))
         else:
@@ -114,14 +140,16 @@ def train(
         job = TrainingJob(
             replace(plan, effort=effort, extra_context=extra_context),
             frames,
-            validation=datasets.validation_frames(data, frames, robot_class, labels),
+            validation=validation,
             other_views=datasets.other_views(other_views, robot_class, labels)
             if other_views
             else [],
             unlabelled=datasets.unlabelled_frames(unlabelled, labels) if unlabelled else [],
             teacher="dinov2" if teacher == "dinov2" else Detector(teacher) if teacher else None,
             mesh=mesh,
+            booster=booster,
             start=start_model,
+            backbone=Detector(backbone) if backbone else None,
             new_classes=new_classes,
             cache=cache,
             device=device,
@@ -132,18 +160,45 @@ def train(
         datasets.refuse_copies(job.frames + job.other_views + job.unlabelled, job.validation)
         trained = _run(job, draft, output)
     print_result(trained, output)
+    if is_bare:
+        note("the robots' labels are the teacher's, so these figures show agreement with it")
+
+
+def _teacher_labelled(
+    recording: Path,
+    topic: str | None,
+    start: Detector | None,
+    new_classes: tuple[str, ...],
+    device: str,
+    output: Path,
+) -> AbstractContextManager[list[LabelledFrame]]:
+    """Let the teacher label a recording, in a scratch folder beside `output`."""
+    if start is None or new_classes:
+        raise InputError(
+            f"{recording} has no labels, which a new model or a new class needs. Draft them with "
+            "`detect --labels-out`, or only adapt a model with --from"
+        )
+    from nao_detector_ros.training.teacher.recording import teacher_labelled
+    from onboard_common.training.loop import find_device
+
+    find_device(device)
+    # The name is always the same, so that an interrupted run finds its checkpoints again.
+    folder = output.resolve().with_name(f".{output.resolve().name}.frames")
+    return teacher_labelled(recording, topic, start, device, folder)
 
 
 def _check_options(
     start: str | None,
     recipe: str | None,
-    verifier: str | None,
+    other_network: str | None,
     teacher: str | None,
     unlabelled: Path | None,
 ) -> None:
     """Refuse options that do not go together, before any work is done."""
-    if start and (recipe or verifier):
-        raise InputError("--from keeps that model's networks: leave out --recipe and --verifier")
+    if start and (recipe or other_network):
+        raise InputError(
+            "--from keeps that model's networks: leave out --recipe, --verifier and --backbone"
+        )
     if recipe and recipe not in RECIPES:
         raise InputError(f"unknown recipe {recipe!r}; choose one of {', '.join(RECIPES)}")
     if teacher != "dinov2" and (unlabelled is None) != (teacher is None):

@@ -14,7 +14,7 @@ import numpy as np
 from nao_detector_ros.detection.classes import ATTRIBUTE_NAMES, ROBOT, UNKNOWN
 from nao_detector_ros.detection.manifest import DetectorManifest, find_model
 from nao_detector_ros.detection.proposers import load_proposer
-from nao_detector_ros.detection.sampling import BilinearSampler, Sampler, Sampling
+from nao_detector_ros.detection.sampling import BilinearSampler, NearestSampler, Sampler, Sampling
 from nao_detector_ros.detection.verifier import (
     AttributeReader,
     AttributeThresholds,
@@ -47,6 +47,8 @@ def sampler_class(sampling: Sampling) -> type[Sampler]:
     """Return the `Sampler` that a manifest's `sampling` names."""
     if sampling == "bilinear":
         return BilinearSampler
+    if sampling == "nearest":
+        return NearestSampler
     # Imported only here, because numba takes more memory and start-up time than all the rest.
     from nao_detector_ros.detection.four_taps import FourTapSampler
 

@@ -13,7 +13,7 @@ from onboard_common.arrays import Array
 from onboard_common.detection.detections import Row
 from onboard_common.images.frames import Frame
 
-Sampling = Literal["bilinear", "four_taps"]
+Sampling = Literal["bilinear", "nearest", "four_taps"]
 OUTSIDE = 114  # the grey level that a patch has beyond the frame's edge
 
 # These matrices map the four bytes of a pixel pair, and a constant 1, to the pair's mean in BGR.
@@ -54,6 +54,8 @@ class Sampler(Protocol):
 class BilinearSampler:
     """A `Sampler` on OpenCV's bilinear interpolation."""
 
+    THUMBNAIL_INTERPOLATION = cv2.INTER_LINEAR
+
     def __init__(self, frame: Frame) -> None:
         if frame.encoding not in _BGR_CHANNELS and frame.encoding not in _BGR_FROM_PAIR:
             frame = Frame(frame.bgr())
@@ -62,12 +64,13 @@ class BilinearSampler:
         self._channels = _BGR_CHANNELS.get(frame.encoding, _BGR_CHANNELS["bgr8"])
 
     def whole(self, width: int, height: int) -> Array:
+        size, method = (width, height), self.THUMBNAIL_INTERPOLATION
         if self._encoding in _BGR_FROM_PAIR:
             # Two pixels share their colour, so OpenCV is shown each pair as one of four channels.
-            pairs = cv2.resize(self._pixels.reshape(self.height, -1, 4), (width, height))
+            pairs = cv2.resize(self._pixels.reshape(self.height, -1, 4), size, interpolation=method)
             small = cv2.transform(pairs, _BGR_FROM_PAIR[self._encoding])
         else:
-            small = cv2.resize(self._pixels, (width, height))
+            small = cv2.resize(self._pixels, size, interpolation=method)
         # On a picture of this size, OpenCV separates the channels faster than NumPy does.
         planes = np.empty((small.size // (width * height), height, width), np.uint8)
         cv2.split(small, list(planes))
@@ -101,3 +104,9 @@ class BilinearSampler:
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderValue=(OUTSIDE,) * 4,
         )
+
+
+class NearestSampler(BilinearSampler):
+    """A `BilinearSampler` whose thumbnail only picks pixels, and so reads half as many rows."""
+
+    THUMBNAIL_INTERPOLATION = cv2.INTER_NEAREST_EXACT

@@ -1,4 +1,4 @@
-"""Render NAOs in random poses with MuJoCo, which needs OpenGL.
+"""Render robots in random poses with MuJoCo, which needs OpenGL.
 
 Three lamps light the robot, one in each colour channel. So one render holds three shadings, which
 training later mixes into any light.
@@ -14,6 +14,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from nao_detector_ros.simulation.booster_mesh import booster_angles, load_booster
 from nao_detector_ros.simulation.nao_mesh import CAMERA_PITCHES, load_nao
 from nao_detector_ros.simulation.sprite import Part, Sprite
 from onboard_common.arrays import Array
@@ -21,17 +22,19 @@ from onboard_common.progress import track
 
 WIDTH = 320
 HEIGHT = 240
-POSTURES = {"standing": 0.55, "crouching": 0.17, "sitting": 0.05, "lying": 0.23}  # and their shares
-OWN_BODY_EVERY = 7  # one sprite in so many shows the camera's own body
+POSTURES = {"standing": 0.44, "crouching": 0.17, "sitting": 0.15, "lying": 0.24}  # and their shares
+OWN_BODY_EVERY = 9  # one NAO sprite in so many shows the camera's own body
 
 
 @dataclass(frozen=True)
 class RenderSettings:
     """Where the camera stands. A pair is the range from which a value is drawn."""
 
-    distance: tuple[float, float] = (0.45, 9.0)  # metres from the other robot
+    distance: tuple[float, float] = (0.27, 9.0)  # metres from the other robot
     eye_height: tuple[float, float] = (0.38, 0.55)  # metres above its lowest part
-    robot_radius: float = 0.38  # metres; raising it frames the robot more arms_flungly
+    # Metres from a robot's centre to its farthest part. Raising one frames it more loosely.
+    nao_radius: float = 0.38
+    booster_radius: float = 0.62
     own_head_yaw: tuple[float, float] = (-2.0, 2.0)  # radians
     own_head_pitch: tuple[float, float] = (-0.2, 0.6)  # radians
     camera_shares: tuple[float, float] = (0.25, 0.75)  # of the top and bottom cameras' own views
@@ -41,19 +44,21 @@ class RenderSettings:
 SETTINGS = RenderSettings()
 
 
-def render_sprites(mesh: Path, count: int, cache: Path) -> list[Sprite]:
+def render_sprites(mesh: Path, count: int, cache: Path, is_booster: bool = False) -> list[Sprite]:
     """Return `count` sprites, which are always the same ones for one mesh.
 
     They are saved under `cache`, and those that are there already are only read.
     """
     sprites = []
-    with closing(SpriteRenderer(mesh)) as renderer:
-        folder = cache / hashlib.sha256(mesh.read_bytes()).hexdigest()[:24]
+    with closing(SpriteRenderer(mesh, is_booster)) as renderer:
+        source = mesh.read_bytes() + repr([SETTINGS, POSTURES]).encode()
+        folder = cache / hashlib.sha256(source).hexdigest()[:24]
         folder.mkdir(parents=True, exist_ok=True)
         for index in track(range(count), "rendering"):
             path = folder / f"{index}.npz"
             if not path.exists():
-                draw = renderer.other_robot if index % OWN_BODY_EVERY else renderer.own_body
+                is_own = not is_booster and index % OWN_BODY_EVERY == 0
+                draw = renderer.own_body if is_own else renderer.other_robot
                 draft = path.with_suffix(".part.npz")
                 np.savez(draft, **asdict(draw(np.random.default_rng(index))))
                 draft.replace(path)
@@ -66,8 +71,10 @@ def render_sprites(mesh: Path, count: int, cache: Path) -> list[Sprite]:
 class SpriteRenderer:
     """Holds the MuJoCo model and its OpenGL context. Call `close` after use."""
 
-    def __init__(self, mesh: Path) -> None:
-        spec = load_nao(mesh)
+    def __init__(self, mesh: Path, is_booster: bool = False) -> None:
+        spec = load_booster(mesh) if is_booster else load_nao(mesh)
+        self._radius = SETTINGS.booster_radius if is_booster else SETTINGS.nao_radius
+        self._draw_angles = booster_angles if is_booster else _nao_angles
         spec.visual.headlight.active = False
         spec.visual.quality.offsamples, spec.visual.quality.shadowsize = 0, 512
         spec.stat.extent, spec.stat.center, spec.visual.map.znear = 0.6, [0, 0, 0], 0.02
@@ -76,6 +83,7 @@ class SpriteRenderer:
             lamp = spec.worldbody.add_light(diffuse=0.8 * colour, specular=0.4 * colour)
             lamp.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
         self._model = spec.compile()
+        self._joint_names = [joint.name for joint in spec.joints]
         self._data = mujoco.MjData(self._model)
         self._renderer = mujoco.Renderer(self._model, HEIGHT, WIDTH)
         self._parts = np.append(self._model.geom_user[:, 0], Part.NONE).astype(np.uint8)
@@ -90,13 +98,14 @@ class SpriteRenderer:
         joints = self._data.geom_xpos
         centre = (joints.min(0) + joints.max(0)) / 2
         distance = np.exp(random.uniform(*np.log(SETTINGS.distance)))
+        distance = max(distance, self._radius - SETTINGS.nao_radius + SETTINGS.distance[0])
         eye = np.array([-distance, 0, joints[:, 2].min() + random.uniform(*SETTINGS.eye_height)])
         pitch = np.arctan2(eye[2] - centre[2], distance + centre[0])
         camera = self._model.camera("outside")
         camera.pos[:] = eye
         turn = Rotation.from_euler("xz", [np.pi / 2 - pitch, -np.pi / 2])
         camera.quat[:] = np.roll(turn.as_quat(), 1)
-        field_of_view = 2 * np.arctan(SETTINGS.robot_radius / np.linalg.norm(eye - centre))
+        field_of_view = 2 * np.arctan(self._radius / np.linalg.norm(eye - centre))
         camera.fovy[:] = np.degrees(field_of_view)
         shading, parts = self._render("outside", random)
         x, y, width, height = cv2.boundingRect(parts)
@@ -118,11 +127,14 @@ class SpriteRenderer:
 
     def _pose(self, posture: str, random: np.random.Generator) -> None:
         """Put the robot into a random pose of one of POSTURES, facing any way."""
-        for joint, angle in _joint_angles(posture, random).items():
+        for name, angle in self._draw_angles(posture, random).items():
+            joint = next(each for each in self._joint_names if each.endswith(name))
             self._data.joint(joint).qpos = angle
         heading, lean, roll = random.uniform(0, 2 * np.pi), *random.normal(0, 0.06, 2)
         if posture == "lying":
             lean += random.choice([-1, 1]) * (np.pi / 2 - abs(random.normal(0, 0.15)))
+        elif posture == "crouching":  # a robot that is switched off slumps forward
+            lean += abs(random.normal(0, 0.2))
         turn = Rotation.from_euler("ZYX", [heading, lean, roll])
         self._data.joint("torso").qpos = [0, 0, 0, *np.roll(turn.as_quat(), 1)]
         mujoco.mj_kinematics(self._model, self._data)
@@ -145,13 +157,15 @@ class SpriteRenderer:
         return shading, self._parts[geoms]
 
 
-def _joint_angles(posture: str, random: np.random.Generator) -> dict[str, float]:
+def _nao_angles(posture: str, random: np.random.Generator) -> dict[str, float]:
     """Draw an angle in radians for each joint, about those that a NAO has in this posture."""
     arms_flung = random.random() < (0.35 if posture == "lying" else 0.1)
     knee = {"standing": random.uniform(0, 1.1), "crouching": 2.1}.get(posture, random.random())
-    hip = -1.5 if posture == "sitting" else -0.45 * knee
+    hip = -0.45 * knee
+    if posture == "sitting":  # from outstretched legs to drawn-up knees
+        knee, hip = min(2 * knee, 1.45), -1.54
     stride = random.normal(0, 0.15 if posture in ("standing", "lying") else 0.02)
-    splay = -abs(random.normal(0, 0.5 if posture == "sitting" else 0.15))
+    splay = -0.45 * knee if posture == "sitting" else -abs(random.normal(0, 0.15))
     angles = {"HeadYaw": random.normal(0, 0.6), "HeadPitch": random.uniform(-0.2, 0.45)}
     arms_back = random.random() < 0.2
     for side, sign in (("L", 1), ("R", -1)):
@@ -166,5 +180,7 @@ def _joint_angles(posture: str, random: np.random.Generator) -> dict[str, float]
             "KneePitch": knee,
             "AnklePitch": 0.5 if posture == "sitting" else -hip - knee - sign * stride,
         }
+        if posture == "sitting" and knee > 1:  # as the NAO's own pose "Sit", with hands on knees
+            limb |= {"HipRoll": sign * 0.27, "ShoulderPitch": random.normal(0.9, 0.15)}
         angles |= {side + joint: angle for joint, angle in limb.items()}
     return angles

@@ -21,7 +21,9 @@ class TrainingJob:
         unlabelled: Frames for the teacher to label.
         teacher: A model that labels what is unlabelled, or "dinov2" to train one.
         mesh: The NAO's 3D model, from which robots are rendered.
+        booster: The MuJoCo file of a Booster humanoid, from which a few more are rendered.
         start: The model to fine-tune. None trains from random weights.
+        backbone: A model from whose proposer a new model's proposer starts.
         new_classes: Names of labelled classes to learn besides those of the recipe.
         cache: A folder that keeps the renders and DINOv2's features for later runs.
         command: The command line, for the manifest.
@@ -35,7 +37,9 @@ class TrainingJob:
     unlabelled: list[LabelledFrame] = field(default_factory=list)
     teacher: Detector | Literal["dinov2"] | None = None
     mesh: Path | None = None
+    booster: Path | None = None
     start: Detector | None = None
+    backbone: Detector | None = None
     new_classes: tuple[str, ...] = ()
     cache: Path | None = None
     device: str = "cpu"
@@ -45,9 +49,11 @@ class TrainingJob:
 
     def identity(self) -> list[object]:
         """Return all that the weights depend on, so that only the same job resumes a checkpoint."""
-        models = [getattr(each, "manifest", each) for each in (self.start, self.teacher)]
+        sources = (self.start, self.backbone, self.teacher)
+        models = [getattr(each, "manifest", each) for each in sources]
         labels = [
             (frame.path, frame.objects.xyxy.tolist(), frame.objects.class_id.tolist())
             for frame in self.frames + self.other_views + self.unlabelled
         ]
-        return [self.recipe, *models, self.mesh, self.new_classes, self.seed, *labels]
+        meshes = [self.mesh, self.booster]
+        return [self.recipe, *models, *meshes, self.new_classes, self.seed, *labels]

@@ -10,20 +10,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.detection.manifest import DetectorManifest
 from nao_detector_ros.detection.proposers import CELL
 from nao_detector_ros.training import fine_tuning
 from nao_detector_ros.training.data.scenes import SceneMaker
 from nao_detector_ros.training.job import TrainingJob
-from nao_detector_ros.training.networks.proposer import GridNetwork, build_proposer
+from nao_detector_ros.training.networks.proposer import DESIGNS, GridNetwork, build_proposer
 from nao_detector_ros.training.networks.quantisation import export_int8
 from nao_detector_ros.training.recipes import FINE_TUNING
 from nao_detector_ros.training.training_data import TrainingData
 from onboard_common.arrays import Array
+from onboard_common.errors import InputError
 from onboard_common.training.detection.degradation import degrade
-from onboard_common.training.detection.heatmaps import heatmap_loss, heatmap_targets
+from onboard_common.training.detection.heatmaps import BOX, heatmap_loss, heatmap_targets
 from onboard_common.training.detection.teacher import FeatureLoss
-from onboard_common.training.loop import Schedule, fast_precision, fit
+from onboard_common.training.loop import Schedule, fast_dtype, fast_precision, fit
 from onboard_common.training.warm_start import load_exported_weights
 
 
@@ -33,11 +35,13 @@ class ProposerTrainingSettings:
 
     batch: int = 16  # thumbnails a step
     # A scene costs as much to make as to learn from, so the latest ones are kept and each is shown
-    # several times, in different light. Raising either value gives more variety, for more time.
-    kept_scenes: int = 1000
-    new_scenes_a_step: int = 5
+    # several times, mirrored or not and in different light. Raising either gives more variety.
+    kept_scenes: int = 1500
+    new_scenes_a_step: int = 3
+    min_scenes: int = 500  # until there are so many, a whole batch is made for each step
     grey_chance: float = 0.04  # raising it helps grey cameras, and teaches less from colour
     feature_weight: float = 2.0  # of the loss for predicting DINOv2's features
+    backbone_rate: float = 1.5e-3  # the learning rate with a backbone that is already trained
     calibration_thumbnails: int = 96  # the most that set the ranges of the int8 activations
 
 
@@ -50,6 +54,13 @@ class Example(NamedTuple):
     pixels: Array
     targets: Array
     tokens: Array
+
+    def mirrored(self) -> "Example":
+        """Return a copy with left and right exchanged."""
+        targets = self.targets[:, ::-1].copy()
+        left, right = BOX.start, BOX.start + 2
+        targets[..., [left, right]] = targets.shape[1] - targets[..., [right, left]]
+        return Example(cv2.flip(self.pixels, 1), targets, self.tokens[:, ::-1])
 
 
 class ExamplePool:
@@ -68,15 +79,16 @@ class ExamplePool:
         return Example(scene.pixels, heatmap_targets(objects, grid_shape, CELL), scene.tokens)
 
     def draw(self, random: np.random.Generator) -> tuple[Array, Array, Array]:
-        """Return a batch: degraded thumbnails (batch, 3, height, width), targets and tokens."""
-        is_full = len(self._examples) == SETTINGS.kept_scenes
-        for _ in range(SETTINGS.new_scenes_a_step if is_full else SETTINGS.batch):
+        """Return a batch: degraded thumbnails (batch, height, width, 3), targets and tokens."""
+        is_small = len(self._examples) < SETTINGS.min_scenes
+        for _ in range(SETTINGS.batch if is_small else SETTINGS.new_scenes_a_step):
             self._examples.append(self.make_example(random))
         picked = random.choice(len(self._examples), SETTINGS.batch, replace=False)
+        for index in picked:  # so that each is seen both ways
+            self._examples[index] = self._examples[index].mirrored()
         pixels, targets, tokens = zip(*(self._examples[index] for index in picked), strict=True)
         thumbnails = [
-            cv2.split(degrade(each, random, grey=random.random() < SETTINGS.grey_chance))
-            for each in pixels
+            degrade(each, random, grey=random.random() < SETTINGS.grey_chance) for each in pixels
         ]
         return np.array(thumbnails), np.stack(targets), np.stack(tokens)
 
@@ -94,7 +106,7 @@ def train_proposer(job: TrainingJob, data: TrainingData, folder: Path, checkpoin
 
     def loss_at(step: int) -> Tensor:
         pixels, target_array, tokens = pool.draw(np.random.default_rng([job.seed, step]))
-        thumbnails = torch.from_numpy(pixels).to(device, torch.float32)
+        thumbnails = torch.from_numpy(pixels).to(device, fast_dtype(device)).permute(0, 3, 1, 2)
         targets = torch.from_numpy(target_array).to(device)
         with fast_precision(device):
             grids = network(thumbnails)
@@ -107,10 +119,11 @@ def train_proposer(job: TrainingJob, data: TrainingData, folder: Path, checkpoin
         return loss
 
     steps = recipe.steps(recipe.proposer_steps)
+    rate = SETTINGS.backbone_rate if job.backbone else recipe.proposer_rate
     schedule = (
-        Schedule(steps, recipe.proposer_rate, FINE_TUNING.pull_to_start)
+        Schedule(steps, rate, FINE_TUNING.pull_to_start)
         if start
-        else Schedule(steps, recipe.proposer_rate, muon=True)
+        else Schedule(steps, rate, muon=True)
     )
     fit(modules, loss_at, schedule, "proposer", checkpoints / "proposer.pt")
     if distillation:
@@ -127,6 +140,8 @@ def _build_networks(job: TrainingJob, file: str) -> tuple[GridNetwork, nn.Module
     architecture = job.recipe.model.proposer.architecture
     torch.manual_seed(job.seed)
     fresh = build_proposer(architecture, len(job.recipe.model.labels))
+    if job.backbone:
+        _take_backbone(fresh, architecture, job.backbone)
     if job.start is None:
         return fresh, None
     network = build_proposer(architecture, len(job.start.manifest.labels))
@@ -134,3 +149,15 @@ def _build_networks(job: TrainingJob, file: str) -> tuple[GridNetwork, nn.Module
     old_outputs = range(network.output.out_channels)
     rate = job.recipe.proposer_rate
     return network, fine_tuning.prepare_for_fine_tuning(network, fresh.output, old_outputs, rate)
+
+
+def _take_backbone(network: GridNetwork, architecture: str, source: Detector) -> None:
+    """Give `network` all but the head of the proposer of `source`."""
+    spec = source.manifest.proposer
+    design = DESIGNS.get(spec.architecture)
+    wanted = DESIGNS[architecture]
+    if not spec.file or not design or design._replace(head_size=wanted.head_size) != wanted:
+        raise InputError(f"--backbone: a {spec.architecture} proposer does not fit this recipe")
+    trained = build_proposer(spec.architecture, len(source.manifest.labels))
+    load_exported_weights(trained, source.folder / spec.file)
+    network.fine, network.coarse = trained.fine, trained.coarse

@@ -100,10 +100,10 @@ class DetectorRecipe:
         )
 
 
-def _network_proposer(width: int, height: int, min_score: float) -> ProposerSpec:
+def _network_proposer(architecture: str, width: int, height: int, min_score: float) -> ProposerSpec:
     return ProposerSpec(
         file="proposer.onnx",
-        architecture="pyramid",
+        architecture=architecture,
         width=width,
         height=height,
         min_score=min_score,
@@ -111,12 +111,14 @@ def _network_proposer(width: int, height: int, min_score: float) -> ProposerSpec
     )
 
 
-def _residual_verifier(architecture: str, patch_size: int, classes: int) -> VerifierSpec:
+def _residual_verifier(
+    architecture: str, patch_size: int, margin: float, classes: int
+) -> VerifierSpec:
     return VerifierSpec(
         architecture=architecture,
         patch_size=patch_size,
         context=1.1,
-        margin=0.012,
+        margin=margin,
         classes=classes,
         attributes=True,
         feet=True,
@@ -129,25 +131,25 @@ RECIPES = {
             threshold=UNCALIBRATED_THRESHOLD,
             labels=CLASS_NAMES,
             sampling="bilinear",
-            proposer=_network_proposer(256, 192, min_score=0.2),
-            verifier=_residual_verifier("residual-large", patch_size=48, classes=3),
+            proposer=_network_proposer("deep-pyramid", 320, 240, min_score=0.2),
+            verifier=_residual_verifier("residual-large", patch_size=48, margin=0.02, classes=3),
             proposer_share=0.3,
         ),
-        proposer_steps=36000,
-        verifier_steps=48000,
+        proposer_steps=26000,
+        verifier_steps=25000,
         extra_context=LOOSE_LABEL_CONTEXT,
     ),
     "fast": DetectorRecipe(
         DetectorManifest(
             threshold=UNCALIBRATED_THRESHOLD,
             labels=CLASS_NAMES,
-            sampling="bilinear",
-            proposer=_network_proposer(160, 128, min_score=0.25),
-            verifier=_residual_verifier("residual-small", patch_size=32, classes=1),
+            sampling="nearest",
+            proposer=_network_proposer("deep-pyramid-light", 160, 128, min_score=0.25),
+            verifier=_residual_verifier("residual-small", patch_size=32, margin=0.012, classes=1),
             proposer_share=0.1,
         ),
-        proposer_steps=48000,
-        verifier_steps=14000,
+        proposer_steps=10000,
+        verifier_steps=10000,
         extra_context=LOOSE_LABEL_CONTEXT,
     ),
     "scanlines": DetectorRecipe(
@@ -166,7 +168,7 @@ RECIPES = {
         DetectorManifest(
             threshold=UNCALIBRATED_THRESHOLD,
             sampling="bilinear",
-            proposer=_network_proposer(256, 192, min_score=0.1),
+            proposer=_network_proposer("pyramid", 256, 192, min_score=0.1),
             verifier=VerifierSpec(architecture="resnet18", patch_size=64, passes=2),
             proposer_share=0.3,
         ),

@@ -63,6 +63,12 @@ def fast_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """Return the type in which `fast_precision` computes."""
+    with fast_precision(device):
+        return torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
+
+
 def _optimisers(weights: list[nn.Parameter], schedule: Schedule) -> list[torch.optim.Optimizer]:
     """Return the optimisers that together cover `weights`. Biases and norms get no decay."""
     matrices = [w for w in weights if schedule.muon and w.ndim > 1]

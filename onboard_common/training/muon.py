@@ -1,5 +1,6 @@
 """The Muon optimiser (Jordan and others, 2024). PyTorch's own does not accept convolutions."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -24,25 +25,37 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            # Weights of one shape are orthogonalised as one batch, which saves most of the time.
+            by_shape = defaultdict(list)
             for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                momentum.lerp_(weight.grad, 1 - MOMENTUM)
-                update = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
-                size = group["lr"] * ADAM_STEP_SIZE * max(update.shape) ** 0.5
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape).to(weight.dtype), alpha=size)
+                if weight.grad is not None:
+                    by_shape[weight.shape].append(weight)
+            for weights in by_shape.values():
+                updates = _orthogonalised(torch.stack(list(map(self._direction, weights))))
+                size = group["lr"] * ADAM_STEP_SIZE * max(updates.shape[1:]) ** 0.5
+                for weight, update in zip(weights, updates, strict=True):
+                    last = weight.movedim(1, -1)
+                    last.mul_(1 - group["lr"] * group["weight_decay"])
+                    last.sub_(update.reshape(last.shape).to(weight.dtype), alpha=size)
+
+    def _direction(self, weight: nn.Parameter) -> Tensor:
+        """Update the momentum, and return the step's direction as a matrix (outputs, inputs)."""
+        assert weight.grad is not None
+        if "momentum" not in self.state[weight]:
+            self.state[weight]["momentum"] = torch.zeros_like(weight)
+        momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
+        # With the channels last, as they are in memory, flattening copies nothing.
+        return weight.grad.lerp(momentum, MOMENTUM).movedim(1, -1).flatten(1)
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Return the matrix with every singular value brought near 1, by Newton-Schulz iteration."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-7)
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """Bring every singular value of matrices (N, rows, columns) near 1, by Newton-Schulz steps."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     linear, cubic, quintic = NEWTON_SCHULZ_COEFFICIENTS
     for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = matrix @ matrix.T
-        factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, factor, matrix, beta=linear)
-    return matrix
+        gram = matrices @ matrices.mT
+        factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrices = torch.baddbmm(matrices, factor, matrices, beta=linear)
+    return matrices

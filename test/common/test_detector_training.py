@@ -13,16 +13,11 @@ from onboard_common.detection.heatmap import decode_heatmap
 from onboard_common.training import calibration
 from onboard_common.training.detection.heatmaps import heatmap_loss, heatmap_targets
 from onboard_common.training.detection.labels import (
-    WHOLE_IMAGE,
-    LabelledFrame,
     as_objects,
-    ignored_boxes,
-    true_boxes,
 )
 from onboard_common.training.detection.pasting import as_cutout, paste
 from onboard_common.training.detection.precision_recall import Curve
 from onboard_common.training.detection.scenes import NO_TOKEN, RealScenes, Scene
-from onboard_common.training.detection.teacher import complete_labels
 
 
 def random_boxes(random, count):
@@ -122,12 +117,3 @@ def test_pasting_hides_what_is_behind():
     assert (scene.pixels[30, 30] == 200).all()
     assert scene.tokens[30, 30] == NO_TOKEN
     assert scene.objects.data["ignored"].tolist() == [True, False]
-
-
-def test_a_teacher_fills_only_unlabelled_classes():
-    boxes = np.float32([[0, 0, 0.1, 0.1], [0.2, 0, 0.3, 0.1], [0.4, 0, 0.5, 0.1], [0.6, 0, 0.7, 1]])
-    labels = Detections.concatenate([as_objects(boxes[:1], 0), as_objects(WHOLE_IMAGE, 1, True)])
-    found = Detections(boxes, np.array([0.9, 0.9, 0.9, 0.3]), np.array([0, 0, 1, 1]))
-    taught = complete_labels(LabelledFrame(None, labels), found, 0.5, 2).objects
-    kinds = [kind(taught, each) for each in (0, 1) for kind in (true_boxes, ignored_boxes)]
-    assert np.array_equal(kinds, boxes[:, None])

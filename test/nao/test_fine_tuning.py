@@ -99,6 +99,19 @@ def test_a_fine_tune_learns_new_robots_and_a_new_class_and_keeps_the_rest(tmp_pa
     assert "exists" in refusal("nao-detector", "train", draft, "--output", model)
 
 
+def test_a_bare_recording_is_labelled_by_the_teacher_and_measured(tmp_path):
+    for time in range(5):
+        save_picture(tmp_path / f"game/{time}.png", Match.random(time, 1).picture(0))
+    command = ("nao-detector", "train", tmp_path / "game", "--output", tmp_path / "model")
+    assert "has no labels" in refusal(*command)
+    done = run(*command, "--from", "fast", "--effort", 0.005)
+    assert "labels are the teacher's" in done.stderr
+    robots, balls, _ = Detector(tmp_path / "model").manifest.figures["before_and_after"]
+    assert robots["objects"]
+    assert (robots["is_labelled"], balls["is_labelled"]) == (True, False)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["game", "model"]
+
+
 def test_a_worse_model_is_called_worse_for_labelled_and_unlabelled_classes(
     tmp_path, match_frame, capsys
 ):

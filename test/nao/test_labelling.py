@@ -1,18 +1,21 @@
 """Test `detect --labels-out`: which frames it picks, and the draft that it writes."""
 
 import json
+import sys
 from itertools import combinations
 from xml.etree import ElementTree
 
 import cv2
 import numpy as np
 import pytest
-from support import json_lines, refusal
+from support import refusal, run
 
+from nao_detector_ros.cli.draft_labeller import draft_labeller
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.labelling.draft import LabelDraft
 from nao_detector_ros.labelling.selection import SETTINGS, FrameSelector, describe, uncertainty
 from nao_detector_ros.simulation.match import Match
+from onboard_common.detection.boxes import box_iou
 from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import Frame
 from onboard_common.images.recording import save_picture
@@ -62,25 +65,25 @@ def test_a_slow_pan_never_gives_too_many_frames_or_two_alike(count):
         assert np.linalg.norm(first - second) >= SETTINGS.duplicate_distance
 
 
-def test_the_draft_holds_the_models_boxes_for_training_and_for_label_studio(tmp_path):
+def test_the_draft_holds_the_teachers_boxes_for_training_and_for_label_studio(tmp_path):
     source, draft = tmp_path / "game 2026", tmp_path / "draft"
     ahead, aside = Match().picture(0), Match().picture(3.5)
     for name, picture in (("a", ahead), ("a_copy", ahead), ("b", aside)):
         save_picture(source / f"{name}.png", picture)
     command = ("nao-detector", "detect", source, "--jsonl", "--labels-out", draft)
-    first, _, last = json_lines(*command)
+    assert "the teacher drafts" in run(*command).stderr
 
     images = read_box_labels(draft, "train", {})
     names = [each.path.name for each in images]
     assert names == ["game_20_26_000000.jpg", "game_20_26_000002.jpg"]
     assert sorted(each.name for each in draft.rglob("*.jpg")) == names
+    assert len(images[0].boxes["ball"]) == 1  # the model draws the other classes
     tasks = json.loads((draft / "label_studio/tasks.json").read_text())
     assert [task["data"]["source"] for task in tasks] == ["a.png", "b.png"]
-    for image, task, line in zip(images, tasks, (first, last), strict=True):
-        # The draft's boxes come from the stored JPEG, so they may differ slightly.
-        detected = np.array(sorted(each["box"] for each in line["robots"]))
-        drafted = np.array(sorted((image.boxes["robot"] * (640, 480, 640, 480)).tolist()))
-        assert drafted == pytest.approx(detected, abs=6)
+    for image, task, time in zip(images, tasks, (0, 3.5), strict=True):
+        overlaps = box_iou(image.boxes["robot"] * (640, 480, 640, 480), Match().boxes(time))
+        assert len(overlaps)
+        assert (overlaps.max(1) > 0.6).all()
         assert (draft / task["data"]["image"].partition("?d=")[2]).samefile(image.path)
         values = [region["value"] for region in task["predictions"][0]["result"]]
         corners = [
@@ -95,6 +98,15 @@ def test_the_draft_holds_the_models_boxes_for_training_and_for_label_studio(tmp_
     before = sorted(draft.rglob("*"))
     assert "exists" in refusal(*command)
     assert sorted(draft.rglob("*")) == before
+
+
+def test_without_the_train_extra_the_model_drafts_the_labels(monkeypatch, capsys):
+    monkeypatch.delitem(sys.modules, "nao_detector_ros.training.teacher.shipped", raising=False)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    detector, frame = Detector("fast"), Frame(Match().picture(0))
+    drafted = draft_labeller(detector, None)(frame)
+    assert drafted.xyxy.tolist() == detector.detect(frame).xyxy.tolist()
+    assert "train extra" in capsys.readouterr().err
 
 
 def test_another_labeller_sees_only_the_picked_frames_and_an_interrupt_leaves_nothing(tmp_path):

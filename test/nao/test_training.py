@@ -19,10 +19,18 @@ from nao_detector_ros.training.paper import tables
 from nao_detector_ros.training.paper.search import choose, pareto_front, shrink
 from nao_detector_ros.training.paper.trials import Trial, TrialRunner
 from nao_detector_ros.training.recipes import RECIPES
+from nao_detector_ros.training.teacher.labels import correct_labels
 from nao_detector_ros.training.training_data import prepare_data
+from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import find_images, read_image
 from onboard_common.images.recording import save_picture
-from onboard_common.training.detection.labels import true_boxes
+from onboard_common.training.detection.labels import (
+    WHOLE_IMAGE,
+    LabelledFrame,
+    as_objects,
+    ignored_boxes,
+    true_boxes,
+)
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +54,20 @@ def test_a_teacher_labels_the_unlabelled_frames(tmp_path):
 
     assert robots_in_scenes(None) == 0
     assert robots_in_scenes(Detector()) > 5
+
+
+def test_a_teacher_moves_labels_and_adds_what_they_lack_but_removes_none():
+    near, missed, unsure, hard = np.float32([[x, 0, x + 0.1, 0.2] for x in (0, 0.2, 0.4, 0.6)])
+    labels = [as_objects(np.array([near, hard]), 0), as_objects(WHOLE_IMAGE, 1, ignored=True)]
+    boxes = np.array([near + 0.02, missed, unsure, hard * (1, 1, 1, 0.3), missed])
+    found = Detections(boxes, np.array([0.9, 0.9, 0.4, 0.9, 0.9]), np.array([0, 0, 0, 0, 1]))
+    frame = LabelledFrame(None, Detections.concatenate(labels))
+    taught = correct_labels(frame, found, [0, 1])
+    assert true_boxes(taught.objects, 0) == pytest.approx(np.array([near + 0.01, hard, missed]))
+    assert ignored_boxes(taught.objects, 0) == pytest.approx(unsure[None])
+    assert taught.is_labelled(1)
+    assert true_boxes(taught.objects, 1) == pytest.approx(missed[None])
+    assert not correct_labels(frame, found, [0]).is_labelled(1)
 
 
 def test_the_shipped_recipe_runs_with_its_teacher_and_renders(data, tmp_path):

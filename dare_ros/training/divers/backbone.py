@@ -10,10 +10,11 @@ from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from dare_ros.training.backbones import IMAGENET
-from onboard_common.training.detection import dinov2
 from onboard_common.training.export import export_onnx
 from onboard_common.training.quantisation import quantise_weights
 
+MODEL = "vit_small_patch14_dinov2.lvd142m"
+PATCH = 14  # the side of a token's patch, in pixels
 CREDIT = "DINOv2 ViT-S/14 by Meta AI (Apache-2.0)"
 # The picture is shrunk until DINOv2's patch covers this many of its pixels. The time grows with the
 # number of tokens, and more of them find near divers no better.
@@ -57,7 +58,7 @@ class _Backbone(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        model: Any = timm.create_model(dinov2.MODEL, pretrained=True)
+        model: Any = timm.create_model(MODEL, pretrained=True)
         self.patches = model.patch_embed.proj
         # The layer takes BGR bytes once ImageNet's normalisation is folded into it.
         mean, deviation = (
@@ -75,7 +76,7 @@ class _Backbone(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         rows, columns = (side // TOKEN_PIXELS for side in pictures.shape[1:3])
-        size = (rows * dinov2.PATCH, columns * dinov2.PATCH)
+        size = (rows * PATCH, columns * PATCH)
         picture = pictures[:1].permute(0, 3, 1, 2).float()
         grid = self.patches(nn.functional.interpolate(picture, size, mode="bilinear"))
         grid = grid + nn.functional.interpolate(self.positions, (rows, columns), mode="bilinear")

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from nao_detector_ros.detection.classes import ATTRIBUTE_NAMES, BALL, ROBOT, UNKNOWN
+from nao_detector_ros.detection.classes import ATTRIBUTE_NAMES, BALL, GOAL_POST, ROBOT, UNKNOWN
 from nao_detector_ros.detection.verifier import NO_JERSEY
 from nao_detector_ros.training.data import views
 from nao_detector_ros.training.data.robot_colours import RobotCutout
 from onboard_common.arrays import Array
 from onboard_common.detection.detections import Detections
-from onboard_common.training.detection.labels import as_objects
+from onboard_common.training.detection.labels import as_objects, true_boxes
 from onboard_common.training.detection.pasting import cast_shadow, paste, white_level
-from onboard_common.training.detection.scenes import Scene, is_sliver
+from onboard_common.training.detection.scenes import HEIGHT, NO_TOKEN, WIDTH, Scene, is_sliver
 
 OWN_BODY = 1000  # the class id of the camera's own body, which no network learns to find
 FOCAL_LENGTH = 1.25  # of a NAO's camera, in image heights
@@ -26,15 +26,21 @@ Range = tuple[float, float]
 class PlacementSettings:
     """The sizes and places of pasted objects. A pair is the range from which a value is drawn."""
 
-    # Heights, in scene heights.
+    # Heights, in frame heights.
     ball_height: Range = (0.025, 0.2)
     distractor_height: Range = (0.08, 0.6)
     leg_height: Range = (0.2, 1.5)
-    post_height: Range = (0.12, 1.2)
+    post_height: Range = (0.11, 0.9)
+    close_up_length: Range = (0.8, 1.9)  # of the longer side of a robot that fills the view
     own_body_height: Range = (1.02, 1.5)
     robot_log_scale: Range = (-0.4, 0.15)  # about the size at which the robot was rendered
     stretch: Range = (0.92, 1.12)  # of any object's width
     lean: float = 0.04  # the standard deviation of any object's tilt, in radians
+    close_up_turn: float = 0.35  # the same for a lying robot that is seen from above
+    ball_at_feet_size: Range = (0.25, 0.5)  # in widths of the robot's box
+    post_label_side: Range = (1.5, 2.1)  # of the square around a post's base, in post widths
+    line_width: Range = (0.04, 0.18)  # in frame heights
+    line_bend: float = 0.3  # the standard deviation of its sag at one frame height from its middle
     leg_gap: Range = (0.15, 0.4)  # between a person's two legs, in leg heights
     max_own_body_blur: int = 11  # pixels; the own body is too near to be in focus
     # How far below the field's far edge a robot stands, in its own heights.
@@ -44,6 +50,7 @@ class PlacementSettings:
     huddle_spacing: Range = (0.55, 1.1)  # their distance; at 1 their boxes touch
     # People draw boxes this much too wide and too tall on each side, so exact boxes are enlarged.
     robot_label_slack: tuple[float, float] = (0.07, 0.025)
+    max_label_slack: float = 0.035  # in scene heights
     ball_label_slack: float = 0.08
     min_jersey_in_view: float = 0.25  # with a smaller share in view, the jersey is not labelled
 
@@ -60,7 +67,7 @@ class LightSettings:
     backlit_chance: float = 0.15
     backlit_gain: Range = (0.35, 0.7)
     own_body_gain: Range = (0.5, 1.1)
-    max_haze: float = 0.2  # the share of white that is mixed in
+    max_haze: float = 0.35  # the share of white that is mixed in
     shadow_darkness: Range = (0.0, 0.55)
     shadow_sideways: float = 0.5  # the standard deviation of its reach, in object heights
     shadow_forward: Range = (0.1, 0.3)  # its reach toward the camera or away, in object heights
@@ -90,6 +97,7 @@ class Compositor:
         self._scene, self._random = scene, random
         self._height, self._width = scene.pixels.shape[:2]
         self._size = np.array([self._width, self._height])
+        self._frame_height = self._width * HEIGHT / WIDTH  # more than the scene's, for a strip
         coarse = cv2.resize(scene.pixels, (12, 24))
         self._field_top = _field_top(coarse) * self._height
         white = white_level(coarse)
@@ -105,7 +113,7 @@ class Compositor:
         random = self._random
         places: list[_Placement] = []
         for robot in robots:
-            height = robot.angle * FOCAL_LENGTH * self._height
+            height = robot.angle * FOCAL_LENGTH * self._frame_height
             height *= np.exp(random.uniform(*PLACEMENT.robot_log_scale))
             size = _size_at_height(robot.cutout, height)
             if places and random.random() < PLACEMENT.huddle_chance:
@@ -113,7 +121,8 @@ class Compositor:
             else:
                 places.append(_Placement(self._ground_row(size.max()), self._any_column(), size))
         for place, robot in sorted(zip(places, robots, strict=True), key=lambda pair: pair[0].feet):
-            self._add_robot(robot, place)
+            if not self._is_behind_a_robot(place):
+                self._add_robot(robot, place)
 
     def add_near_robot(self, robot: RobotCutout) -> None:
         """Paste a robot so near that the scene's bottom edge is about at its legs."""
@@ -122,19 +131,69 @@ class Compositor:
         feet = self._height + self._random.uniform(*views.SETTINGS.hidden_share) * size[1]
         self._add_robot(robot, _Placement(feet, self._any_column(), size))
 
+    def add_close_up(self, robot: RobotCutout) -> None:
+        """Paste a robot that is so near that it fills much of the scene, or overflows it."""
+        random, size = self._random, _size_at_height(robot.cutout, 1.0)
+        size *= log_uniform(random, PLACEMENT.close_up_length) * self._height / size.max()
+        centre = random.uniform((0.1, -0.1), (0.9, 0.7)) * self._size
+        place = _Placement(centre[1] + size[1] / 2, centre[0], size)
+        self._add_robot(robot, place, random.normal(0, PLACEMENT.close_up_turn) * robot.fallen)
+
+    def add_ball_at_feet(self, cutout: Array) -> None:
+        """Paste a ball against the feet of one of the scene's robots, if there is any."""
+        random, robots = self._random, true_boxes(self._scene.objects, ROBOT)
+        if len(robots):
+            left, _, right, feet = robots[random.integers(len(robots))]
+            side = (right - left) * random.uniform(*PLACEMENT.ball_at_feet_size)
+            side = min(side, 2 * PLACEMENT.ball_height[1] * self._height)
+            x, bottom = random.uniform(left, right), feet + side * random.uniform(-0.2, 0.7)
+            self._add_ball(cutout, x, bottom, side, is_labelled=True)
+
     def add_ball(self, cutout: Array, is_labelled: bool = True) -> None:
         """Paste a ball on the carpet."""
-        size = np.full(2, self._height * log_uniform(self._random, PLACEMENT.ball_height))
-        robot_height = 5 * size[1]  # at the same distance
-        matrix = self._upright(self._any_column(), self._ground_row(robot_height), size)
+        side = self._frame_height * log_uniform(self._random, PLACEMENT.ball_height)
+        robot_height = 5 * side  # at the same distance
+        x, bottom = self._any_column(), self._ground_row(robot_height)
+        self._add_ball(cutout, x, bottom, side, is_labelled)
+
+    def _add_ball(
+        self, cutout: Array, x: float, bottom: float, side: float, is_labelled: bool
+    ) -> None:
+        size = np.full(2, side)
+        matrix = self._upright(x, bottom, size)
         box = self._paste(cutout, matrix)
         if is_labelled:
             is_ignored = is_sliver(box[None], size[None], self._height)[0]
             self._label(box, BALL, PLACEMENT.ball_label_slack * size, is_ignored)
 
+    def add_post(self, cutout: Array) -> None:
+        """Paste a goal post, and label a square around its base."""
+        height = self._frame_height * log_uniform(self._random, PLACEMENT.post_height)
+        x, base = self._any_column(), self._ground_row(height / 4)
+        self._paste(cutout, self._upright(x, base, _size_at_height(cutout, height)))
+        width = cutout[len(cutout) // 2, :, 3].sum() / 255 * height / len(cutout)
+        side = width * self._random.uniform(*PLACEMENT.post_label_side)
+        box = np.array([x, base, x, base]) + side * np.array([-0.5, -0.7, 0.5, 0.3])
+        if base < self._height:
+            self._label(box, GOAL_POST, np.zeros(2), False)
+
     def add_unlabelled_post(self, cutout: Array) -> None:
         """Paste a goal post, and give it no label."""
         self._add_tall_object(cutout, PLACEMENT.post_height)
+
+    def add_near_line(self) -> None:
+        """Paint a wide, curved field line, if the scene shows only carpet and no robot."""
+        if self._field_top or len(true_boxes(self._scene.objects, ROBOT)):
+            return
+        random, along = self._random, np.linspace(-1.5, 1.5, 24)[:, None]
+        angle = random.uniform(0, np.pi)
+        ahead, aside = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        offsets = along * ahead + random.normal(0, PLACEMENT.line_bend) * along**2 * aside
+        points = random.random(2) * self._size + self._height * offsets
+        width = round(self._height * random.uniform(*PLACEMENT.line_width))
+        paint = (255 * self._gains * random.uniform(*LIGHT.gain)).clip(0, 255).tolist()
+        cv2.polylines(self._scene.pixels, [points.astype(np.int32)], False, paint, width)
+        self._scene.tokens[:] = NO_TOKEN
 
     def add_distractor(self, cutout: Array) -> None:
         """Paste something that is no robot."""
@@ -157,18 +216,29 @@ class Compositor:
         gains = self._gains * random.uniform(*LIGHT.own_body_gain)
         self._label(paste(self._scene, blurred, matrix, gains), OWN_BODY, np.zeros(2), False)
 
+    def _is_behind_a_robot(self, place: _Placement) -> bool:
+        """Return whether a nearer robot would hide the middle of one that stood at `place`."""
+        left, top, right, feet = true_boxes(self._scene.objects, ROBOT).T
+        is_level = (top < place.feet) & (feet > place.feet + 0.2 * place.size[1])
+        return bool((is_level & (left < place.x) & (place.x < right)).any())
+
     def _add_tall_object(self, cutout: Array, heights: Range) -> None:
         """Paste something that is about twice as tall as a robot."""
         height = self._height * log_uniform(self._random, heights)
         size = _size_at_height(cutout, height)
         self._paste(cutout, self._upright(self._any_column(), self._ground_row(height / 2), size))
 
-    def _add_robot(self, robot: RobotCutout, place: _Placement) -> None:
+    def _add_robot(self, robot: RobotCutout, place: _Placement, turn: float = 0.0) -> None:
+        """Paste and label a robot, rotated about its centre by `turn` radians."""
         matrix = self._upright(place.x, place.feet, place.size)
+        if turn:
+            centre = (place.x, place.feet - place.size[1] / 2)
+            matrix = cv2.getRotationMatrix2D(centre, np.degrees(turn), 1) @ [*matrix, (0, 0, 1)]
         box = self._paste(robot.cutout, matrix)
         slack = np.zeros(2)  # a real cutout already has its label's slack
         if robot.jersey != UNKNOWN:
             slack = PLACEMENT.robot_label_slack * (box[2:] - box[:2])
+            slack = np.minimum(slack, PLACEMENT.max_label_slack * self._height)
             slack *= self._random.uniform(0.5, 1.5)
         is_ignored = is_sliver(box[None], place.size[None], self._height)[0]
         feet_cut_off = views.feet_labels(np.array([place.feet]), place.size[1:], self._height)[0]

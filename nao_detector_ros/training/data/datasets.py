@@ -11,11 +11,13 @@ from nao_detector_ros.detection.classes import CLASS_NAMES, ROBOT
 from nao_detector_ros.detection.manifest import CLASS_NAME_PATTERN
 from onboard_common.errors import InputError
 from onboard_common.images.frames import find_images
+from onboard_common.sources import is_recording
 from onboard_common.training.box_labels import LabelledImage, read_box_labels
 from onboard_common.training.detection.labels import LabelledFrame, true_boxes
 
 # What exports call the built-in classes. Case, punctuation and a plural's s do not matter.
 EXPORT_NAMES = {"robot": ("robot", "nao"), "ball": ("ball",), "goal_post": ("goal post", "post")}
+LABEL_SUFFIXES = {".txt", ".json", ".yaml", ".yml", ".names", ".xml", ".csv"}
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,20 @@ def unlabelled_frames(folder: Path, labels: Sequence[str] = CLASS_NAMES) -> list
     paths = find_images(folder)
     if not paths:
         raise InputError(f"{folder}: no images")
-    names = class_names_with(labels)
-    return [LabelledFrame.of(LabelledImage(path, {}, {}), names) for path in paths]
+    return [unlabelled_frame(path, labels) for path in paths]
+
+
+def unlabelled_frame(path: Path, labels: Sequence[str]) -> LabelledFrame:
+    """Return one picture as a frame in which every class is unlabelled."""
+    return LabelledFrame.of(LabelledImage(path, {}, {}), class_names_with(labels))
+
+
+def is_bare_recording(data: Path) -> bool:
+    """Return whether `data` is a bag, a video, or a folder of pictures with no file of labels."""
+    if is_recording(data):
+        return True
+    has_labels = (path.suffix.lower() in LABEL_SUFFIXES for path in data.rglob("*"))
+    return data.is_dir() and not any(has_labels)
 
 
 def validation_frames(

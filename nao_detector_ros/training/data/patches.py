@@ -31,10 +31,12 @@ class PatchSettings:
     """Which patches are cut from a scene, and how often each is shown."""
 
     # A proposer is at its best on its training frames, so made-up proposals are added: rough boxes
-    # around each object, boxes on parts of the own body, and boxes anywhere.
+    # around each object, boxes on parts of robots and of the own body, and boxes anywhere.
     rough_boxes_an_object: int = 2
     roughness: tuple[float, float] = (0.04, 0.2)  # the range of their noise, in box sides
-    own_body_boxes: int = 4
+    own_body_boxes: int = 3
+    min_height_for_parts: float = 120.0  # pixels; a taller robot also gets a box on one part of it
+    part_side: tuple[float, float] = (0.2, 0.5)  # the range of its sides, in the robot's
     random_boxes: int = 2
     random_box_half_height: tuple[float, float] = (15.0, 150.0)  # pixels
     min_side: float = 4.0  # pixels; a narrower proposal is skipped
@@ -48,12 +50,12 @@ class PatchSettings:
     unlabelled_share: float = 0.4
     keeps_unlabelled: bool = False  # whether to cut those too, for a fine-tune's retention loss
     max_patches_a_kind: int = 10  # of objects, of background and of unlabelled ones, in a scene
-    pool_size: int = 12000  # raising it mixes more scenes, and takes memory
-    new_share: float = 0.2  # patches that are replaced for each one shown; raising it takes time
+    pool_size: int = 20000  # raising it mixes more scenes, and takes memory
+    new_share: float = 0.15  # patches that are replaced for each one shown; raising it takes time
     # How often a patch is drawn, relative to a robot's. Feet and jerseys are the hardest.
     feet_priority: float = 3.0
     jersey_priority: float = 1.5
-    other_class_priority: float = 0.6
+    other_class_priority: float = 0.8
     # Hard negative mining: background has the first priority, plus the second times its score.
     background_priority: float = 0.6
     false_score_priority: float = 4.0
@@ -99,6 +101,7 @@ class PatchCutter:
             [
                 self._real_proposals(scene, random),
                 self._rough_boxes(truth, random),
+                self._part_boxes(truth.of_class(ROBOT).xyxy, random),
                 self._own_body_boxes(scene.objects.of_class(OWN_BODY).xyxy, random),
                 self._random_boxes(random),
             ]
@@ -160,6 +163,14 @@ class PatchCutter:
         roughness = random.uniform(*self.settings.roughness, (len(boxes), 1))
         boxes = boxes + sides * roughness * random.normal(0, 1, boxes.shape)
         return _as_proposals(boxes, np.repeat(truth.class_id, copies))
+
+    def _part_boxes(self, robots: Array, random: np.random.Generator) -> Detections:
+        """Box an arm or a foot, which would otherwise be reported as a robot of its own."""
+        robots = robots[robots[:, 3] - robots[:, 1] > self.settings.min_height_for_parts]
+        sides = robots[:, 2:] - robots[:, :2]
+        parts = sides * random.uniform(*self.settings.part_side, sides.shape)
+        corners = robots[:, :2] + (sides - parts) * random.random(sides.shape)
+        return _as_proposals(np.hstack([corners, corners + parts]), np.full(len(robots), ROBOT))
 
     def _own_body_boxes(self, bodies: Array, random: np.random.Generator) -> Detections:
         boxes = np.repeat(bodies, self.settings.own_body_boxes, axis=0)

@@ -34,7 +34,7 @@ COLOURS = {
     "teal": Colour(2.5, (150, 192), (0.5, 0.95), (0.15, 0.42)),
     "yellow": Colour(4, (35, 62), (0.5, 0.95), (0.55, 1)),
     "black": Colour(5.5, (0, 360), (0, 0.4), (0.04, 0.28)),
-    "white": Colour(0.7, (0, 360), (0, 0.05), (0.85, 1)),
+    "white": Colour(2, (0, 360), (0, 0.05), (0.85, 1)),
     "green": Colour(2, (100, 162), (0.5, 0.95), (0.2, 0.65)),
     "orange": Colour(1.5, (14, 27), (0.75, 1), (0.8, 1)),
     "purple": Colour(1.2, (262, 300), (0.45, 0.9), (0.3, 0.75)),
@@ -70,6 +70,7 @@ class ColouringSettings:
     leg_shade: Range = (0.0, 0.5)  # the share of the ambient light that is lost at the feet
     white_level: Range = (220.0, 290.0)  # out of 255, so that highlights may clip
     blur: Range = (0.5, 1.6)  # a Gaussian's standard deviation, in pixels
+    max_blurred_angle: float = 0.5  # radians; a larger robot is pasted enlarged, and blurred least
 
 
 SETTINGS = ColouringSettings()
@@ -99,8 +100,10 @@ def colour_robot(sprite: Sprite, random: np.random.Generator) -> RobotCutout:
     if len(torso) < SETTINGS.min_jersey_share * alpha.sum():
         jersey = NO_JERSEY
     some_points = torso[:: len(torso) // 16 + 1] / alpha.shape[::-1]
+    is_far = sprite.angle <= SETTINGS.max_blurred_angle
+    blur = random.uniform(*SETTINGS.blur) if is_far else SETTINGS.blur[0]
     return RobotCutout(
-        cv2.GaussianBlur(cutout, (0, 0), random.uniform(*SETTINGS.blur)),
+        cv2.GaussianBlur(cutout, (0, 0), blur),
         sprite.angle,
         None if jersey == NO_JERSEY else some_points,
         jersey,

@@ -90,6 +90,16 @@ def sampling_weights(frames: Frames) -> Array:
     return np.asarray(weights / weights.sum())
 
 
+def thin_out(frames: Frames) -> list[int]:
+    """Return the indices of all frames, but of only every other one of a long recording."""
+    kept = {
+        frame.path
+        for recording in _recordings(frames)
+        for frame in recording[:: 2 if len(recording) > SETTINGS.block_frames else 1]
+    }
+    return [index for index, frame in enumerate(frames) if frame.path in kept]
+
+
 def _tail(frames: Frames) -> Frames:
     return frames[len(frames) - int(SETTINGS.tail_share * len(frames)) :]
 

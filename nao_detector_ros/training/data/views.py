@@ -35,8 +35,8 @@ class NearViewSettings:
     catch_up_chance: float = 0.5  # the same while a trained model first learns about feet
     # The range of the share of the robot's height that is below the view. A negative share leaves
     # carpet under the feet, which teaches the difference.
-    hidden_share: tuple[float, float] = (-0.22, 0.6)
-    robot_height: tuple[float, float] = (0.4, 1.6)  # the range, in view heights
+    hidden_share: tuple[float, float] = (-0.28, 0.66)
+    robot_height: tuple[float, float] = (0.4, 2.2)  # the range, in view heights
     max_zoom: float = 5.0  # raising it makes smaller robots fill the view, but blurs them
     min_source_height: float = 60.0  # of a robot that is cropped, in pixels of a 640x480 frame
     # Feet are cut off from this hidden share. Between 0 and this share they are left unlabelled,
@@ -47,7 +47,19 @@ class NearViewSettings:
     edge_margin: float = 0.01  # a box this near to an edge, in frame sides, may be cut by it
 
 
+@dataclass(frozen=True)
+class BandSettings:
+    """How the strips around far objects are cut. A pair is the range of a random value."""
+
+    zoom: tuple[float, float] = (0.55, 1.3)  # relative to a whole frame that fills the scene
+    # The most that a far robot, and any other far object, is tall, in frame heights.
+    max_robot_height: float = 0.3
+    max_other_height: float = 0.08
+    foot_row: tuple[float, float] = (0.25, 0.7)  # where that object ends, in strip heights
+
+
 SETTINGS = NearViewSettings()
+BANDS = BandSettings()
 _ANY_VIEW = np.array([-10, -10, 10, 10], np.float32)  # a box in frame sides
 
 
@@ -92,6 +104,44 @@ class MatchViews(RealScenes):
         # If the source frame may already have cut the feet, this view cannot bring them back.
         feet[(objects.xyxy[:, 3] > 1 - SETTINGS.edge_margin) & (feet == 0)] = UNKNOWN
         return moved_objects(objects.with_data(feet_cut_off=feet), matrix, width, height)
+
+
+class FarViews(RealScenes):
+    """Views of the strip around a far object, for scenes that are half as tall as a frame.
+
+    The lower half of a frame is mostly bare carpet. Two such strips, one above the other, show
+    twice as many of the small objects that are hardest to learn.
+    """
+
+    def __init__(self, images: Array, frames: Sequence[LabelledFrame], weights: Array) -> None:
+        objects = [_with_attributes(_extend_unlabelled(frame.objects)) for frame in frames]
+        super().__init__(images, objects, weights)
+        self.far_boxes = [_far_objects(frame) for frame in frames]
+        self._far_cumulative = np.cumsum(weights * [len(each) > 0 for each in self.far_boxes])
+
+    def _choose_crop(
+        self, random: np.random.Generator, width: int, height: int
+    ) -> tuple[int, Array, Array]:
+        index = draw_index(self._far_cumulative, random)
+        box = self.far_boxes[index][random.integers(len(self.far_boxes[index]))]
+        zoom = np.exp(random.uniform(*np.log(BANDS.zoom))) * 2 * height / HEIGHT
+        left = random.uniform(0, width) - zoom * (box[0] + box[2]) / 2
+        left = sorted([0, left, width - zoom * WIDTH])[1]  # show as much of the frame as fits
+        top = min(random.uniform(*BANDS.foot_row) * height - zoom * box[3], 0)
+        return index, np.array([zoom, zoom]), np.array([left, top])
+
+    def _move_objects(
+        self, objects: Detections, matrix: Array, width: int, height: int
+    ) -> Detections:
+        unknown = np.full(len(objects), UNKNOWN)
+        return moved_objects(objects.with_data(feet_cut_off=unknown), matrix, width, height)
+
+
+def _far_objects(frame: LabelledFrame) -> Array:
+    """Return the boxes (N, 4), in source pixels, of a frame's small objects of any class."""
+    objects = frame.objects[~frame.objects.data["ignored"]]
+    limits = np.where(objects.class_id == ROBOT, BANDS.max_robot_height, BANDS.max_other_height)
+    return np.asarray(objects.xyxy[objects.xyxy[:, 3] - objects.xyxy[:, 1] < limits] * FULL_SIZE)
 
 
 def feet_labels(bottoms: Array, heights: Array, view_height: int) -> Array:

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 VERIFIER_OUTPUTS = 5  # the robot's logit and the box, which every verifier has
 VARIANCE_FLOOR = 64.0  # added to an input's variance, so that bare carpet's noise is not amplified
+SAMPLED_ROWS = 48  # training takes an image's mean and variance from about so many of its rows
 # A new verifier's box starts near the proposal, whose edges lie about here in its window.
 BOX_PRIOR = (-0.55, -0.7, 0.55, 0.7)
 # The paper's networks end by averaging down to about this many cells a side. An average over the
@@ -25,7 +26,7 @@ class Standardise(nn.Module):
         self._keep_colour = keep_colour
 
     def forward(self, pixels: Tensor) -> Tensor:
-        # The two forms give the same result. Each is the faster one in its own runtime.
+        # The two forms give nearly the same result. Each is the faster one in its own runtime.
         return self._for_pytorch(pixels) if self.training else self._for_onnx(pixels)
 
     def _for_pytorch(self, pixels: Tensor) -> Tensor:
@@ -35,8 +36,16 @@ class Standardise(nn.Module):
             return functional.layer_norm(channels_last, shape, eps=VARIANCE_FLOOR).permute(
                 0, 3, 1, 2
             )
-        standard = functional.group_norm(pixels.contiguous(), 3, eps=VARIANCE_FLOOR)
-        return standard.contiguous(memory_format=torch.channels_last)
+        # Work on whole rows, since PyTorch is slow along an axis of only three channels.
+        count, _, height, width = pixels.shape
+        rows = pixels.permute(0, 2, 3, 1).flatten(2)
+        sample = rows[:, :: max(height // SAMPLED_ROWS, 1)].float()
+        mean, mean_square = (
+            each.mean(1).view(count, 1, width, 3).mean(2) for each in (sample, sample.square())
+        )
+        scale = (mean_square - mean.square() + VARIANCE_FLOOR).rsqrt()
+        mean, scale = (each.repeat(1, 1, width).to(rows.dtype) for each in (mean, scale))
+        return ((rows - mean) * scale).view(count, height, width, 3).permute(0, 3, 1, 2)
 
     def _for_onnx(self, pixels: Tensor) -> Tensor:
         if not self._keep_colour:

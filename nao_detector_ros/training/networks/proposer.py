@@ -25,26 +25,42 @@ class GridDesign(NamedTuple):
     coarse_width: int  # channels at stride 16
     head_size: int  # the kernel of the last hidden convolution
     context_blocks: int = 0  # residual blocks at stride 32
+    context_levels: int = 1  # with 2, there are as many blocks at stride 64
+    coarse_blocks: int = 3  # residual blocks at stride 16
 
 
-# The recipes use "pyramid". The others are those of format 1 models, which can be fine-tuned.
+# The recipes use the last two. The others are those of earlier models, which can be fine-tuned.
 DESIGNS = {
     "grid-small": GridDesign(0, 1, 32, 1),
     "grid": GridDesign(1, 2, 64, 3),
     "pyramid": GridDesign(1, 2, 64, 3, 2),
+    "deep-pyramid": GridDesign(0, 1, 64, 3, 1, context_levels=2, coarse_blocks=2),
+    "deep-pyramid-light": GridDesign(0, 1, 64, 1, 1, context_levels=2, coarse_blocks=2),
 }
 
 
 class Context(nn.Module):
-    """Adds features that are computed at half the resolution, and so see twice as far."""
+    """Adds features that are computed at half the resolution, and so see twice as far.
 
-    def __init__(self, width: int, blocks: int) -> None:
+    With more than one of `levels`, those features get such a context of their own.
+    """
+
+    def __init__(self, width: int, blocks: int, levels: int = 1) -> None:
         super().__init__()
+        inner = [Context(width, blocks, levels - 1)] if levels > 1 else []
         residuals = (Residual(width) for _ in range(blocks))
-        self.branch = nn.Sequential(convolution(width, width, 3, 2), *residuals)
+        self.branch = nn.Sequential(convolution(width, width, 3, 2), *inner, *residuals)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + nn.functional.interpolate(self.branch(features), scale_factor=2.0)
+        return features + _enlarged(self.branch(features), features)
+
+
+def _enlarged(coarse: Tensor, fine: Tensor) -> Tensor:
+    """Repeat each cell of `coarse` 2x2 times, up to the size of `fine`, whose sides may be odd."""
+    # For an odd side, a factor just under 2 drops the last cell and moves no other.
+    factors = [2 - 0.1 * (int(side) % 2) / int(side) for side in fine.shape[2:]]
+    enlarged: Tensor = nn.functional.interpolate(coarse, scale_factor=factors)
+    return enlarged
 
 
 class GridNetwork(nn.Module):
@@ -64,9 +80,9 @@ class GridNetwork(nn.Module):
             *(Residual(FINE) for _ in range(design.fine_blocks)),
         )
         width = design.coarse_width
-        blocks: list[nn.Module] = [Residual(width) for _ in range(3)]
+        blocks: list[nn.Module] = [Residual(width) for _ in range(design.coarse_blocks)]
         if design.context_blocks:
-            blocks.insert(2, Context(width, design.context_blocks))
+            blocks.insert(-1, Context(width, design.context_blocks, design.context_levels))
         self.coarse = nn.Sequential(
             convolution(FINE, width, 3, 2), *blocks, convolution(width, FINE, 1)
         )
@@ -76,7 +92,7 @@ class GridNetwork(nn.Module):
     def forward(self, thumbnails: Tensor) -> Tensor:
         """Map thumbnails (N, 3, height, width) to grids (N, 5 * classes, height / 8, width / 8)."""
         fine = self.fine(thumbnails)
-        coarse = nn.functional.interpolate(self.coarse(fine), scale_factor=2.0)
+        coarse = _enlarged(self.coarse(fine), fine)
         grid: Tensor = self.output(self.head(fine + coarse))
         return grid
 
