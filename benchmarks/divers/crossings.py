@@ -28,8 +28,7 @@ SCALE = 0.5  # of the renderer's 640x480, for speed
 MASK_STEP = 4  # pixels
 # The tracker with one mechanism taken out.
 ABLATIONS = {
-    "No refusal of close matches": TrackerSettings(margin=-math.inf, max_mixed=math.inf),
-    "No wait to see both again": TrackerSettings(max_mixed=math.inf),
+    "No refusal of close matches": TrackerSettings(margin=-math.inf),
     "No colours": TrackerSettings(colour_noise=math.inf),
     "No shape": TrackerSettings(shape_noise=math.inf),
     "No range": TrackerSettings(range_noise=math.inf),

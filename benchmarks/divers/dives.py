@@ -95,12 +95,12 @@ class _RepeatingClassifier(Classifier):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._found: dict[tuple[int, float], InView] = {}
+        self._found: dict[tuple[int, float, bool], InView] = {}
 
-    def find(self, left: Frame, min_score: float = 1) -> InView:
-        key = (zlib.crc32(left.bgr().tobytes()), min_score)
+    def find(self, left: Frame, min_score: float = 1, any_hand: bool = False) -> InView:
+        key = (zlib.crc32(left.bgr().tobytes()), min_score, any_hand)
         if key not in self._found:
-            self._found[key] = super().find(left, min_score)
+            self._found[key] = super().find(left, min_score, any_hand)
         return self._found[key]
 
 
@@ -123,7 +123,7 @@ class Splicer:
         }
 
         def frames(signs: Sentence) -> Iterator[Views]:
-            rest = pairs[NONE, CADDIAN.start]
+            rest = pairs[NONE, "start_comm"]
             yield from rest * round(OPENING_SEEN * RATE)
             for sign in signs:
                 own, rest = pairs[sign, sign], pairs.get((NONE, sign), rest)

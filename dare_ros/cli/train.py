@@ -1,4 +1,4 @@
-"""The commands `dare train` and `dare rebuild`.
+"""The commands `dare train`, `dare rebuild` and `dare rebuild-scuba`.
 
 Modules that need PyTorch are imported inside the commands, so that the others start without it.
 """
@@ -43,7 +43,14 @@ def train(
         typer.Option(
             "--from",
             metavar="MODEL",
-            help="Add the data's signs to this hand model: `default`, `fast` or a folder.",
+            help="Add the data's signs to this hand model: `scuba`, `default`, `fast` or a folder.",
+        ),
+    ] = None,
+    strike_out: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NUMBERS",
+            help="With --from: crops to leave out, by their numbers on the sheet, as 3,7,12-15.",
         ),
     ] = None,
     hands: Annotated[
@@ -72,8 +79,8 @@ def train(
 ) -> None:
     """Train a model of diver signs on your own labelled data.
 
-    With --from, it teaches an existing model new signs in minutes. Without it, it trains a new
-    model. If it is interrupted, the same command resumes.
+    With --from, it teaches an existing model new signs in about a minute. Without it, it trains a
+    new model. If it is interrupted, the same command resumes.
     """
     from dare_ros.training.trainers import choose_trainer
     from onboard_common.training.checkpoints import checkpoint_folder
@@ -91,7 +98,8 @@ def train(
         device=device,
         seed=seed,
     )
-    trainer = choose_trainer(recipe, None if start is None else model_folder(start), hands, output)
+    folder = None if start is None else model_folder(start)
+    trainer = choose_trainer(recipe, folder, hands, output, strike_out or [])
     bag_options = BagOptions(left_topic, right_topic, encoding, side_by_side)
     with (
         new_folder(output, DiverManifest, overwrite) as draft,
@@ -141,6 +149,35 @@ def rebuild(
         checkpoint_folder(output, [job.photos, divers, people, effort, seed]) as work,
     ):
         manifest = default_model.rebuild(job, draft, work)
+        sign_manifest(manifest, [*job.credits, *(credit or [])], draft)
+    _print_summary(manifest, output)
+
+
+def rebuild_scuba(
+    hands: Annotated[Path, typer.Argument(help="The folder that scripts/label_hands.py writes.")],
+    output: ModelOutput,
+    divers: Annotated[
+        Path, typer.Option(help="A YOLO or COCO export of SCUBANet's divers, heads and hands.")
+    ],
+    effort: Effort = 1,
+    device: Device = "cpu",
+    seed: Seed = 0,
+    credit: Credits = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Repeat the training of the shipped model `scuba`.
+
+    If it is interrupted, the same command resumes.
+    """
+    from dare_ros.training.scuba import recipe
+    from onboard_common.training.checkpoints import checkpoint_folder
+
+    job = recipe.ScubaJob(hands, divers, effort, seed, device)
+    with (
+        new_folder(output, DiverManifest, overwrite) as draft,
+        checkpoint_folder(output, [hands, divers, effort, seed]) as work,
+    ):
+        manifest = recipe.rebuild(job, draft, work)
         sign_manifest(manifest, [*job.credits, *(credit or [])], draft)
     _print_summary(manifest, output)
 

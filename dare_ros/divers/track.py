@@ -38,8 +38,6 @@ class TrackerSettings:
 
     Raising it gives fewer fish an id, and leaves more far divers without one.
     """
-    max_mixed: float = 0.5
-    """Seconds without a clear match after which a diver is known only beside all their rivals."""
     contact: float = 0.2
     """The share of the smaller of two boxes that lies in the other, from which they overlap."""
     duplicate: float = 0.6

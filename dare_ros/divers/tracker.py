@@ -136,17 +136,12 @@ class DiverTracker:
         settings, sighting = self._settings, matches[track]
         # A box that fits its own track badly may fit nobody, so it must lead by more.
         margin = settings.margin + track.appearance_cost(sighting)
-        # Both may have changed posture or range since then, so one box alone proves nothing.
-        is_stale = track not in self._continuous and self._now - track.seen_at > settings.max_mixed
         return [
             other
             for other in self._tracks
             if other is not track
             and self._is_in_reach(other, track, matches)
-            and (
-                (is_stale and other not in matches)
-                or self._swap_cost(track, other, matches) < margin
-            )
+            and self._swap_cost(track, other, matches) < margin
         ]
 
     def _is_in_reach(self, other: Track, track: Track, matches: Matches) -> bool:

@@ -127,7 +127,8 @@ class HoldFinder:
             segment.both_hands_at.append(seconds)
         if seconds - segment.start <= SETTINGS.min_hold:
             subject = self._hand or next(iter(seen.divers or ()), None)
-            segment.example = picture, subject.box if subject else (0, 0, *picture.shape[1::-1])
+            height, width = picture.shape[:2]
+            segment.example = picture, subject.box if subject else (0, 0, width, height)
         return ended
 
     def finish(self) -> Held | None:

@@ -10,7 +10,17 @@ from typing import Literal
 import numpy as np
 
 from onboard_common.arrays import Array
-from onboard_common.simulation.shapes import BAR, RING, SQUARE, Body, Builder, unit
+from onboard_common.simulation.shapes import (
+    BAR,
+    END,
+    RADIUS,
+    RING,
+    SQUARE,
+    START,
+    Body,
+    Builder,
+    unit,
+)
 
 GloveKind = Literal["caddian", "dark", "coloured", "bare"]
 OTHER_GLOVES: tuple[GloveKind, ...] = ("dark", "coloured", "bare")  # all but CADDIAN's
@@ -129,6 +139,22 @@ def build_hand(glove: Glove, grip: Grip) -> Body:
     _add_fingers(parts, glove, grip)
     _add_thumb(parts, glove, grip)
     return parts.body()
+
+
+def joints_of(hand: Body) -> Array:
+    """Return the 21 joints (21, 3) of a hand from `build_hand`, wherever it has been moved.
+
+    They are in the field's usual order: the wrist, and then four for each finger from the thumb to
+    the little one, each from its root to its tip.
+    """
+    starts, ends = hand.capsules[:, START:END], hand.capsules[:, END:RADIUS]
+    ball = len(_PALM_PATH) - 1  # the row of the thumb's ball, which follows the palm's capsules
+    middle = ball // 2  # the row of the capsule that runs up the middle of the palm
+    share = (WRIST[1] - _PALM_PATH[middle, 1]) / np.ptp(_PALM_PATH[middle : middle + 2, 1])
+    wrist = starts[middle] + share * (ends[middle] - starts[middle])
+    thumb = [starts[ball], ends[ball], *ends[-2:]]
+    fingers = [[starts[row], *ends[row : row + 3]] for row in range(ball + 1, ball + 13, 3)]
+    return np.vstack([wrist, thumb, *fingers])
 
 
 def _add_palm(parts: Builder, glove: Glove, grip: Grip) -> None:

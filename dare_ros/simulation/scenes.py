@@ -171,16 +171,20 @@ class UnderwaterScene:
 
 
 def random_scene(
-    label: str, random: Random, photos: Sequence[Array] = (), gloves: GloveKind = "caddian"
+    label: str,
+    random: Random,
+    photos: Sequence[Array] = (),
+    gloves: GloveKind = "caddian",
+    arm: Arm | None = None,
 ) -> UnderwaterScene:
     """Return a random scene in which a diver shows `label`: a sign, a pose or `none`.
 
     The camera, the diver's distance and place, the water and the clutter all vary. `photos` are
-    BGR backgrounds that show no sign.
+    BGR backgrounds that show no sign. If `arm` is given, the diver holds up that arm alone.
     """
     focal = random.uniform(*SETTINGS.focal)
     baseline = random.uniform(*SETTINGS.baseline)
-    diver, rotation = _random_diver(label, gloves, random)
+    diver, rotation = _random_diver(label, gloves, random, arm)
     hand_pixels = _random_hand_size(label, random)
     distance = focal * HAND_LENGTH / hand_pixels
 
@@ -230,9 +234,12 @@ def crowd_scene(
     return UnderwaterScene(NONE, divers, clutter, water, focal, 0.0)
 
 
-def _random_diver(label: str, gloves: GloveKind, random: Random) -> tuple[Figure, Array]:
+def _random_diver(
+    label: str, gloves: GloveKind, random: Random, arm: Arm | None = None
+) -> tuple[Figure, Array]:
     """Return a diver who shows `label`, in their own frame, and the rotation that goes with it."""
-    (right, left), raised = _random_arms(label, gloves, random)
+    arms, raised = (both_arms([arm], random), 1) if arm else _random_arms(label, gloves, random)
+    right, left = arms
     posture, rotation = _random_posture(label, raised > 0, random)
     diver = build_diver(right, left, posture, int(random.integers(2**32)), gloves)
     is_prone = label in ("turning_horizontally", "free_swim")

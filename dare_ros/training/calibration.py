@@ -67,14 +67,18 @@ def evaluate_model(folder: Path, samples: list[Sample]) -> Evaluation:
     )
 
 
-def lowest_safe_threshold(predictions: list[Prediction]) -> float:
+def lowest_safe_threshold(
+    predictions: list[Prediction], max_wrong_rate: float = THRESHOLDS.max_wrong_rate
+) -> float:
     """Return the lowest threshold at which few enough of the wrong predictions are accepted."""
     scores = np.array([each.score for each in predictions])
     is_right = np.array([each.is_right for each in predictions], bool)
-    return threshold_above_errors(scores, is_right, THRESHOLDS.max_wrong_rate)
+    return threshold_above_errors(scores, is_right, max_wrong_rate)
 
 
-def choose_threshold(predictions: list[Prediction]) -> float:
+def choose_threshold(
+    predictions: list[Prediction], max_wrong_rate: float = THRESHOLDS.max_wrong_rate
+) -> float:
     """Return a threshold that keeps wrong signs rare, with a margin for errors not yet seen.
 
     The margin gives up the least sure of the right answers. That costs no command, because a diver
@@ -87,11 +91,16 @@ def choose_threshold(predictions: list[Prediction]) -> float:
     if margin is None:  # no sign was read rightly
         return 1.0
     margin = round(min(margin, THRESHOLDS.max_margin_threshold), 4)
-    return min(max(lowest_safe_threshold(signs), margin, THRESHOLDS.min_threshold), 1.0)
+    return min(
+        max(lowest_safe_threshold(signs, max_wrong_rate), margin, THRESHOLDS.min_threshold), 1.0
+    )
 
 
 def calibrate_manifest(
-    manifest: DiverManifest, by_precision: Mapping[str, Evaluation], split: str
+    manifest: DiverManifest,
+    by_precision: Mapping[str, Evaluation],
+    split: str,
+    max_wrong_rate: float = THRESHOLDS.max_wrong_rate,
 ) -> DiverManifest:
     """Return the manifest with a threshold, and with the held-back accuracy of each precision.
 
@@ -104,5 +113,8 @@ def calibrate_manifest(
         "samples": len(predictions),
         **{f"accuracy_{name}": round(each.accuracy, 4) for name, each in by_precision.items()},
     }
-    changes = {"threshold": choose_threshold(predictions), "figures": {"held_back": figures}}
+    changes = {
+        "threshold": choose_threshold(predictions, max_wrong_rate),
+        "figures": {"held_back": figures},
+    }
     return manifest.model_copy(update=changes)

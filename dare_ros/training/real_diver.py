@@ -13,6 +13,7 @@ import numpy as np
 from dare_ros.divers.apparent_size import HEAD_METRES
 from dare_ros.divers.boxes import size_of
 from dare_ros.divers.detector import HEAD, HEADING
+from dare_ros.signs.tree import NONE
 from dare_ros.simulation import diver as anatomy
 from dare_ros.simulation.gloves import WRIST, GloveKind
 from dare_ros.simulation.idle_arms import arbitrary_arm, both_arms
@@ -88,18 +89,27 @@ class RealDiver:
         With `is_plain`, the hand wears an unmarked dark glove and is held nearer to the camera. It
         then often shows an arbitrary shape instead of the sign.
         """
-        head = tuple(true_boxes(self.objects, HEAD)[0].tolist())
-        real_depth = SETTINGS.focal * HEAD_METRES / size_of(head)
-        depth_factors = SETTINGS.plain_depth if is_plain else SETTINGS.caddian_depth
-        depth = real_depth * random.uniform(*depth_factors)
+        depth_factor = random.uniform(*SETTINGS.plain_depth if is_plain else SETTINGS.caddian_depth)
         arms = signing_arms(sign, random)
         if is_plain and random.random() < SETTINGS.arbitrary_shape_share:
             arms = [arbitrary_arm(random)]
-        figure = _arms_only(arms, "dark" if is_plain else "caddian", random)
+        scene = self.raising(arms, "dark" if is_plain else "caddian", random, depth_factor)
+        return replace(scene, label=sign)
+
+    def raising(
+        self, arms: list[Arm], gloves: GloveKind, random: Random, depth_factor: float = 1
+    ) -> UnderwaterScene:
+        """Return a scene of `none` with this photo as its backdrop, and those arms rendered.
+
+        Their shoulders are `depth_factor` times as far away as the real diver.
+        """
+        head = tuple(true_boxes(self.objects, HEAD)[0].tolist())
+        depth = SETTINGS.focal * HEAD_METRES / size_of(head) * depth_factor
+        figure = _arms_only(arms, gloves, random)
         placed = _place_on_head(figure, head, depth, random)
         hand_depth = depth - 0.3  # metres
         water = self._matching_water(random, hand_depth, head)
-        return UnderwaterScene(sign, [placed], [], water, SETTINGS.focal, 0.0)
+        return UnderwaterScene(NONE, [placed], [], water, SETTINGS.focal, 0.0)
 
     def _matching_water(self, random: Random, depth: float, head: Box) -> Water:
         """Return light and haze under which black cloth takes the colour of the real wetsuit."""

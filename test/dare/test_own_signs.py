@@ -3,6 +3,8 @@
 import csv
 import re
 import shlex
+import shutil
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -15,10 +17,17 @@ from benchmarks.divers.teaching import NEW_FORMS
 from dare_ros.caddian.language import load_language
 from dare_ros.divers.findings import Diver, InView, RaisedHand
 from dare_ros.signs.classifier import Classifier
+from dare_ros.signs.models import SCUBA_MODEL, load_model
 from dare_ros.simulation.dive import Dive
 from dare_ros.simulation.signs import FORMS
+from dare_ros.stereo.sources import BagOptions
+from dare_ros.training.data.dataset import open_dataset
+from dare_ros.training.recipe import Recipe
+from dare_ros.training.teach.crop_review import parse_numbers
 from dare_ros.training.teach.hand_crops import signers_hands
 from dare_ros.training.teach.language_draft import draft_language, is_valid_name
+from dare_ros.training.teach.trainer import TeachingTrainer
+from onboard_common.errors import InputError
 from onboard_common.images.frames import Frame, read_image
 from onboard_common.images.recording import save_picture
 
@@ -51,7 +60,7 @@ def test_the_page_leads_from_a_bag_to_an_own_order(ros, tmp_path, monkeypatch):
     taught = run(*teach)
     assert "Checked on the data's repetitions" in taught.stdout
     assert "only a CADDIAN glove's open palm stops the vehicle" in taught.stderr
-    assert read_image(tmp_path / "our_model.crops.png").height == 4 * 120
+    assert read_image(tmp_path / "our_model.crops.png").height >= 4 * 120
     # The launch file's nodes are started directly, since `ros2 launch` is not always installed.
     arguments = dict(argument.split(":=") for argument in replay[4:])
     commands = ros.listen(DiverCommand, "diver/command")
@@ -101,6 +110,53 @@ def test_the_test_split_checks_a_sign_shown_once_and_a_replaced_stop_is_reported
     assert re.search(r"\| hello +\| 1 +\| 1 ", done.stdout)
     assert "hello looks like CADDIAN's five" in done.stderr
     assert "so nothing stops the vehicle" in done.stderr
+
+
+def write_photos(folder, signs, seeds):
+    """Write a whole photo of a new bare-handed diver for each of the signs, and each seed."""
+    for sign, seed in product(signs, seeds):
+        scene = Dive([sign], seed, gloves="bare").scene_at(7)
+        picture = scene.photograph(np.random.default_rng(0), oversampling=1)
+        save_picture(folder / sign / f"{seed:04}.png", picture)
+
+
+def test_scuba_is_taught_on_whole_photos_and_keeps_its_own_signs(tmp_path, monkeypatch):
+    for sign in ("horns", "shaka"):
+        monkeypatch.setitem(FORMS, sign, NEW_FORMS[sign])
+    write_photos(tmp_path / "data", ["horns", "shaka"], range(5))
+    shutil.copy(tmp_path / "data/shaka/0000.png", tmp_path / "data/horns/0009.png")  # crop 6
+    options = ("--from", "scuba", "--epochs", 2, "--strike-out", 6, "--output", tmp_path / "model")
+    assert re.search(r"\| horns +\| 5 ", run("dare", "train", tmp_path / "data", *options).stdout)
+    model = Classifier(tmp_path / "model")
+    assert load_model(tmp_path / "model").detector_file == tmp_path / "model" / "detector.onnx"
+    assert "horns" in load_language(tmp_path / "model.language.yaml").orders
+    write_photos(tmp_path / "other", ["horns", "shaka", "two", "five"], [6])
+    for path in (tmp_path / "other").glob("*/*"):
+        assert model.classify(read_image(path), None).label == path.parent.name
+
+
+def test_teaching_refuses_missed_hands_and_data_that_it_cannot_check(tmp_path):
+    write_photos(tmp_path / "data", ["ok"], [1])
+    trainer = TeachingTrainer(Recipe(), SCUBA_MODEL, tmp_path / "model")
+
+    def teach():
+        with open_dataset([tmp_path / "data"], [], BagOptions()) as data:
+            trainer.train(data, tmp_path, tmp_path)
+
+    with pytest.raises(InputError, match="only one repetition of ok"):
+        teach()
+    for seed in (2, 3):
+        water = replace(Dive(["ok"], seed).scene_at(7), divers=[])
+        save_picture(tmp_path / f"data/ok/{seed}.png", water.photograph(np.random.default_rng(0)))
+    with pytest.raises(InputError, match=r"no crop of a hand for ok \(1 of 3\)"):
+        teach()
+
+
+def test_crops_are_struck_out_by_their_numbers():
+    assert parse_numbers(["3, 7,12-14", "1"]) == {1, 3, 7, 12, 13, 14}
+    for text in ("0", "5-3", "a", "1-", "1-999999"):
+        with pytest.raises(InputError, match="sheet's numbers"):
+            parse_numbers([text])
 
 
 def test_the_signer_is_the_diver_who_raises_a_hand_and_not_a_nearer_one_at_rest():

@@ -113,10 +113,12 @@ def wide_crops_of(scene: LabelledScene, side: int, random: Random) -> list[Cut]:
     return crops
 
 
-def varied(wide: Cut, side: int, random: Random, blur_scale: float = 1) -> Example:
-    """Return a randomly augmented example from a wide crop. The last argument scales its blur."""
-    crop, framing = _crop_with_box_error(wide.picture, side, random)
-    crop = degrade_underwater(crop, random, blur_scale * HAND_PIXELS)
+def varied(
+    wide: Cut, side: int, random: Random, blur_scale: float = 1, hand_pixels: float = HAND_PIXELS
+) -> Example:
+    """Return a randomly augmented example from a wide crop, whose hand is `hand_pixels` long."""
+    crop, framing, _ = crop_with_box_error(wide.picture, side, hand_pixels, random)
+    crop = degrade_underwater(crop, random, blur_scale * hand_pixels)
     pose = wide.pose
     if wide.label == NONE and np.isnan(pose[0]):  # a negative has no hand to frame
         framing[:] = np.nan
@@ -157,8 +159,13 @@ def _is_good_negative(
     return bool(is_clear and (centre > 0).all() and (centre < size).all())
 
 
-def _crop_with_box_error(wide: Array, side: int, random: Random) -> tuple[Array, Array]:
-    """Return the crop that a slightly wrong box would give, and the framing that would fix it."""
+def crop_with_box_error(
+    wide: Array, side: int, hand_pixels: float, random: Random
+) -> tuple[Array, Array, Array]:
+    """Return the crop that a slightly wrong box would give, and the framing that would fix it.
+
+    The third result is the matrix (2, 2) that takes a direction in `wide` to one in the crop.
+    """
     if random.random() < SETTINGS.gross_error_share:
         shift_sigma, log_size_sigma = SETTINGS.gross_shift_sigma, SETTINGS.gross_log_size_sigma
     else:
@@ -167,15 +174,16 @@ def _crop_with_box_error(wide: Array, side: int, random: Random) -> tuple[Array,
     log_zoom = random.normal(0, log_size_sigma)
     roll = random.normal(0, SETTINGS.roll_sigma)
     matrix: Array = cv2.getRotationMatrix2D((middle, middle), roll, np.exp(log_zoom))
-    matrix[:, 2] += random.normal(0, shift_sigma * HAND_PIXELS, 2)
+    matrix[:, 2] += random.normal(0, shift_sigma * hand_pixels, 2)
     matrix[0] += random.normal(0, SETTINGS.stretch_sigma) * (matrix[0] - (0, 0, middle))
 
     points = _centred_grid(side) + _elastic_offsets(side, random) + np.float32(middle)
     # The map is split in two, because OpenCV 5 misreads a map of pairs beside an empty one.
     xs, ys = cv2.split(cv2.transform(points, matrix))
     crop = cv2.remap(wide, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    hand_offset = cv2.invertAffineTransform(matrix) @ (middle, middle, 1) - middle
-    return crop, np.array([*hand_offset / side, -log_zoom], np.float32)
+    inverse: Array = cv2.invertAffineTransform(matrix)
+    hand_offset = inverse @ (middle, middle, 1) - middle
+    return crop, np.array([*hand_offset / side, -log_zoom], np.float32), inverse[:, :2]
 
 
 def _elastic_offsets(side: int, random: Random) -> Array:

@@ -1,4 +1,4 @@
-"""Create a sign reader, load one from a hand model's folder, and export one into such a folder."""
+"""Create a sign reader, and export one into a hand model's folder."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -9,14 +9,12 @@ from torch import nn
 
 from dare_ros.divers.detector import DetectorRecord
 from dare_ros.signs.manifest import (
-    FEATURES_FILE,
     FRAMING_FILE,
     DiverManifest,
     HandsRecord,
     head_file,
 )
-from dare_ros.signs.models import load_model
-from dare_ros.signs.tree import NONE, PAPER_TREE, POSES, Tree, labels_under, node
+from dare_ros.signs.tree import NONE, PAPER_TREE, POSES, Tree, node
 from dare_ros.training.backbones import IMAGENET
 from dare_ros.training.export import export_model, quantise_model
 from dare_ros.training.hand.examples import examples_of, window_margin
@@ -30,73 +28,28 @@ from dare_ros.training.hand.networks import (
 )
 from dare_ros.training.network import TrainedModel, TreeNetwork
 from onboard_common.arrays import Array
-from onboard_common.errors import InputError
 from onboard_common.models.folder import load_manifest
 from onboard_common.training.export import export_onnx
-from onboard_common.training.warm_start import load_exported_weights, stored_tensors
 
 QUANTISATION_SCENES = 64  # their crops set the ranges of the int8 activations
 OWN_NODE = "OwnNet"  # the classifier that tells a user's own signs from each other and from `none`
 
 
-def hand_tree(signs: Sequence[str]) -> Tree:
-    """Return the paper's tree, pruned to these signs and `none`.
+def hand_tree(signs: Sequence[str], known: Tree = PAPER_TREE) -> Tree:
+    """Return the tree `known`, pruned to these signs and `none`.
 
-    Signs that are not CADDIAN's go on the branch of `none`, where they take no probability from the
-    CADDIAN signs.
+    Signs that it lacks go on the branch of `none`, where they take no probability from its own.
     """
-    own_signs = [sign for sign in signs if sign not in PAPER_TREE.labels]
-    caddian = PAPER_TREE.pruned(signs)
-    if caddian is None:
+    own_signs = [sign for sign in signs if sign not in known.labels]
+    kept = known.pruned(signs)
+    if kept is None:
         return node(OWN_NODE, NONE, *own_signs)
-    return node(PAPER_TREE.name, node(OWN_NODE, NONE, *own_signs) if own_signs else NONE, caddian)
+    return node(known.name, node(OWN_NODE, NONE, *own_signs) if own_signs else NONE, kept)
 
 
-def new_reader(tree: Tree, pretrained: bool = True) -> TreeNetwork:
-    """Return a reader with untrained linear classifiers, and ImageNet features if `pretrained`."""
-    return TreeNetwork(reader_extractor(pretrained), tree, READER_WIDTH, hidden=())
-
-
-def load_hand_manifest(folder: Path) -> DiverManifest:
-    """Return the manifest in that folder, or raise InputError if it is not a hand model's."""
-    manifest = load_model(folder).manifest
-    if manifest.architecture.backbone != READER.backbone:
-        raise InputError(f"model {folder}: --from needs a hand model, such as `default`")
-    return manifest
-
-
-def load_reader(tree: Tree, folder: Path) -> TreeNetwork:
-    """Return a reader for `tree` that starts from the weights of the hand model in `folder`.
-
-    That model's tree may differ. Each branch that both trees have keeps its weights.
-    """
-    stored_nodes = {each.name: each for each in load_hand_manifest(folder).tree.nodes()}
-    reader = new_reader(tree, pretrained=False)
-    load_exported_weights(reader.extractor, folder / FEATURES_FILE)
-    for each in tree.nodes():
-        if stored := stored_nodes.get(each.name):
-            _copy_shared_branches(
-                reader.classifier_of(each), each, stored, folder / head_file(each)
-            )
-    return reader
-
-
-def _copy_shared_branches(classifier: nn.Module, own: Tree, stored: Tree, file: Path) -> None:
-    """Load into the classifier of node `own` the rows that it shares with the stored node."""
-    tensors, stored_branches = stored_tensors(file), _branch_names(stored)
-    for name, weights in classifier.named_parameters():
-        stored_weights = next(value for key, value in tensors.items() if key.endswith(name))
-        for row, branch in enumerate(_branch_names(own)):
-            if branch in stored_branches:
-                weights.data[row] = stored_weights[stored_branches.index(branch)]
-
-
-def _branch_names(parent: Tree) -> list[str]:
-    """Return a name for each child. The branch that holds `none` is always called `none`."""
-    return [
-        NONE if NONE in labels_under(child) else child.name if isinstance(child, Tree) else child
-        for child in parent.children
-    ]
+def new_reader(tree: Tree) -> TreeNetwork:
+    """Return a reader with untrained linear classifiers, and ImageNet features."""
+    return TreeNetwork(reader_extractor(), tree, READER_WIDTH, hidden=())
 
 
 def export_reader(
@@ -141,6 +94,13 @@ def export_reader(
     manifest = load_manifest(folder, DiverManifest).model_copy(update=changes)
     manifest.save(folder)
     return manifest
+
+
+def export_classifiers(reader: TreeNetwork, width: int, folder: Path) -> None:
+    """Write the classifiers of one view's `width` features, so that they take a pair's."""
+    for each in reader.tree.nodes():
+        network = nn.Sequential(for_both_views(reader.classifier_of(each), width), nn.Softmax(1))
+        export_onnx(network, (2 * width,), folder / head_file(each))
 
 
 def _quantisation_crops(sampler: SceneSampler, tree: Tree) -> Iterator[Array]:

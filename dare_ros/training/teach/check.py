@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ from dare_ros.signs.tree import NONE
 from dare_ros.training.calibration import choose_threshold, lowest_safe_threshold
 from dare_ros.training.evaluation.measures import Evaluation, Prediction
 from dare_ros.training.network import TreeNetwork
-from dare_ros.training.teach.classifiers import FeatureSet, fit_classifiers, predict_probabilities
+from dare_ros.training.teach.classifiers import Lesson, predict_probabilities
 from dare_ros.training.teach.hand_crops import HandCrop
+from dare_ros.training.teach.inputs import FeatureSet
 from onboard_common.arrays import Array
 from onboard_common.progress import track
 from onboard_common.tables import markdown_table
@@ -27,7 +28,7 @@ class CheckSettings:
     folds: int = 3
     # The mean probability that one sign's crops give to another. Raising it warns less.
     too_alike: float = 0.1
-    # The same, as the starting model sees it, above which a taught sign replaces a CADDIAN one.
+    # The same, as the starting model sees it, above which a taught sign replaces a known one.
     replaces: float = 0.5
     # The share of a sign's crops that must be accepted. Raising it warns more.
     min_accepted_share: float = 0.25
@@ -46,6 +47,13 @@ class Confusion(NamedTuple):
     probability: float  # the mean that the crops of `sign` give to `taken_for`
 
 
+class Folds(NamedTuple):
+    """How the crops are split for cross-validation."""
+
+    unit: str  # what is left out in turn: a dive or a repetition
+    of_crops: Array  # the fold of each crop
+
+
 class HeldOutCheck(NamedTuple):
     """What checking a taught model found."""
 
@@ -57,31 +65,29 @@ class HeldOutCheck(NamedTuple):
 def cross_validate(
     start: TreeNetwork,
     crops: list[HandCrop],
+    split: Folds,
     plain: FeatureSet,
-    augmented: FeatureSet,
-    renders: FeatureSet,
-) -> HeldOutCheck | None:
+    lesson: Lesson,
+) -> HeldOutCheck:
     """Read every crop with classifiers that were fitted without its dive, or else its repetition.
 
-    `plain` has one row for each crop, and `augmented` and `renders` are what the model is fitted
-    to. The result is None if a sign was shown only once.
+    `plain` has one row for each crop.
     """
-    if not (assignment := _assign_folds(crops)):
-        return None
-    unit, crop_folds = assignment
+    (unit, crop_folds), rehearsed = split, lesson.rehearsed
     fold_count = crop_folds.max() + 1
-    render_folds = renders.origins % fold_count
-    folds = np.concatenate([crop_folds, render_folds])
-    features = np.concatenate([plain.features, renders.features])
+    rehearsed_folds = rehearsed.origins % fold_count
+    folds = np.concatenate([crop_folds, rehearsed_folds])
+    features = np.concatenate([plain.features, rehearsed.features])
     probabilities = np.zeros((len(features), len(start.tree.labels)))
     for fold in track(range(fold_count), "checking"):
-        reader = fit_classifiers(
-            start, augmented[crop_folds[augmented.origins] != fold], renders[render_folds != fold]
+        taught = lesson.taught[crop_folds[lesson.taught.origins] != fold]
+        reader = replace(lesson, taught=taught, rehearsed=rehearsed[rehearsed_folds != fold]).fit(
+            start
         )
         probabilities[folds == fold] = predict_probabilities(reader, features[folds == fold])
-    truth = np.concatenate([plain.labels, renders.labels])
-    split = f"the data's {unit}s, each left out of training in turn"
-    return _summarise(split, crops, start.tree.labels, truth, probabilities)
+    truth = np.concatenate([plain.labels, rehearsed.labels])
+    held_out = f"the data's {unit}s, each left out of training in turn"
+    return _summarise(held_out, crops, start.tree.labels, truth, probabilities)
 
 
 def check_on_test_split(
@@ -147,19 +153,32 @@ def describe_check(check: HeldOutCheck, threshold_of: Callable[[str], float]) ->
     return "\n\n".join(parts)
 
 
-def _assign_folds(crops: list[HandCrop]) -> tuple[str, Array] | None:
-    """Return what is left out in turn, and each crop's fold, or None if no split is fair."""
+def assign_folds(crops: list[HandCrop]) -> Folds | None:
+    """Split the crops by dive, or else by repetition. Return None if neither split is fair."""
     labels = [crop.label for crop in crops]
     dives = [crop.sample.scenario for crop in crops]
     runs = [crop.sample.run for crop in crops]
     if _has_every_sign_twice(labels, dives):
-        return "dive", _group_folds(dives)
+        return Folds("dive", _group_folds(dives))
     if _has_every_sign_twice(labels, runs):
         # Each sign's runs take turns, so that every fold has every sign.
         by_sign = sorted(set(zip(labels, runs, strict=True)), reverse=True)
         turns = {run: index % SETTINGS.folds for index, (_, run) in enumerate(by_sign)}
-        return "repetition", _group_folds([turns[run] for run in runs])
+        return Folds("repetition", _group_folds([turns[run] for run in runs]))
     return None
+
+
+def why_nothing_is_checked(crops: list[HandCrop]) -> str:
+    """Say why `assign_folds` finds no split, and what the user can do."""
+    shown = {(crop.label, crop.sample.run) for crop in crops if crop.label != NONE}
+    if not shown:
+        return f"nothing could be checked, since the data shows only `{NONE}`: add some signs"
+    once = [sign for sign, count in Counter(sign for sign, _ in shown).items() if count < 2]
+    return (
+        f"nothing could be checked, since there is only one repetition of {', '.join(sorted(once))}"
+        ": show each sign several times. Pictures that look alike count as one repetition, unless "
+        "each repetition has a folder of its own, as SIGN/1/ and SIGN/2/"
+    )
 
 
 def _has_every_sign_twice(labels: list[str], groups: Sequence[str | int]) -> bool:
@@ -180,7 +199,7 @@ def _group_folds(groups: Sequence[str | int]) -> Array:
 def _summarise(
     split: str, crops: list[HandCrop], labels: list[str], truth: Array, probabilities: Array
 ) -> HeldOutCheck:
-    """Build the result. `truth` and `probabilities` have a row for each crop, then each render."""
+    """Build the result. The arrays have a row for each crop, and then for each rehearsed input."""
     predictions = [
         Prediction(crop.label, labels[row.argmax()], float(row.max()))
         for crop, row in zip(crops, probabilities, strict=False)

@@ -1,125 +1,49 @@
 """Fit the tree's classifiers to the user's crops, on features that stay fixed.
 
-Rendered CADDIAN signs are mixed in, with the starting model's own outputs as their targets. This
-distillation keeps the signs that the user's data does not speak about as they were.
+Examples of what the model already knows are rehearsed beside them, which keeps the signs that the
+user's data does not speak about as they were. A CADDIAN model rehearses renders, with its own
+outputs as their targets. A `scuba` model rehearses the labelled exemplars that it keeps.
 """
 
 import copy
-from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dare_ros.signs.crops import crop_window
-from dare_ros.signs.tree import NONE, PAPER_TREE, Tree
-from dare_ros.simulation.signs import FORMS, Random
-from dare_ros.training.hand.examples import WIDE_CROP_FACTOR, Cut, examples_of, varied
-from dare_ros.training.hand.labelled_scenes import rendered_sampler
+from dare_ros.signs.tree import NONE, Tree
 from dare_ros.training.hand.model import OWN_NODE
 from dare_ros.training.network import TreeNetwork
-from dare_ros.training.teach.hand_crops import HandCrop
+from dare_ros.training.teach.inputs import FeatureSet
+from dare_ros.training.teach.starting_model import SCUBA, Family
 from onboard_common.arrays import Array
-from onboard_common.images.contrast import normalise_contrast
-from onboard_common.models.onnx_network import OnnxNetwork
-from onboard_common.progress import track
 
 
 @dataclass(frozen=True)
-class TeachingSettings:
-    """How many inputs the classifiers are fitted to, and how far they may move."""
+class FitSettings:
+    """How closely the classifiers are fitted, and how far they may move."""
 
-    # The --epochs that give an effort of 1. The effort is a factor on the counts below.
-    usual_epochs: float = 10
-    # The highest effort. Raising it lets --epochs ask for more.
-    max_effort: float = 10
-    # Augmented inputs for each class. Raising it is steadier and slower.
-    inputs_a_class: int = 600
-    # Augmented inputs for all classes together. Raising it is slower with many classes.
-    max_inputs: int = 6000
-    # Rendered scenes. Raising it holds the CADDIAN signs more firmly, and is slower.
-    rendered_scenes: int = 1000
-    # The fewest rendered scenes, at any effort.
-    min_rendered_scenes: int = 50
-    # The factor on the augmentation's blur, since real crops have their own. Raising it blurs more.
-    blur_scale: float = 0.5
     # L-BFGS iterations. Raising it fits more closely.
     iterations: int = 120
+    # The same for the first fit of a `scuba` model, which only chooses the inputs of the second.
+    first_iterations: int = 25
     # The L2 penalty on leaving the starting weights, for a classifier of a taught sign, and for any
     # other. Raising one makes those classifiers change less.
     taught_penalty: float = 0.0003
     untaught_penalty: float = 0.01
+    # The exemplars together weigh as much as this many taught classes.
+    # Raising it guards the known signs more, and accepts fewer of the new ones.
+    exemplars_weight: float = 5
+    # An exemplar of `none` that gives the new signs this probability may show one, and is left out.
+    # Raising it leaves out fewer.
+    max_new_probability: float = 0.2
+    # A sign is learnt for both hands if its mirror images already give it this mean probability.
+    # Raising it mirrors fewer signs.
+    min_mirror_probability: float = 0.25
 
 
-SETTINGS = TeachingSettings()
-
-
-class ReaderInput(NamedTuple):
-    """One input of the feature network."""
-
-    picture: Array  # BGR bytes of shape (side, side, 3)
-    label: str
-    origin: int  # the number of the hand crop or the rendered scene that it was made from
-
-
-@dataclass(frozen=True)
-class FeatureSet:
-    """The feature vectors of some `ReaderInput`s. Index it with row numbers or a mask."""
-
-    features: Array  # (N, width)
-    labels: Array  # (N,)
-    origins: Array  # (N,)
-
-    def __getitem__(self, rows: Array) -> "FeatureSet":
-        return FeatureSet(self.features[rows], self.labels[rows], self.origins[rows])
-
-    @staticmethod
-    def compute(network: OnnxNetwork, inputs: list[ReaderInput]) -> "FeatureSet":
-        """Run the feature network on each input."""
-        pictures, labels, origins = zip(*inputs, strict=True)
-        features = np.concatenate([network(each[None]) for each in track(pictures, "features")])
-        return FeatureSet(features, np.array(labels), np.array(origins))
-
-
-def plain_inputs(crops: list[HandCrop], side: int) -> list[ReaderInput]:
-    """Return one input for each crop, cut as the node would cut it."""
-    edge = (WIDE_CROP_FACTOR - 1) * side / 2
-    middle = (edge, edge, edge + side, edge + side)
-    return [
-        ReaderInput(normalise_contrast(crop_window(crop.picture, middle, side)), crop.label, index)
-        for index, crop in enumerate(crops)
-    ]
-
-
-def augmented_inputs(
-    crops: list[HandCrop], side: int, effort: float, random: Random
-) -> list[ReaderInput]:
-    """Return augmented inputs from the crops, about equally many for each label."""
-    counts = Counter(crop.label for crop in crops)
-    inputs_a_class = effort * min(SETTINGS.inputs_a_class, SETTINGS.max_inputs / len(counts))
-    inputs = []
-    for index, crop in enumerate(crops):
-        for _ in range(max(round(inputs_a_class / counts[crop.label]), 1)):
-            example = varied(Cut(crop.picture, crop.label), side, random, SETTINGS.blur_scale)
-            inputs.append(ReaderInput(example.crop, crop.label, index))
-    return inputs
-
-
-def rendered_inputs(
-    labels: list[str], side: int, effort: float, random: Random
-) -> list[ReaderInput]:
-    """Return rendered inputs: half of the CADDIAN signs among `labels`, and half of `none`."""
-    signs = [label for label in labels if label in FORMS]
-    labels_to_draw = signs + [NONE] * max(len(signs), 1)
-    scene_count = max(round(effort * SETTINGS.rendered_scenes), SETTINGS.min_rendered_scenes)
-    sampler = rendered_sampler()
-    return [
-        ReaderInput(example.crop, example.label, index)
-        for index in track(range(scene_count), "rendering")
-        for example in examples_of(sampler(labels_to_draw, random), side, random)
-    ]
+SETTINGS = FitSettings()
 
 
 def predict_probabilities(reader: TreeNetwork, features: Array) -> Array:
@@ -128,63 +52,109 @@ def predict_probabilities(reader: TreeNetwork, features: Array) -> Array:
         return reader.log_probabilities(torch.from_numpy(features)).exp().numpy()
 
 
-def fit_classifiers(start: TreeNetwork, taught: FeatureSet, renders: FeatureSet) -> TreeNetwork:
-    """Return a copy of `start` that reads the `taught` inputs by their labels.
+@dataclass(frozen=True)
+class Lesson:
+    """What the classifiers are fitted to."""
 
-    It reads the `renders` as `start` does, so a CADDIAN sign changes only if the user teaches it.
-    """
-    reader = copy.deepcopy(start, {id(start.extractor): start.extractor})  # shares the extractor
-    labels = start.tree.labels
-    one_hot = taught.labels[:, None] == np.array(labels)
-    targets = torch.from_numpy(np.vstack([one_hot, _distillation_targets(start, renders)]))
-    features = torch.from_numpy(np.concatenate([taught.features, renders.features]))
-    is_taught_label = torch.from_numpy(np.isin(labels, [NONE, *taught.labels]))
-    known_rows = torch.from_numpy(_rows_already_read(start, taught))
-    anchors = [
-        (weights, weights.detach().clone(), _penalty_of(node, taught))
-        for node in reader.tree.nodes()
-        for weights in reader.classifier_of(node).parameters()
-    ]
-    optimiser = torch.optim.LBFGS(
-        reader.heads.parameters(), max_iter=SETTINGS.iterations, line_search_fn="strong_wolfe"
-    )
+    taught: FeatureSet  # augmented copies of the user's crops
+    rehearsed: FeatureSet  # the renders or the exemplars
+    family: Family
 
-    def loss_and_gradients() -> Tensor:
-        optimiser.zero_grad()
-        drift = sum(penalty * (now - before).square().sum() for now, before, penalty in anchors)
-        log_probabilities = reader.log_probabilities(features)
-        # Inputs that were already read rightly compete only among the taught labels. Otherwise the
-        # classifiers would learn that any hand in this water shows one of the taught signs.
-        normaliser = log_probabilities[known_rows][:, is_taught_label].logsumexp(1)
-        log_likelihood = (targets * log_probabilities).sum() - normaliser.sum()
-        loss = drift - log_likelihood / len(features)
-        torch.autograd.backward(loss)
-        return loss
+    def fit(self, start: TreeNetwork) -> TreeNetwork:
+        """Return a copy of `start` that reads the taught inputs by their labels."""
+        if self.family is not SCUBA:
+            return self._fit(start, self._distillation_targets(start), SETTINGS.iterations)
+        unmirrored = Lesson(self.taught[~self.taught.is_mirrored], self.rehearsed, self.family)
+        first = unmirrored._fit(
+            start, unmirrored._exemplar_targets(start), SETTINGS.first_iterations
+        )
+        final = Lesson(self._with_safe_mirrors(first), self._without_new_signs(first), self.family)
+        return final._fit(start, final._exemplar_targets(start), SETTINGS.iterations)
 
-    optimiser.step(loss_and_gradients)
-    return reader
+    def _fit(self, start: TreeNetwork, rehearsed_targets: Array, iterations: int) -> TreeNetwork:
+        """Minimise the cross entropy, and the distance from the weights of `start`."""
+        reader, labels = copy.deepcopy(start), start.tree.labels
+        targets = torch.from_numpy(np.vstack([self.taught.one_hot(labels), rehearsed_targets]))
+        features = torch.from_numpy(np.concatenate([self.taught.features, self.rehearsed.features]))
+        is_taught_label = torch.from_numpy(np.isin(labels, [NONE, *self.taught.labels]))
+        known_rows = torch.from_numpy(self._rows_already_read(start))
+        anchors = [
+            (weights, weights.detach().clone(), self._penalty_of(node))
+            for node in reader.tree.nodes()
+            for weights in reader.classifier_of(node).parameters()
+        ]
+        optimiser = torch.optim.LBFGS(
+            reader.heads.parameters(), max_iter=iterations, line_search_fn="strong_wolfe"
+        )
 
+        def loss_and_gradients() -> Tensor:
+            optimiser.zero_grad()
+            drift = sum(weight * (now - before).square().sum() for now, before, weight in anchors)
+            log_probabilities = reader.log_probabilities(features)
+            # Inputs that were already read rightly compete only among the taught labels. Otherwise
+            # the classifiers would learn that any hand in this water shows one of the taught signs.
+            normaliser = log_probabilities[known_rows][:, is_taught_label].logsumexp(1)
+            log_likelihood = (targets * log_probabilities).sum() - normaliser.sum()
+            loss = drift - log_likelihood / targets.sum()
+            torch.autograd.backward(loss)
+            return loss
 
-def _distillation_targets(start: TreeNetwork, renders: FeatureSet) -> Array:
-    """Return the outputs (N, labels) of `start`, with any share of a new sign moved to `none`."""
-    labels = start.tree.labels
-    targets = predict_probabilities(start, renders.features)
-    is_new = np.isin(labels, PAPER_TREE.labels, invert=True)
-    targets[:, labels.index(NONE)] += targets[:, is_new].sum(1)
-    targets[:, is_new] = 0
-    return targets
+        optimiser.step(loss_and_gradients)
+        return reader
 
+    def _is_new(self, reader: TreeNetwork) -> Array:
+        """Return for each of the reader's labels whether it is one of the user's own signs."""
+        return np.isin(reader.tree.labels, self.family.tree.labels, invert=True)
 
-def _rows_already_read(start: TreeNetwork, taught: FeatureSet) -> Array:
-    """Return all rows of those crops of CADDIAN signs whose inputs `start` mostly reads rightly."""
-    read = np.array(start.tree.labels)[predict_probabilities(start, taught.features).argmax(1)]
-    is_right = (read == taught.labels) & np.isin(taught.labels, list(FORMS))
-    is_mostly_right = np.bincount(taught.origins, is_right - 0.5) > 0  # for each crop
-    return np.flatnonzero(is_mostly_right[taught.origins])
+    def _distillation_targets(self, start: TreeNetwork) -> Array:
+        """Return the outputs (N, labels) of `start`, with the new signs' shares moved to `none`."""
+        targets, is_new = predict_probabilities(start, self.rehearsed.features), self._is_new(start)
+        targets[:, start.tree.labels.index(NONE)] += targets[:, is_new].sum(1)
+        targets[:, is_new] = 0
+        return targets
 
+    def _exemplar_targets(self, start: TreeNetwork) -> Array:
+        """Return the exemplars' labels (N, labels), scaled by the weight that each one has."""
+        rows_a_class = len(self.taught.labels) / len(set(self.taught.labels.tolist()))
+        weight = SETTINGS.exemplars_weight * rows_a_class / len(self.rehearsed.labels)
+        return weight * self.rehearsed.one_hot(start.tree.labels)
 
-def _penalty_of(node: Tree, taught: FeatureSet) -> float:
-    """Return how firmly that node's classifier is held to its starting weights."""
-    taught_caddian = set(taught.labels.tolist()) & set(FORMS)
-    has_to_learn = node.name == OWN_NODE or taught_caddian & set(node.labels)
-    return SETTINGS.taught_penalty if has_to_learn else SETTINGS.untaught_penalty
+    def _with_safe_mirrors(self, first: TreeNetwork) -> FeatureSet:
+        """Return the taught inputs, without the mirror images of signs that may have a side.
+
+        `first` has seen no mirror image. If it still takes them for their sign, then that sign is
+        upright or was shown with both hands. It does not take pointing left for pointing right.
+        """
+        taught, keep = self.taught, ~self.taught.is_mirrored
+        for label in set(taught.labels[taught.is_mirrored].tolist()):
+            rows = taught.is_mirrored & (taught.labels == label)
+            means = predict_probabilities(first, taught.features[rows]).mean(0)
+            own = means[first.tree.labels.index(label)]
+            if own >= max(SETTINGS.min_mirror_probability, *means[self._is_new(first)]):
+                keep |= rows
+        return taught[keep]
+
+    def _without_new_signs(self, first: TreeNetwork) -> FeatureSet:
+        """Return the exemplars, without those of `none` that happen to show a new sign."""
+        new = predict_probabilities(first, self.rehearsed.features)[:, self._is_new(first)].sum(1)
+        return self.rehearsed[
+            (self.rehearsed.labels != NONE) | (new < SETTINGS.max_new_probability)
+        ]
+
+    def _rows_already_read(self, start: TreeNetwork) -> Array:
+        """Return all rows of those crops of known signs that `start` mostly reads rightly."""
+        taught = self.taught
+        read = np.array(start.tree.labels)[predict_probabilities(start, taught.features).argmax(1)]
+        is_right = (read == taught.labels) & np.isin(
+            taught.labels, list(self._taught_known_signs())
+        )
+        is_mostly_right = np.bincount(taught.origins, is_right - 0.5) > 0  # for each crop
+        return np.flatnonzero(is_mostly_right[taught.origins])
+
+    def _taught_known_signs(self) -> set[str]:
+        return set(self.taught.labels.tolist()) & set(self.family.tree.labels) - {NONE}
+
+    def _penalty_of(self, node: Tree) -> float:
+        """Return how firmly that node's classifier is held to its starting weights."""
+        has_to_learn = node.name == OWN_NODE or self._taught_known_signs() & set(node.labels)
+        return SETTINGS.taught_penalty if has_to_learn else SETTINGS.untaught_penalty

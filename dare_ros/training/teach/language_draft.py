@@ -30,20 +30,23 @@ def is_stop(label: str) -> bool:
     return label.casefold() == STOP or label in load_language().immediate
 
 
-def draft_language(labels: Sequence[str]) -> str:
-    """Return the YAML of CADDIAN, extended by those of the labels that it lacks.
+def draft_language(labels: Sequence[str], base: str = "caddian") -> str:
+    """Return the YAML of the shipped language `base`, extended by the labels that it lacks.
 
-    CADDIAN's own entries are repeated, since a key in a language file replaces its whole value.
+    That language's own entries are repeated, since a key in a file replaces its whole value.
     """
-    caddian = load_language()
-    new_signs = [label for label in labels if label not in caddian.signs]
+    shipped = load_language(base)
+    new_signs = [label for label in labels if label not in (*shipped.signs, *shipped.rests)]
     digits = {sign: _DIGITS[sign] for sign in new_signs if sign in _DIGITS}
     stops = {sign: {"order": STOP} for sign in new_signs if is_stop(sign)}
     orders = [sign for sign in new_signs if sign not in digits and sign not in stops]
-    existing = caddian.model_dump(exclude_defaults=True)
+    existing = shipped.model_dump(mode="json", exclude_defaults=True)
+    # With no start sign, an order of one sign would look like the confirmation if it were missed.
+    rules = {sign: {} if shipped.start else {"signs": [sign, sign]} for sign in orders}
     content = {
+        "base": base,
         "digits": existing["digits"] | digits,
-        "orders": existing["orders"] | {sign: {} for sign in orders},
+        "orders": existing["orders"] | rules,
         "immediate": existing["immediate"] | stops,
     }
     return _HEADING + yaml.safe_dump(
