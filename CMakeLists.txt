@@ -18,6 +18,8 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/DiverOrder.msg
   msg/DiverSign.msg
   msg/DiverStatus.msg
+  msg/FieldLine.msg
+  msg/FieldMark.msg
   msg/GroundPosition.msg
   msg/GroundView.msg
   msg/ObjectBox.msg

@@ -34,7 +34,8 @@ from onboard_common.tables import markdown_table
 FRAME_SIZE = (640, 480)
 PASSES = 5
 FRAMES_A_TURN = 20  # the detectors take turns, so that a busy machine slows them alike
-RATIOS = (("default", "HULKs' YOLO"), ("fast", "JET-Net"))
+EVERYTHING = "default with markings"
+RATIOS = (("default", "HULKs' YOLO"), (EVERYTHING, "HULKs' YOLO"), ("fast", "JET-Net"))
 
 # ONNX Runtime has no setting for its instruction set. It uses AVX only if the instruction XGETBV
 # says that the operating system allows it, so a copy of the library is made to read "no".
@@ -102,6 +103,7 @@ def main() -> None:
     detectors: dict[str, Callable[[Frame], object]] = {
         name: Detector(name).detect for name in ("default", "fast", "scanlines")
     }
+    detectors[EVERYTHING] = Detector("default").find
     if options.hulks:
         hulks = HulksYolo(options.hulks)
         detectors["HULKs' YOLO"] = partial(hulks.detect, min_score=hulks.THRESHOLD)

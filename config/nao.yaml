@@ -3,6 +3,8 @@
   ros__parameters:
     # Keep only the newest frame, so that results are never late.
     queue_depth: 1
+    # Set this to false if your team has its own line detector. The markings then cost no time.
+    markings: true
     # Set this to true to feed soccer_ipm. It needs the package soccer_vision_2d_msgs.
     publish_soccer_msgs: false
     # Each team's jersey colours in this game, such as "blue,black". Include the goalkeeper's.

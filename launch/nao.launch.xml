@@ -15,6 +15,7 @@
   <arg name="bottom_frame" default="" description="The lower camera's optical frame in /tf, if it is not the image's."/>
   <arg name="footprint" default="false" description="Start nao_footprint_node, for a URDF that has no base_footprint."/>
   <arg name="config" default="$(find-pkg-share onboard_vision)/config/nao.yaml" description="Parameter file. An argument that is given wins over it."/>
+  <arg name="offsets" default="$(var config)" description="The cameras' offsets, as `nao-detector calibrate` writes them."/>
 
   <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml))"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
@@ -26,6 +27,7 @@
       <!-- naoqi_driver2 calls the upper camera `front`. -->
       <param name="other_camera" value="../front"/>
       <param from="$(var config)"/>
+      <param from="$(var offsets)"/>
       <param name="launch.model" value="$(var model)" type="str"/>
       <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
       <param name="launch.fov" value="$(var fov)" type="str"/>
@@ -36,6 +38,7 @@
     </node>
     <node pkg="onboard_vision" exec="nao_detector_node" namespace="$(var bottom_camera)" output="screen">
       <param from="$(var config)"/>
+      <param from="$(var offsets)"/>
       <param name="launch.model" value="$(var model)" type="str"/>
       <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
       <param name="launch.fov" value="$(var fov)" type="str"/>

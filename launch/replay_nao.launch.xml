@@ -13,6 +13,7 @@
   <arg name="bottom_frame" default="" description="The lower camera's optical frame in /tf, if it is not the image's."/>
   <arg name="footprint" default="false" description="Start nao_footprint_node, for a URDF that has no base_footprint."/>
   <arg name="config" default="$(find-pkg-share onboard_vision)/config/nao.yaml" description="Parameter file. An argument that is given wins over it."/>
+  <arg name="offsets" default="$(var config)" description="The cameras' offsets, as `nao-detector calibrate` writes them."/>
 
   <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml))"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
@@ -31,9 +32,11 @@
     <arg name="bottom_frame" value="$(var bottom_frame)"/>
     <arg name="footprint" value="$(var footprint)"/>
     <arg name="config" value="$(var config)"/>
+    <arg name="offsets" value="$(var offsets)"/>
   </include>
   <node pkg="onboard_vision" exec="nao_detector_node" output="screen" unless="$(var has_both)">
     <param from="$(var config)"/>
+    <param from="$(var offsets)"/>
     <param name="launch.model" value="$(var model)" type="str"/>
     <param name="launch.queue_depth" value="$(var queue_depth)" type="str"/>
     <param name="launch.fov" value="$(var fov)" type="str"/>

@@ -17,3 +17,12 @@ ObjectBox[] goal_posts
 # Nothing is known about a class that other_labels does not list.
 string[] other_labels
 ObjectBox[] other_objects
+
+# The field's markings. The flag is false, and the rest is empty, if they were not looked for.
+bool markings_known
+FieldLine[] lines
+# The carpet's far edge from left to right, with y = 0 where the field fills the image. It has no
+# points if no field is in view.
+FieldLine field_boundary
+FieldMark[] crossings
+FieldMark[] penalty_marks

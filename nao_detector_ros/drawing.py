@@ -3,10 +3,15 @@
 import math
 from collections.abc import Sequence
 
+import cv2
+import numpy as np
+
+from nao_detector_ros.markings.found import Mark as FieldMark
+from nao_detector_ros.markings.found import Markings
 from nao_detector_ros.observation import DetectedObject, Observation
 from nao_detector_ros.results import JERSEY_CODES, decode
 from onboard_common.arrays import Array
-from onboard_common.images.drawing import AMBER, GREEN, Colour, Mark, draw_box
+from onboard_common.images.drawing import AMBER, GREEN, Colour, Mark, draw_box, draw_text
 from onboard_common.images.frames import Frame
 
 # In BGR. None is a robot whose jersey is unknown.
@@ -24,6 +29,9 @@ JERSEY_COLOURS: dict[str | None, Colour] = {
     "gray": (170, 170, 170),
 }
 BALL_COLOUR = (255, 120, 255)  # pink, which no jersey is
+LINE_COLOUR = (255, 90, 0)
+BOUNDARY_COLOUR = (255, 255, 0)
+MARK_COLOUR = (0, 255, 255)
 UNSEEN_AFTER = 0.5  # seconds, after which a tracked robot or ball is drawn as unseen
 # The Mahalanobis distance within which 90% of a two-dimensional Gaussian lies.
 ELLIPSE_90 = math.sqrt(-2 * math.log(0.1))
@@ -58,11 +66,29 @@ def marks(observation: Observation) -> list[Mark]:
 
 
 def annotate(frame: Frame, observation: Observation) -> Array:
-    """Return a BGR copy of the frame with the boxes drawn on it."""
+    """Return a BGR copy of the frame with the markings and the boxes drawn on it."""
     picture = frame.bgr().copy()
+    if observation.markings:
+        _draw_markings(picture, observation.markings)
     for mark in marks(observation):
         draw_box(picture, mark.box, mark.colour, mark.text)
     return picture
+
+
+def mark_letter(mark: FieldMark) -> str:
+    """Return L, T or X for a crossing, and P for a penalty mark."""
+    return mark.kind[0].upper()
+
+
+def _draw_markings(picture: Array, markings: Markings) -> None:
+    boundaries = [markings.boundary] if markings.boundary else []
+    for lines, colour in ((markings.lines, LINE_COLOUR), (boundaries, BOUNDARY_COLOUR)):
+        outlines = [each.points.astype(np.int32) for each in lines]
+        cv2.polylines(picture, outlines, False, colour, 2, cv2.LINE_AA)
+    for mark in markings.marks:
+        x, y = map(int, mark.point)
+        cv2.circle(picture, (x, y), 4, MARK_COLOUR, cv2.FILLED, cv2.LINE_AA)
+        draw_text(picture, mark_letter(mark), x + 6, y - 6, MARK_COLOUR)
 
 
 def ellipse_of(covariance: Sequence[float]) -> tuple[float, float, float]:

@@ -1,17 +1,28 @@
 """Draw the field tracker's list as a view from above, in which the observing robot faces up."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from nao_detector_ros.drawing import BALL_COLOUR, UNSEEN_AFTER, ellipse_of, jersey_colour
+from nao_detector_ros.drawing import (
+    BALL_COLOUR,
+    BOUNDARY_COLOUR,
+    MARK_COLOUR,
+    UNSEEN_AFTER,
+    ellipse_of,
+    jersey_colour,
+    mark_letter,
+)
 from nao_detector_ros.field.ball.tracker import TrackedBall
 from nao_detector_ros.field.field_list import FieldList
 from nao_detector_ros.field.ground import GroundView
 from nao_detector_ros.field.sizes import NAO_HEIGHT
 from nao_detector_ros.field.track import TrackedRobot
+from nao_detector_ros.markings.found import Markings
+from nao_detector_ros.markings.results import known_points
+from nao_detector_ros.observation import Observation
 from nao_detector_ros.results import POSTURE_CODES
 from onboard_common.arrays import Array
 from onboard_common.images.drawing import WHITE, Colour, draw_text
@@ -37,17 +48,20 @@ class FieldMap:
         self._scale = PIXELS_PER_METRE * NAO_HEIGHT / robot_height
         self._reach = math.hypot(SIDE, SIDE) / self._scale  # metres; beyond the map's corners
 
-    def draw(self, field: FieldList | None, views: Iterable[GroundView]) -> Array:
+    def draw(self, field: FieldList | None, observations: Sequence[Observation]) -> Array:
         """Return a BGR picture (SIDE, SIDE, 3) of a list, over the ground that the cameras see.
 
-        There is a ring at every metre. Without a list, the picture says so.
+        That ground and its markings come from each camera's latest observation. There is a ring at
+        every metre. Without a list, the picture says so.
         """
         picture = np.full((SIDE, SIDE, 3), CARPET_COLOUR, np.uint8)
-        for view in views:
+        for view in filter(None, (each.view for each in observations)):
             self._draw_view(picture, view)
         observer = self.to_pixel(0, 0)
         for metres in range(1, math.ceil(self._reach)):
             cv2.circle(picture, observer, round(metres * self._scale), RING_COLOUR, 1, cv2.LINE_AA)
+        for markings in filter(None, (each.markings for each in observations)):
+            self._draw_markings(picture, markings)
         cv2.drawMarker(picture, observer, WHITE, cv2.MARKER_TRIANGLE_UP, 18, 2, cv2.LINE_AA)
         if field:
             for robot in field.robots:
@@ -76,6 +90,21 @@ class FieldMap:
             for metres, angle in near_edge + far_edge
         ]
         cv2.fillPoly(picture, [np.array(outline, np.int32)], VIEW_COLOUR, cv2.LINE_AA)
+
+    def _draw_markings(self, picture: Array, markings: Markings) -> None:
+        for line in markings.lines:
+            if line.ground is not None:
+                outline = np.array(
+                    [self.to_pixel(*each) for each in line.ground.tolist()], np.int32
+                )
+                cv2.polylines(picture, [outline], False, WHITE, 2, cv2.LINE_AA)
+        if markings.boundary and markings.boundary.ground is not None:
+            for x, y in known_points(markings.boundary.ground).tolist():
+                cv2.circle(picture, self.to_pixel(x, y), 1, BOUNDARY_COLOUR, cv2.FILLED)
+        for mark in markings.marks:
+            if mark.ground:
+                place = self.to_pixel(*mark.ground)
+                cv2.putText(picture, mark_letter(mark), place, 0, 0.4, MARK_COLOUR, 1, cv2.LINE_AA)
 
     def _draw_robot(self, picture: Array, robot: TrackedRobot) -> None:
         colour = jersey_colour(robot.attributes.jersey)

@@ -6,6 +6,7 @@ from nao_detector_ros.detection.classes import BALL, CLASS_NAMES, GOAL_POST, ROB
 from nao_detector_ros.field.ground import GroundPosition, GroundView
 from nao_detector_ros.field.sizes import Gaussian
 from nao_detector_ros.field.teams import Team
+from nao_detector_ros.markings.found import Markings
 from onboard_common.arrays import Box
 
 ROBOT_LABEL = CLASS_NAMES[ROBOT]
@@ -47,6 +48,7 @@ class Observation:
     goal_posts: list[DetectedObject] | None  # likewise
     other_labels: tuple[str, ...] = ()  # the further classes that a user has taught the detector
     other_objects: list[DetectedObject] = field(default_factory=list)  # of those classes
+    markings: Markings | None = None  # None if they were not looked for
     view: GroundView | None = None  # None without the camera's pose
     off_field: int = 0  # how many boxes were dropped because nothing could stand there
 

@@ -15,6 +15,7 @@ from nao_detector_ros.field.ground import GroundPosition, GroundView
 from nao_detector_ros.field.sizes import Gaussian
 from nao_detector_ros.field.teams import Team
 from nao_detector_ros.field.track import Attributes, Measurement
+from nao_detector_ros.markings.results import marking_fields, markings_json, read_markings
 from nao_detector_ros.observation import (
     BALL_LABEL,
     GOAL_POST_LABEL,
@@ -55,6 +56,7 @@ def box_array_fields(observation: Observation, ground_frame: str, make: Make) ->
         "goal_posts": [_object_box(each, make) for each in observation.goal_posts or ()],
         "other_labels": list(observation.other_labels),
         "other_objects": [_object_box(each, make) for each in observation.other_objects],
+        **marking_fields(observation.markings, make),
     }
 
 
@@ -109,6 +111,7 @@ def json_fields(observation: Observation) -> dict[str, Any]:
         "other_objects": [
             {"label": each.label, **_object_json(each)} for each in observation.other_objects
         ],
+        **markings_json(observation.markings),
     }
 
 
@@ -172,6 +175,7 @@ def read_observation(message: Any) -> Observation:
         goal_posts=goal_posts if goal_posts or message.goal_posts_known else None,
         other_labels=tuple(message.other_labels),
         other_objects=[_read_object(each, each.label) for each in message.other_objects],
+        markings=read_markings(message),
         view=_read_view(message.view),
     )
 

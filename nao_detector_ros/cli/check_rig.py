@@ -1,6 +1,6 @@
 """The `nao-detector check-rig` command, which finds faults of the cameras and of /tf in a bag."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +38,7 @@ class _Findings:
 
     camera: Camera | Problem | None = None  # of the last frame
     pose_problem: Problem | None = None
-    off_field_problem: Problem | None = None
+    misfits: Sequence[Problem] = ()  # the latest signs that the poses do not fit the pictures
 
 
 def check_rig(
@@ -74,7 +74,7 @@ def check_rig(
         if ground_frame and not has_transforms[stream.topic]:
             report.add("transforms", "", [NO_TRANSFORMS])
         elif ground_frame and isinstance(findings.camera, Camera):
-            problems = findings.pose_problem, findings.off_field_problem
+            problems = findings.pose_problem, *findings.misfits
             report.add("transforms", f"poses in {ground_frame}", problems)
     _compare_clocks(report, [each for each in streams if each.stamps])
     report.finish()
@@ -104,7 +104,7 @@ def _examine(
             frames_without_pose = 0
         if projection := ground.projection_for(shot):
             observer.observe(shot.frame, shot.stamp, shot.camera, None, projection)
-            findings.off_field_problem = findings.off_field_problem or observer.interpreter.problem
+            findings.misfits = observer.interpreter.problems or findings.misfits
         else:
             frames_without_pose += 1
         if stream.seconds > seconds:

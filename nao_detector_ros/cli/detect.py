@@ -19,10 +19,14 @@ from nao_detector_ros.cli.draft_labeller import draft_labeller
 from nao_detector_ros.cli.match_outputs import MatchOutputs
 from nao_detector_ros.cli.match_pipeline import CameraStages, MatchPipeline
 from nao_detector_ros.cli.options import (
+    FIELD_PANEL,
     GAME_PANEL,
     CameraFrame,
+    CameraTopic,
     GroundFrame,
     Model,
+    OdomFrame,
+    OpticalFrame,
     RobotHeight,
     TallestRobotHeight,
     Topic,
@@ -39,6 +43,7 @@ from nao_detector_ros.field_observer import ODOM_FRAME
 from nao_detector_ros.field_results import read_field
 from nao_detector_ros.labelling.draft import DEFAULT_FRAME_COUNT, LabelDraft
 from nao_detector_ros.observer import Observer
+from nao_detector_ros.pose_check.offsets import read_offsets
 from nao_detector_ros.results import read_observation
 from onboard_common.bags.result_reader import read_results
 from onboard_common.cli.options import (
@@ -63,35 +68,12 @@ from onboard_common.images.recording import Recorder
 from onboard_common.messages import stamp_of
 
 DEFAULT_FPS = 30
-FIELD_PANEL = "Two cameras, and the field list"
 
 FieldView = Annotated[
     Path | None,
     typer.Option(
         help="Draw the tracked robots and the ball from above, as a video or a folder of pictures.",
         rich_help_panel=OUTPUT_PANEL,
-    ),
-]
-CameraTopic = Annotated[
-    str | None,
-    typer.Option(
-        help="That camera's image topic.",
-        show_default="found by its name",
-        rich_help_panel=FIELD_PANEL,
-    ),
-]
-OpticalFrame = Annotated[
-    str,
-    typer.Option(
-        help="That camera's optical frame in the bag's /tf.",
-        show_default="the image's frame_id",
-        rich_help_panel=FIELD_PANEL,
-    ),
-]
-OdomFrame = Annotated[
-    str,
-    typer.Option(
-        help="The frame in the bag's /tf that is fixed to the field.", rich_help_panel=FIELD_PANEL
     ),
 ]
 Memory = Annotated[
@@ -131,6 +113,17 @@ Jerseys = Annotated[
 BallDiameter = Annotated[
     float, typer.Option(metavar="METRES", help="The ball's diameter.", rich_help_panel=GAME_PANEL)
 ]
+FindMarkings = Annotated[
+    bool, typer.Option(help="Find the field's lines, boundary and marks, if the model can.")
+]
+Offsets = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Correct the cameras' poses by this file, which `calibrate` writes.",
+        rich_help_panel=CAMERA_PANEL,
+    ),
+]
 TiltStddev = Annotated[
     float,
     typer.Option(
@@ -146,6 +139,7 @@ def detect(
     source: Source,
     model: Model = "default",
     threshold: Threshold = None,
+    markings: FindMarkings = True,
     each_frame: EachFrame = False,
     jsonl: Jsonl = False,
     output: Annotations = None,
@@ -167,6 +161,7 @@ def detect(
     ground_frame: GroundFrame = GROUND_FRAME,
     camera_frame: CameraFrame = "",
     tilt_stddev: TiltStddev = TILT_STDDEV,
+    offsets: Offsets = None,
     top_topic: CameraTopic = None,
     bottom_topic: CameraTopic = None,
     top_frame: OpticalFrame = "",
@@ -174,7 +169,7 @@ def detect(
     odom_frame: OdomFrame = ODOM_FRAME,
     memory: Memory = TrackerSettings.memory,
 ) -> None:
-    """Find robots, balls and goal posts in a bag, a video or pictures.
+    """Find robots, balls, goal posts and the field's markings in a bag, a video or pictures.
 
     For a bag or a video, it prints a summary of what was seen. For pictures, it prints a line each.
     If a bag has both of a NAO's cameras, it joins them in one list of robots, with the ball.
@@ -189,7 +184,8 @@ def detect(
     )
     paths = output, results, report, labels_out, field_view
     run = Run(source, "frames", fps or DEFAULT_FPS, *paths, each_frame=each_frame or jsonl)
-    detector = Detector(model)
+    detector = Detector(model, markings=markings)
+    corrections = read_offsets(offsets) if offsets else None
 
     def outputs_for(cameras: list[str]) -> MatchOutputs:
         outputs = MatchOutputs(run, cameras, jsonl, ground_frame, FieldMap(sizes.robot_height))
@@ -200,7 +196,7 @@ def detect(
     if recorded_topics := recorded_results(source, topic):
         require_images(source, jsonl=jsonl, each_frame=each_frame, threshold=threshold)
         require_images(source, output=output, results=results, labels_out=labels_out)
-        require_images(source, top_topic=top_topic, bottom_topic=bottom_topic)
+        require_images(source, top_topic=top_topic, bottom_topic=bottom_topic, offsets=offsets)
         outputs = outputs_for([name for name in recorded_topics if name not in FIELD_MESSAGES])
         with run:
             _replay_results(source, recorded_topics, run, outputs)
@@ -217,7 +213,9 @@ def detect(
     cameras = {
         name: CameraStages(
             Observer(detector, teams, sizes),
-            RecordedGround(source, image_topic, ground_frame, optical_frame, tilt_stddev),
+            RecordedGround(
+                source, image_topic, ground_frame, optical_frame, tilt_stddev, offsets=corrections
+            ),
         )
         for name, (image_topic, optical_frame) in rig.items()
     }
@@ -234,7 +232,7 @@ def detect(
             if result := pipeline.observe(camera, shot, run):
                 outputs.add(shot, result)
         outputs.finish()
-        pipeline.explain_missing_positions()
+        pipeline.explain_poses()
     outputs.print_summary()
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nao_detector_ros.field.field_list import FieldList
-from nao_detector_ros.field.ground import GroundView
 from nao_detector_ros.field_map import SIDE, FieldMap
+from nao_detector_ros.observation import Observation
 from onboard_common.arrays import Array
 from onboard_common.images.recording import Recorder
 from onboard_common.images.scaling import resample
@@ -25,15 +25,15 @@ class FieldVideo:
         self._map = field_map
         self._shown = shown
         # What the present round has brought, by camera.
-        self._views: dict[str, GroundView | None] = {}
+        self._observations: dict[str, Observation] = {}
         self._panels: dict[str, Array] = {}
         self._field: FieldList | None = None
 
-    def add_frame(self, camera: str, view: GroundView | None, picture: Array | None) -> None:
-        """Take a camera's view of the ground, and its BGR picture if that camera is shown."""
-        if camera in self._views:
+    def add_frame(self, camera: str, observation: Observation, picture: Array | None) -> None:
+        """Take a camera's observation, and its BGR picture if that camera is shown."""
+        if camera in self._observations:
             self.finish()
-        self._views[camera] = view
+        self._observations[camera] = observation
         if picture is not None:
             height, width = picture.shape[:2]
             self._panels[camera] = resample(picture, (max(round(width * SIDE / height), 1), SIDE))
@@ -44,9 +44,9 @@ class FieldVideo:
 
     def finish(self) -> None:
         """Write the present round. A camera that sent nothing in it has a black panel."""
-        if not self._views:
+        if not self._observations:
             return
-        above = self._map.draw(self._field, filter(None, self._views.values()))
+        above = self._map.draw(self._field, list(self._observations.values()))
         panels = [self._panels.get(camera, BLANK_PANEL) for camera in self._shown]
         self._recorder.add(np.hstack([*panels, above]), "")
-        self._views, self._panels, self._field = {}, {}, None
+        self._observations, self._panels, self._field = {}, {}, None

@@ -79,7 +79,7 @@ class MatchOutputs:
         if run.bag:
             self._write_messages(run.bag, shot, result)
         if self._joint_video:
-            self._joint_video.add_frame(camera, observation.view, annotate(shot.frame, observation))
+            self._joint_video.add_frame(camera, observation, annotate(shot.frame, observation))
         elif run.recorder:
             run.recorder.add(annotate(shot.frame, observation), shot.name)
         if self._page:
@@ -128,7 +128,7 @@ class MatchOutputs:
         if self._run.prints_summary:
             self._summaries[camera].add_frame(self._run.seconds, observation)
         if self._field_view:
-            self._field_view.add_frame(camera, observation.view, None)
+            self._field_view.add_frame(camera, observation, None)
 
     def _write_messages(self, bag: ResultBag, shot: Shot, result: FrameResult) -> None:
         """Write what the nodes would publish for a frame, on the topics of `nao.launch.xml`."""

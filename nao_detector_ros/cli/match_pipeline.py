@@ -53,6 +53,7 @@ class MatchPipeline:
         self._ground_frame = ground_frame
         self._odom_frame = odom_frame
         self._field_observer = FieldObserver(tracker_settings)
+        self._pose_problems: dict[str, list[Problem]] = {}  # the latest of each camera
         self._odometry: RecordedOdometry | None = None  # opened for the first frame with a pose
 
     def observe(self, camera: str, shot: Shot, run: Run) -> FrameResult | None:
@@ -62,14 +63,20 @@ class MatchPipeline:
         ground = stages.ground.projection_for(shot)
         odometry = self._odometry_for(shot) if ground else None
         result = run.observe(shot, self._observe, camera, shot, ground, odometry)
-        run.warn_once(stages.observer.interpreter.problem)
+        run.warn_once(stages.observer.interpreter.off_field_problem)
+        run.warn_once(stages.ground.offsets_problem)
+        self._pose_problems[camera] = (
+            stages.observer.interpreter.pose_monitor.problems or self._pose_problems.get(camera, [])
+        )
         if result and result.field and not self._field_observer.tracker.clocks.is_in_sync(camera):
             run.warn_once(CLOCKS_DIFFER)
         return result
 
-    def explain_missing_positions(self) -> None:
-        """Tell the user how many frames had no pose, and why."""
+    def explain_poses(self) -> None:
+        """Tell the user how many frames had no pose and why, and whether the poses seemed wrong."""
         for name, stages in self._cameras.items():
+            for problem in self._pose_problems.get(name, ()):
+                warn(f"{name} camera: {problem}" if name else str(problem))
             if failures := stages.ground.failures:
                 frames = f"frames of the {name} camera" if name else "frames"
                 warn(f"{failures} {frames} have no ground positions: {stages.ground.problem}")

@@ -15,6 +15,7 @@ from onboard_common.cli.options import CAMERA_PANEL
 from onboard_common.errors import InputError, first_problem
 
 GAME_PANEL = "The teams and their robots"
+FIELD_PANEL = "Two cameras, and the field list"
 
 Model = Annotated[
     str, typer.Option(help="A model folder, or a shipped model: default, fast or scanlines.")
@@ -35,6 +36,28 @@ CameraFrame = Annotated[
         help="The camera's optical frame in the bag's /tf.",
         show_default="the image's frame_id",
         rich_help_panel=CAMERA_PANEL,
+    ),
+]
+CameraTopic = Annotated[
+    str | None,
+    typer.Option(
+        help="That camera's image topic.",
+        show_default="found by its name",
+        rich_help_panel=FIELD_PANEL,
+    ),
+]
+OpticalFrame = Annotated[
+    str,
+    typer.Option(
+        help="That camera's optical frame in the bag's /tf.",
+        show_default="the image's frame_id",
+        rich_help_panel=FIELD_PANEL,
+    ),
+]
+OdomFrame = Annotated[
+    str,
+    typer.Option(
+        help="The frame in the bag's /tf that is fixed to the field.", rich_help_panel=FIELD_PANEL
     ),
 ]
 RobotHeight = Annotated[
@@ -61,6 +84,16 @@ RobotClass = Annotated[
         help="The names or numbers of the classes that are robots, separated by commas.",
         show_default="robot or nao",
     ),
+]
+Mesh = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True, dir_okay=False, help="B-Human's NaoV6H25.rsi3, from which robots are rendered."
+    ),
+]
+Cache = Annotated[
+    Path | None,
+    typer.Option(file_okay=False, help="Keeps renders and DINOv2's features for later runs."),
 ]
 ReportOutput = Annotated[Path, typer.Option("--output", help="A new folder for the results.")]
 

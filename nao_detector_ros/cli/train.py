@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nao_detector_ros.cli.options import Data, Model, RobotClass
+from nao_detector_ros.cli.options import Cache, Data, Mesh, Model, RobotClass
 from nao_detector_ros.detection.classes import ROBOT
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.detection.manifest import DetectorManifest
@@ -86,22 +86,14 @@ def train(
     other_views: Annotated[
         Path | None, typer.Option(help="More data, from any camera, with only its robots labelled.")
     ] = None,
-    mesh: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True, dir_okay=False, help="B-Human's NaoV6H25.rsi3, for jerseys and postures."
-        ),
-    ] = None,
+    mesh: Mesh = None,
     booster: Annotated[
         Path | None,
         typer.Option(
             exists=True, dir_okay=False, help="Booster's K1_22dof.xml, to learn that robot too."
         ),
     ] = None,
-    cache: Annotated[
-        Path | None,
-        typer.Option(file_okay=False, help="Keeps renders and DINOv2's features for later runs."),
-    ] = None,
+    cache: Cache = None,
     topic: Annotated[
         str | None, typer.Option(help="The image topic, if the data is a bag with several.")
     ] = None,

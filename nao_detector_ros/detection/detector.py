@@ -1,4 +1,4 @@
-"""The whole detector, which finds the robots, balls and goal posts in one frame.
+"""The whole detector, which finds the robots, balls, goal posts and markings in one frame.
 
 Between the stages a box is a plain tuple (`Row`), not an array. On a handful of boxes, NumPy's
 calls would cost as much time as the networks of the `fast` model do.
@@ -7,7 +7,7 @@ calls would cost as much time as the networks of the `fast` model do.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,12 +23,28 @@ from nao_detector_ros.detection.verifier import (
     load_verifier,
     windows_around,
 )
+from nao_detector_ros.markings.finder import MarkingsFinder
+from nao_detector_ros.markings.found import Markings
+from nao_detector_ros.markings.grid import INPUT_SIZE
 from onboard_common.detection.boxes import nms_rows
 from onboard_common.detection.detections import Detections, Row
 from onboard_common.images.frames import Frame
 from onboard_common.models.folder import load_manifest
 
 _NO_ATTRIBUTES = (UNKNOWN,) * len(ATTRIBUTE_NAMES)
+
+AfterStage = Callable[[str, Any], object]
+
+
+def _do_nothing(stage: str, result: Any) -> None:
+    pass
+
+
+class Found(NamedTuple):
+    """What the networks found in one frame."""
+
+    detections: Detections
+    markings: Markings | None  # None if they were not looked for
 
 
 @dataclass(frozen=True)
@@ -56,10 +72,16 @@ def sampler_class(sampling: Sampling) -> type[Sampler]:
 
 
 class Detector:
-    """Runs a model on the calling thread. `model` is a folder or the name of a shipped model."""
+    """Runs a model on the calling thread. `model` is a folder or the name of a shipped model.
+
+    With `markings` false, the model's network for the field's markings is not even loaded.
+    """
 
     def __init__(
-        self, model: str | Path = "default", settings: DetectorSettings | None = None
+        self,
+        model: str | Path = "default",
+        settings: DetectorSettings | None = None,
+        markings: bool = True,
     ) -> None:
         self.folder = find_model(model)
         self.manifest = manifest = load_manifest(self.folder, DetectorManifest)
@@ -70,13 +92,12 @@ class Detector:
         self._read_attributes = AttributeReader(self._columns, self._settings.attributes)
         self._sampler_class = sampler_class(manifest.sampling)
         self._thresholds = [manifest.threshold_of(label) for label in manifest.labels]
+        markings_file = manifest.markings if markings else None
+        self._markings = MarkingsFinder(self.folder / markings_file) if markings_file else None
         self._warm_up()
 
     def detect(
-        self,
-        frame: Frame,
-        threshold: float | None = None,
-        after_stage: Callable[[str, Any], object] = lambda stage, result: None,
+        self, frame: Frame, threshold: float | None = None, after_stage: AfterStage = _do_nothing
     ) -> Detections:
         """Return the frame's objects, best first, with boxes in the frame's pixels.
 
@@ -95,10 +116,22 @@ class Detector:
         after_stage("select", found)
         return found
 
+    def find(
+        self, frame: Frame, threshold: float | None = None, after_stage: AfterStage = _do_nothing
+    ) -> Found:
+        """Return what `detect` does, and the field's markings."""
+        detections = self.detect(frame, threshold, after_stage)
+        if self._markings is None:
+            return Found(detections, None)
+        thumbnail = self._sampler_class(frame).whole(*INPUT_SIZE)
+        markings = self._markings.find(thumbnail, frame.size)
+        after_stage("markings", markings)
+        return Found(detections, markings)
+
     def _warm_up(self) -> None:
-        """Run both stages once, so that the first real frame does not wait for their set-up."""
+        """Run every network once, so that the first real frame does not wait for their set-up."""
         blank = Frame(np.zeros((16, 16, 3), np.uint8))
-        self.detect(blank)
+        self.find(blank)
         self._verify(self._sampler_class(blank), [(0, 0, 8, 8, 1.0, ROBOT)])
 
     def _verify(self, sampler: Sampler, proposals: list[Row]) -> list[Row]:

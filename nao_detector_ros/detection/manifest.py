@@ -7,10 +7,12 @@ from pydantic import Field, model_validator
 
 from nao_detector_ros.detection.classes import CLASS_NAMES
 from nao_detector_ros.detection.sampling import Sampling
+from nao_detector_ros.markings.grid import INPUT_SIZE
 from onboard_common.models.folder import FileName, Manifest
 from onboard_common.settings import Probability, Record
 
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
+MARKINGS_FILE = "markings.onnx"
 MAX_PROPOSALS = 256
 CLASS_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,39}$"
 
@@ -71,8 +73,8 @@ class VerifierSpec(Record):
 class DetectorManifest(Manifest):
     """Everything that is needed to run a model's networks.
 
-    Format 2 added balls, goal posts, jerseys and postures. Format 3 added `verifier.feet` and a
-    team's own classes. The default of each field is what the models before that field did.
+    Format 2 added balls, goal posts, jerseys and postures. Format 3 added `verifier.feet`, the
+    markings and a team's own classes. The default of each field is what the models before it did.
 
     Attributes:
         labels: The class names by `class_id`. The built-in classes come first, in their order.
@@ -80,6 +82,8 @@ class DetectorManifest(Manifest):
         sampling: How thumbnails and patches are interpolated.
         proposer_share: The proposer's weight in the final score and box. A blend of the two
             stages errs less than either does.
+        markings: The file of the network that finds the field's markings, if the model has one.
+            It reads the proposer's thumbnail.
     """
 
     format_version: int = 3
@@ -93,6 +97,7 @@ class DetectorManifest(Manifest):
     proposer: ProposerSpec
     verifier: VerifierSpec
     proposer_share: Probability = 0.0
+    markings: FileName | None = None
 
     @model_validator(mode="after")
     def _check_labels(self) -> "DetectorManifest":
@@ -107,6 +112,8 @@ class DetectorManifest(Manifest):
             raise ValueError("the verifier has more classes than there are labels")
         if verifier.is_xnor and (verifier.classes > 1 or verifier.attributes or verifier.feet):
             raise ValueError("an XNOR verifier finds robots and nothing more")
+        if self.markings and (self.proposer.width, self.proposer.height) != INPUT_SIZE:
+            raise ValueError(f"markings need a thumbnail of {INPUT_SIZE[0]}x{INPUT_SIZE[1]}")
         return self
 
     def threshold_of(self, label: str) -> float:
@@ -116,7 +123,8 @@ class DetectorManifest(Manifest):
     def files(self) -> set[str]:
         verifier = Path(self.verifier.file)
         float_layers = float_files(verifier) if self.verifier.is_xnor else ()
-        return {str(file) for file in (self.proposer.file, verifier, *float_layers) if file}
+        files = (self.proposer.file, verifier, *float_layers, self.markings)
+        return {str(file) for file in files if file}
 
 
 def float_files(path: Path) -> tuple[Path, Path]:

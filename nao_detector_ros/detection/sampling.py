@@ -4,6 +4,7 @@ Converting a 640x480 YUYV frame would take a large part of the detector's time. 
 the camera's own bytes, and converts only the pixels that a network will see.
 """
 
+from functools import lru_cache
 from typing import Literal, Protocol
 
 import cv2
@@ -54,8 +55,6 @@ class Sampler(Protocol):
 class BilinearSampler:
     """A `Sampler` on OpenCV's bilinear interpolation."""
 
-    THUMBNAIL_INTERPOLATION = cv2.INTER_LINEAR
-
     def __init__(self, frame: Frame) -> None:
         if frame.encoding not in _BGR_CHANNELS and frame.encoding not in _BGR_FROM_PAIR:
             frame = Frame(frame.bgr())
@@ -64,13 +63,12 @@ class BilinearSampler:
         self._channels = _BGR_CHANNELS.get(frame.encoding, _BGR_CHANNELS["bgr8"])
 
     def whole(self, width: int, height: int) -> Array:
-        size, method = (width, height), self.THUMBNAIL_INTERPOLATION
         if self._encoding in _BGR_FROM_PAIR:
             # Two pixels share their colour, so OpenCV is shown each pair as one of four channels.
-            pairs = cv2.resize(self._pixels.reshape(self.height, -1, 4), size, interpolation=method)
+            pairs = self._shrink(self._pixels.reshape(self.height, -1, 4), width, height)
             small = cv2.transform(pairs, _BGR_FROM_PAIR[self._encoding])
         else:
-            small = cv2.resize(self._pixels, size, interpolation=method)
+            small = self._shrink(self._pixels, width, height)
         # On a picture of this size, OpenCV separates the channels faster than NumPy does.
         planes = np.empty((small.size // (width * height), height, width), np.uint8)
         cv2.split(small, list(planes))
@@ -84,6 +82,9 @@ class BilinearSampler:
             patch = self._warp(window, width, height).reshape(height, width, -1)
             batch[index] = patch.transpose(2, 0, 1)[self._channels]
         return batch
+
+    def _shrink(self, pixels: Array, width: int, height: int) -> Array:
+        return cv2.resize(pixels, (width, height))
 
     def _warp(self, window: Row, width: int, height: int) -> Array:
         """Scale one window to a uint8 patch. YUV becomes BGR, and other encodings stay."""
@@ -109,4 +110,13 @@ class BilinearSampler:
 class NearestSampler(BilinearSampler):
     """A `BilinearSampler` whose thumbnail only picks pixels, and so reads half as many rows."""
 
-    THUMBNAIL_INTERPOLATION = cv2.INTER_NEAREST_EXACT
+    def _shrink(self, pixels: Array, width: int, height: int) -> Array:
+        # Copying the rows first halves the time, since a copy reads memory faster than OpenCV does.
+        rows = pixels.take(_nearest_rows(len(pixels), height), axis=0)
+        return cv2.resize(rows, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+@lru_cache(maxsize=8)
+def _nearest_rows(frame_height: int, height: int) -> Array:
+    """Return the frame's row (height,) at the middle of each row of a thumbnail."""
+    return np.asarray((2 * np.arange(height) + 1) * frame_height // (2 * height))

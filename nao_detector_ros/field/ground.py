@@ -4,8 +4,11 @@ A direction from the camera is given by two angles in radians. Its *azimuth* is 
 ground frame, positive to the left. Its *depression* is its angle below the horizon.
 """
 
+import copy
 import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from nao_detector_ros.field.angular_box import AngularBox
 from nao_detector_ros.field.ranging import (
@@ -17,6 +20,7 @@ from nao_detector_ros.field.ranging import (
     range_with_unseen_feet,
 )
 from nao_detector_ros.field.sizes import Gaussian, SizePrior
+from onboard_common.arrays import Array
 from onboard_common.geometry.camera import Camera
 from onboard_common.geometry.pose import Pose
 from onboard_common.geometry.transforms import TransformError
@@ -80,10 +84,29 @@ class GroundProjection:
     """
 
     def __init__(self, camera: Camera, pose: Pose, tilt_stddev: float = TILT_STDDEV) -> None:
-        _check_camera_pose(pose)
-        self._pose = pose
-        self._tilt_stddev = tilt_stddev
+        check_camera_pose(pose)
+        self.camera = camera
+        self.pose = pose
+        self.tilt_stddev = tilt_stddev
         self.view = self._view_of(AngularBox.whole_image(camera))
+        self._yaw_stddev = SETTINGS.yaw_stddev
+
+    def widened(self, tilt_error: float, yaw_error: float) -> "GroundProjection":
+        """Return a copy that also allows for these errors of the pose, in radians."""
+        wider = copy.copy(self)
+        wider.tilt_stddev = math.hypot(self.tilt_stddev, tilt_error)
+        wider._yaw_stddev = math.hypot(self._yaw_stddev, yaw_error)
+        return wider
+
+    def project(self, points: Array) -> Array:
+        """Return the ground points (N, 2) at pixels (N, 2), which are NaN where out of range."""
+        rotation, height = self.pose.matrix(), self.pose.z
+        rays = self.camera.ray_array(points) @ rotation[:, :2].T + rotation[:, 2]
+        drops = -rays[:, 2:]
+        drops[drops[:, 0] * SETTINGS.max_range <= height * np.hypot(rays[:, 0], rays[:, 1])] = (
+            np.nan
+        )
+        return np.asarray(rays[:, :2] * (height / drops) + self.pose[:2])
 
     def can_stand(self, box: AngularBox, prior: SizePrior) -> bool:
         """Return whether an object of this kind could stand on the ground and give this box.
@@ -95,14 +118,14 @@ class GroundProjection:
             return True
         azimuth = self._centre_azimuth(box)
         feet = self._depression(box.bottom, azimuth)
-        tolerance = SETTINGS.tilt_tolerance * self._tilt_stddev + edge_stddev(box)
+        tolerance = SETTINGS.tilt_tolerance * self.tilt_stddev + edge_stddev(box)
         nearest, farthest = self._range_at(feet + tolerance), self._range_at(feet - tolerance)
         if nearest > SETTINGS.max_range:
             return False
         top = min(self._depression(box.top, azimuth) + tolerance, MAX_DEPRESSION)
-        if self._pose.z - nearest * math.tan(top) > prior.max_height:
+        if self.pose.z - nearest * math.tan(top) > prior.max_height:
             return False
-        largest_size = math.hypot(farthest, self._pose.z) * box.longer_side
+        largest_size = math.hypot(farthest, self.pose.z) * box.longer_side
         return box.is_cut or largest_size > prior.min_size
 
     def locate(self, box: AngularBox, prior: SizePrior) -> tuple[GroundPosition, Gaussian] | None:
@@ -126,7 +149,7 @@ class GroundProjection:
             # Part of the object is outside the image, so its centre lies farther out.
             hidden_width = max(prior.width.mean - distance.mean * angular_width, 0)
             azimuth += hidden_width / 2 / distance.mean * (1 if box.cut_left else -1)
-        lateral_stddev = _lateral_stddev(distance.mean, angular_width, box, prior)
+        lateral_stddev = _lateral_stddev(distance.mean, self._yaw_stddev, angular_width, box, prior)
         return self._position(azimuth, distance, lateral_stddev), distance
 
     def _standing_range(
@@ -134,7 +157,7 @@ class GroundProjection:
     ) -> Gaussian | None:
         """Return the range from the angle to the feet, fused with the height or else the width."""
         feet = self._depression(box.bottom, azimuth)
-        feet_cue = self._depression_cue(feet, edge_stddev(box), self._pose.z)
+        feet_cue = self._depression_cue(feet, edge_stddev(box), self.pose.z)
         if prior.height and not box.cut_top:
             size = prior.height
             apparent_size = math.tan(feet) - math.tan(self._depression(box.top, azimuth))
@@ -149,7 +172,7 @@ class GroundProjection:
         self, box: AngularBox, prior: SizePrior, diameter: Gaussian, azimuth: float
     ) -> Gaussian | None:
         """Return a ball's range. Its box shows its centre, which is one radius above the ground."""
-        drop = self._pose.z - diameter.mean * (1 - prior.size_span) / 2  # by the tightest box
+        drop = self.pose.z - diameter.mean * (1 - prior.size_span) / 2  # by the tightest box
         if drop <= 0:
             return None
         top, bottom = self._depression(box.top, azimuth), self._depression(box.bottom, azimuth)
@@ -162,7 +185,7 @@ class GroundProjection:
 
     def _depression_cue(self, depression: float, box_stddev: float, drop: float) -> Gaussian:
         """Return 1 / range of a point `drop` metres below the camera, allowing for tilt error."""
-        stddev = math.hypot(self._tilt_stddev, box_stddev)
+        stddev = math.hypot(self.tilt_stddev, box_stddev)
         return inverse_range_from_depression(Gaussian(depression, stddev), drop)
 
     def _position(
@@ -174,7 +197,7 @@ class GroundProjection:
         xx = radial * cos**2 + lateral * sin**2
         yy = radial * sin**2 + lateral * cos**2
         xy = (radial - lateral) * cos * sin
-        x, y = self._pose.x + distance.mean * cos, self._pose.y + distance.mean * sin
+        x, y = self.pose.x + distance.mean * cos, self.pose.y + distance.mean * sin
         return GroundPosition(x, y, (xx, xy, xy, yy))
 
     def _view_of(self, image: AngularBox) -> GroundView:
@@ -183,17 +206,17 @@ class GroundProjection:
         half_angle = self._angular_width(image._replace(bottom=image.top)) / 2
         min_range = self._range_at(self._depression(image.bottom, yaw))
         max_range = self._range_at(self._depression(image.top, yaw))
-        return GroundView(self._pose.x, self._pose.y, yaw, half_angle, min_range, max_range)
+        return GroundView(self.pose.x, self.pose.y, yaw, half_angle, min_range, max_range)
 
     def _range_at(self, depression: float) -> float:
         """Return the range at which a ray meets the ground, or infinity if it never does."""
         if depression <= 0:
             return math.inf
-        return self._pose.z / math.tan(min(depression, MAX_DEPRESSION))
+        return self.pose.z / math.tan(min(depression, MAX_DEPRESSION))
 
     def _azimuth(self, x: float, y: float) -> float:
         """Return the azimuth of a point in normalised image coordinates."""
-        forward, left, _ = self._pose.rotate(x, y, 1)
+        forward, left, _ = self.pose.rotate(x, y, 1)
         return math.atan2(left, forward)
 
     def _centre_azimuth(self, box: AngularBox) -> float:
@@ -209,7 +232,7 @@ class GroundProjection:
     def _depression(self, y: float, azimuth: float) -> float:
         """Return the depression at which the image row `y` crosses an azimuth."""
         # All rays of one row lie in a plane through the camera, and this is that plane's normal.
-        normal_x, normal_y, normal_z = self._pose.rotate(0, 1, -y)
+        normal_x, normal_y, normal_z = self.pose.rotate(0, 1, -y)
         angle = math.atan2(-normal_x * math.cos(azimuth) - normal_y * math.sin(azimuth), -normal_z)
         return min(max(angle, -MAX_DEPRESSION), MAX_DEPRESSION)
 
@@ -227,10 +250,10 @@ def _size_cue(
 
 
 def _lateral_stddev(
-    distance: float, angular_width: float, box: AngularBox, prior: SizePrior
+    distance: float, yaw_stddev: float, angular_width: float, box: AngularBox, prior: SizePrior
 ) -> float:
     """Return a position's error across the line of sight, in metres."""
-    angular = math.hypot(SETTINGS.yaw_stddev, SETTINGS.box_centre_stddev * angular_width)
+    angular = math.hypot(yaw_stddev, SETTINGS.box_centre_stddev * angular_width)
     errors = [distance * angular, SETTINGS.min_lateral_stddev]
     if box.cut_top or box.cut_bottom:  # the part in view may lie to one side of the centre
         errors.append(prior.toe_to_centre.stddev)
@@ -239,7 +262,7 @@ def _lateral_stddev(
     return math.hypot(*errors)
 
 
-def _check_camera_pose(pose: Pose) -> None:
+def check_camera_pose(pose: Pose) -> None:
     """Raise TransformError, with a remedy, unless this is an upright camera above the ground."""
     # How steeply each axis of the optical frame points upward, as the sine of its elevation.
     right, down, forward = (pose.rotate(*axis)[2] for axis in ((1, 0, 0), (0, 1, 0), (0, 0, 1)))

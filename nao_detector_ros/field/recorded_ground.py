@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from nao_detector_ros.field.ground import GroundProjection
+from nao_detector_ros.pose_check.offsets import PoseOffsets
 from onboard_common.bags.reader import is_bag
 from onboard_common.bags.transforms import READ_AHEAD, RecordedTransforms
 from onboard_common.geometry.camera import fitting
@@ -31,6 +32,7 @@ class RecordedGround:
         camera_frame: str,
         tilt_stddev: float,
         tf_timeout: float = READ_AHEAD,
+        offsets: PoseOffsets | None = None,
     ) -> None:
         self._path = path
         self._topic = topic
@@ -38,6 +40,8 @@ class RecordedGround:
         self._camera_frame = camera_frame
         self._tilt_stddev = tilt_stddev
         self._tf_timeout = tf_timeout
+        self._offsets = offsets or PoseOffsets()
+        self.offsets_problem: Problem | None = None  # set if the offsets are for other cameras
         self._transforms: RecordedTransforms | None = None  # opened for the first calibrated frame
         self.failures = 0  # frames for which the bag's transforms gave no usable pose
         self.problem: Problem | None = None  # the reason for the latest of those
@@ -56,10 +60,11 @@ class RecordedGround:
             self._transforms = RecordedTransforms(self._path, self._topic, self._tf_timeout)
         if not self._transforms.topics:
             return None
-        frames = self._ground_frame, self._camera_frame or shot.frame_id
+        frame, stamp = self._camera_frame or shot.frame_id, self._offsets.pose_stamp(shot.stamp)
+        self.offsets_problem = self._offsets.problem_for(frame)
         try:
-            pose = self._transforms.lookup(*frames, shot.stamp, shot.recorded_at)
-            return GroundProjection(camera, pose, self._tilt_stddev)
+            pose = self._transforms.lookup(self._ground_frame, frame, stamp, shot.recorded_at)
+            return GroundProjection(camera, self._offsets.corrected(pose, frame), self._tilt_stddev)
         except TransformError as error:
             self.failures += 1
             self.problem = Problem(str(error), error.remedy)

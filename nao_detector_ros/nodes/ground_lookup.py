@@ -9,13 +9,14 @@ from rclpy.node import Node
 from nao_detector_ros.field.ground import GROUND_FRAME, TF_TIMEOUT, TILT_STDDEV, GroundProjection
 from nao_detector_ros.field.sizes import ObjectSizes
 from nao_detector_ros.nodes.transform_listener import TransformListener
+from nao_detector_ros.pose_check.offsets import PoseOffsets
 from onboard_common.geometry.camera import Camera
 from onboard_common.geometry.transforms import TransformError, UnconnectedError
 from onboard_common.messages import stamp_of
 from onboard_common.problems import Problem
 
 
-class GroundSettings(ObjectSizes):
+class GroundSettings(ObjectSizes, PoseOffsets):
     """The ROS parameters that ground positions depend on."""
 
     ground_frame: str = Field(
@@ -67,7 +68,7 @@ class GroundLookup:
         Answers keep the order of the frames.
         """
         frames = self._settings.ground_frame, self._settings.camera_frame or stamped.header.frame_id
-        stamp = stamp_of(stamped)
+        stamp = self._settings.pose_stamp(stamp_of(stamped))
 
         def look_up_and_answer() -> None:
             answer(self._look_up(frames, stamp, camera))
@@ -96,7 +97,9 @@ class GroundLookup:
             self.state = "no calibration" if self._transforms else "ground_frame is empty"
             return None
         try:
-            pose = self._transforms.buffer.lookup(*frames, stamp)
+            pose = self._settings.corrected(
+                self._transforms.buffer.lookup(*frames, stamp), frames[1]
+            )
             projection = GroundProjection(camera, pose, self._settings.tilt_stddev)
         except TransformError as error:
             self.state = str(error)
@@ -106,5 +109,5 @@ class GroundLookup:
             elif self._transforms.has_publishers:  # it is no fault to publish no transforms at all
                 self.problem = problem
             return None
-        self.state = "known"
+        self.state, self.problem = "known", self._settings.problem_for(frames[1])
         return projection

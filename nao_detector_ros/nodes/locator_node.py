@@ -100,6 +100,7 @@ class LocatorNode(ManagedNode[LocatorSettings]):
 
     def load(self) -> None:
         self._vision_msgs = require_messages("vision_msgs", "nao_locator_node")
+        self.settings.check_lengths()
         self._calibrator = Calibrator(
             CameraHints(self.settings.image_kind, self.settings.fov or None)
         )
@@ -168,7 +169,7 @@ class LocatorNode(ManagedNode[LocatorSettings]):
         self._off_field += observation.off_field
         self._has_seen_a_robot |= bool(observation.robots)
         calibration_problem = problem_of(camera) if camera else NO_CAMERA_INFO
-        self._rig_problems = [calibration_problem, self._ground.problem, interpreter.problem]
+        self._rig_problems = [calibration_problem, self._ground.problem, *interpreter.problems]
 
     def _warn(self, cause: str, text: str) -> None:
         self._warnings[cause] = text

@@ -1,4 +1,4 @@
-"""Show the field tracker's robots and ball in RViz."""
+"""Show the field tracker's robots and ball, and a camera's markings, in RViz."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,22 @@ from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from nao_detector_ros.drawing import BALL_COLOUR, UNSEEN_AFTER, ellipse_of, jersey_colour
+from nao_detector_ros.drawing import (
+    BALL_COLOUR,
+    BOUNDARY_COLOUR,
+    LINE_COLOUR,
+    MARK_COLOUR,
+    UNSEEN_AFTER,
+    ellipse_of,
+    jersey_colour,
+    mark_letter,
+)
 from nao_detector_ros.field.ball.tracker import TrackedBall
 from nao_detector_ros.field.field_list import FieldList
 from nao_detector_ros.field.ground import GroundPosition
 from nao_detector_ros.field.track import TrackedRobot
+from nao_detector_ros.markings.found import Markings
+from nao_detector_ros.markings.results import known_points
 from nao_detector_ros.results import POSTURE_CODES
 from onboard_common.images.drawing import Colour
 
@@ -22,6 +33,7 @@ UPRIGHT_BODY = (0.44, 0.96)  # a cylinder's diameter and height, in robot height
 FALLEN_BODY = (0.79, 0.26)
 BALL_DIAMETER = 0.175  # in robot heights
 ELLIPSE_THICKNESS = 0.005  # metres
+LINE_WIDTH = 0.03  # metres
 TEXT_HEIGHT = 0.15  # metres
 ARROW_DIAMETERS = (0.02, 0.05)  # metres, of the shaft and of the tip
 SEEN_OPACITY = 0.9
@@ -44,6 +56,33 @@ def to_markers(header: Any, field: FieldList, robot_height: float) -> Any:
     for marker in markers:
         marker.header = header
     return MarkerArray(markers=markers)
+
+
+def to_marking_markers(header: Any, markings: Markings) -> Any:
+    """Return a MarkerArray that replaces the last one with a frame's markings on the ground."""
+    markers = [Marker(action=Marker.DELETEALL)]
+    strips = [("line", LINE_COLOUR, each.ground) for each in markings.lines]
+    strips.append(
+        ("boundary", BOUNDARY_COLOUR, markings.boundary.ground if markings.boundary else None)
+    )
+    for index, (part, colour, ground) in enumerate(strips):
+        if ground is not None and len(points := known_points(ground)) > 1:
+            painter = _Painter(index, _at(0.0, 0.0), colour, SEEN_OPACITY)
+            markers.append(painter.marker(part, Marker.LINE_STRIP, 0.0, (LINE_WIDTH, 0.0, 0.0)))
+            markers[-1].points = [Point(x=x, y=y) for x, y in points.tolist()]
+    for index, mark in enumerate(markings.marks):
+        if mark.ground:
+            painter = _Painter(index, _at(*mark.ground), MARK_COLOUR, SEEN_OPACITY)
+            size = (0.0, 0.0, TEXT_HEIGHT)
+            markers.append(painter.marker("mark", Marker.TEXT_VIEW_FACING, TEXT_HEIGHT / 2, size))
+            markers[-1].text = mark_letter(mark)
+    for marker in markers:
+        marker.header = header
+    return MarkerArray(markers=markers)
+
+
+def _at(x: float, y: float) -> GroundPosition:
+    return GroundPosition(x, y, (0.0, 0.0, 0.0, 0.0))
 
 
 def _robot_markers(robot: TrackedRobot, robot_height: float) -> list[Any]:

@@ -6,6 +6,7 @@ Neither package has to be installed, so each function is given the package's `ms
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from nao_detector_ros.nodes.standard_markings import to_soccer_boundary, to_soccer_markings
 from nao_detector_ros.observation import DetectedObject, Observation
 from onboard_common.nodes.standard_messages import fill_bounding_box, make_detection
 
@@ -97,6 +98,8 @@ OPTIONAL_PACKAGES = (
             Output("robots_in_image", "RobotArray", to_soccer_robots),
             Output("balls_in_image", "BallArray", to_soccer_balls),
             Output("goal_posts_in_image", "GoalpostArray", to_soccer_goal_posts),
+            Output("markings_in_image", "MarkingArray", to_soccer_markings),
+            Output("field_boundary_in_image", "FieldBoundary", to_soccer_boundary),
         ),
     ),
 )

@@ -205,12 +205,8 @@ class Match:
         return self.footprint(time) @ self.head(time) @ CAMERAS[camera]
 
 
-def _rotation(pose: Pose) -> Array:
-    return np.array([pose.rotate(*axis) for axis in np.eye(3)]).T
-
-
 def _moved(body: Body, pose: Pose) -> Body:
-    return body.moved(_rotation(pose), pose[:3])
+    return body.moved(pose.matrix(), pose[:3])
 
 
 def _box(body: Body) -> Array:
@@ -302,13 +298,14 @@ def _carpet() -> Array:
     cv2.rectangle(carpet, texel(4.9, -1.1), texel(5.5, 1.1), paint, 5)
     cv2.line(carpet, texel(1, -3), texel(1, 3), paint, 5)
     cv2.circle(carpet, texel(1, 0), 75, paint, 5, cv2.LINE_AA)
+    cv2.circle(carpet, texel(4.2, 0), 5, paint, cv2.FILLED, cv2.LINE_AA)
     pile = np.random.default_rng(0).normal(1, 0.03, (*carpet.shape[:2], 1))
     return cv2.convertScaleAbs(carpet * pile)
 
 
 def _floor(camera: Pose) -> Array:
     """Render the carpet and a grey wall behind it, at twice the frame's size."""
-    rays = _rotation(camera) @ [[1, 0, 0.5 - WIDTH], [0, 1, 0.5 - HEIGHT], [0, 0, 2 * FOCAL]]
+    rays = camera.matrix() @ [[1, 0, 0.5 - WIDTH], [0, 1, 0.5 - HEIGHT], [0, 0, 2 * FOCAL]]
     x, y = (TEXELS * (each + FLOOR_SIDE / 2) for each in camera[:2])
     scale = TEXELS * camera.z
     to_texels = np.array([[scale, 0, -x], [0, scale, -y], [0, 0, -1]]) @ rays

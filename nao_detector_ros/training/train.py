@@ -1,5 +1,6 @@
 """A whole training run, from labelled frames to a model folder."""
 
+import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -45,6 +46,8 @@ def train_model(job: TrainingJob, folder: Path, checkpoints: Path) -> TrainedMod
     train_verifier(job, data, folder, checkpoints)
     job = replace(job, credits=[*job.credits, *data.credits])
     if job.start:
+        if markings := job.start.manifest.markings:
+            shutil.copyfile(job.start.folder / markings, folder / markings)
         return _finish_fine_tuning(job, job.start, held, folder)
     return TrainedModel(calibrate(job, held, folder))
 

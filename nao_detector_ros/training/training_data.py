@@ -58,11 +58,12 @@ def prepare_data(
     cache, credits, features = job.cache or checkpoints, [], None
     robots: list[RobotCutout] = []
     own_bodies: list[RobotCutout] = []
+    count = job.recipe.steps(job.recipe.verifier_steps) // SETTINGS.verifier_steps_a_render
     if job.mesh:
-        robots, own_bodies = _render_robots(job, job.mesh, cache, is_booster=False)
+        robots, own_bodies = render_robots(job.mesh, count, cache, job.seed)
         credits.append(MESH_CREDIT)
     if job.booster:
-        robots += _render_robots(job, job.booster, cache, is_booster=True)[0]
+        robots += render_robots(job.booster, count, cache, job.seed, is_booster=True)[0]
         credits.append(BOOSTER_CREDIT)
     frames = training + job.other_views + job.unlabelled
     images = decode_images([frame.path for frame in frames])
@@ -73,7 +74,7 @@ def prepare_data(
         from nao_detector_ros.training.teacher import backbone, lessons  # timm is slow to import
 
         frames, features = lessons.teach(job, frames, images, weights, cache)
-        credits.append(backbone.CREDIT)
+        credits.append(backbone.BASE.credit)
     elif job.teacher:
         frames = _label_with_model(job.teacher, job.recipe.model.labels, frames, images)
     scenes = SceneMaker(
@@ -95,19 +96,18 @@ def _near_chance(job: TrainingJob) -> float:
     return views.SETTINGS.catch_up_chance if adds_feet else views.SETTINGS.chance
 
 
-def _render_robots(
-    job: TrainingJob, mesh: Path, cache: Path, is_booster: bool
+def render_robots(
+    mesh: Path, count: int, cache: Path, seed: int, is_booster: bool = False
 ) -> tuple[list[RobotCutout], list[RobotCutout]]:
     """Return cutouts of other robots, and of the parts of its own body that a camera sees."""
     if sys.platform == "linux":  # EGL needs no screen, and must be chosen before MuJoCo loads
         os.environ.setdefault("MUJOCO_GL", "egl")
     from nao_detector_ros.simulation.renderer import OWN_BODY_EVERY, render_sprites
 
-    count = job.recipe.steps(job.recipe.verifier_steps) // SETTINGS.verifier_steps_a_render
     count = min(max(count, OWN_BODY_EVERY), SETTINGS.max_renders)
     if is_booster:
         count = count // SETTINGS.nao_renders_a_booster + 1
-    random = np.random.default_rng(job.seed)
+    random = np.random.default_rng(seed)
     robots: list[RobotCutout] = []
     own_bodies: list[RobotCutout] = []
     for sprite in track(render_sprites(mesh, count, cache / "sprites", is_booster), "colouring"):

@@ -87,10 +87,13 @@ class Camera:
         """Return the ray (right, down) through each point (x, y) of the image."""
         if not points:
             return []
-        pixels = np.array([points]) - 0.5  # CameraInfo counts from the first pixel's centre
+        return [(right, down) for right, down in self.ray_array(np.array(points)).tolist()]
+
+    def ray_array(self, points: Array) -> Array:
+        """Return the rays (N, 2) through at least one point (N, 2) of the image."""
+        pixels = points[None] - 0.5  # CameraInfo counts from the first pixel's centre
         undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
-        rays = undistort(pixels, self.matrix, self.distortion, R=self.rotation)
-        return [(right, down) for right, down in rays.reshape(-1, 2).tolist()]
+        return undistort(pixels, self.matrix, self.distortion, R=self.rotation).reshape(-1, 2)
 
     def ray(self, x: float, y: float) -> tuple[float, float]:
         """Return the ray (right, down) through one point of the image."""

@@ -7,6 +7,10 @@ import math
 import re
 from typing import NamedTuple
 
+import numpy as np
+
+from onboard_common.arrays import Array
+
 Vector = tuple[float, float, float]
 
 
@@ -49,6 +53,10 @@ class Pose(NamedTuple):
             y + qw * ty + qz * tx - qx * tz,
             z + qw * tz + qx * ty - qy * tx,
         )
+
+    def matrix(self) -> Array:
+        """Return the rotation as a matrix (3, 3), for converting many directions at once."""
+        return np.array([self.rotate(1, 0, 0), self.rotate(0, 1, 0), self.rotate(0, 0, 1)]).T
 
     def apply(self, x: float, y: float, z: float) -> Vector:
         """Convert a point from the child frame to the parent frame."""

@@ -151,7 +151,7 @@ class CameraNode(ManagedNode[SettingsT]):
     # Optional outputs.
 
     def add_standard_output(self, kind: Any, topic: str, make: Callable[[Any, Any], Any]) -> None:
-        """Publish `make(header, result)` for each frame, until the node is cleaned up."""
+        """Publish `make(header, result)` for each frame until the clean-up, unless it is None."""
         self._standard_outputs.append((self.create_publisher(kind, topic, OUTPUT_DEPTH), make))
 
     def finish_frame(self, image: Arrival, result: Any, draw: Callable[[], Array]) -> None:
@@ -160,7 +160,8 @@ class CameraNode(ManagedNode[SettingsT]):
         `draw` returns the debug image in BGR. It is called only if that topic has a subscriber.
         """
         for publisher, make in self._standard_outputs:
-            publisher.publish(make(image.header, result))
+            if (message := make(image.header, result)) is not None:
+                publisher.publish(message)
         self._statistics.add_processed(image.arrived_at)
         if self._debug.get_subscription_count():
             self._debug.publish(_to_image_message(image.header, draw()))

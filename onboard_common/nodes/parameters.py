@@ -1,6 +1,6 @@
 """Declare a node's ROS parameters from a pydantic class, with its bounds and descriptions."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
@@ -83,8 +83,10 @@ def bounds_of(field: FieldInfo) -> tuple[Any, Any] | None:
 
 def _descriptor(field: FieldInfo) -> ParameterDescriptor:
     is_float = field.annotation is float
-    # Dynamic typing lets `rate:=2` stand for 2.0. pydantic still refuses any other type.
-    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=is_float)
+    # Dynamic typing lets `rate:=2` stand for 2.0, and an empty list stand for a list of any type.
+    # pydantic still refuses any other type.
+    is_dynamic = is_float or get_origin(field.annotation) is list
+    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=is_dynamic)
     if bounds := bounds_of(field):
         low, high = bounds
         if is_float:

@@ -33,8 +33,8 @@ def camera_beside_field(
         if stamp not in tracks_by_stamp:
             continue
         frames = [frame for camera in boxes for frame in camera if stamp_of(frame) == stamp]
-        views = [view for frame in frames if (view := read_observation(frame).view)]
-        above = field_map.draw(read_field(tracks_by_stamp[stamp], balls_by_stamp.get(stamp)), views)
+        field = read_field(tracks_by_stamp[stamp], balls_by_stamp.get(stamp))
+        above = field_map.draw(field, [read_observation(frame) for frame in frames])
         time = (stamp - START) / 1e9
         for x, y in (*match.positions(time), match.ball_motion(time)[0]):
             cv2.drawMarker(above, field_map.to_pixel(x, y), WHITE, cv2.MARKER_TILTED_CROSS, 8)

@@ -125,6 +125,13 @@ class SceneMaker:
             scene.pixels = cv2.blur(scene.pixels, (2 * reach + 1, 1))
         return scene
 
+    def add_objects(self, scene: Scene, random: np.random.Generator) -> None:
+        """Paste robots, balls, legs and clutter into a scene that was made elsewhere."""
+        compositor = Compositor(scene, random)
+        self._add_background_objects(compositor, random)
+        self._add_players(compositor, random, self._rendered)
+        self._add_near_objects(compositor, random)
+
     def _strip(self, random: np.random.Generator, width: int, height: int) -> Scene:
         """Return one half of a scene of far objects."""
         scene = self._far_views.make(random, width, height)

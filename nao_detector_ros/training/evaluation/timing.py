@@ -36,7 +36,7 @@ def time_stages(detector: Detector, frames: list[Frame], runs: int) -> dict[str,
     starts = []
     for run in range(runs):
         starts.append(time.perf_counter())
-        detector.detect(
+        detector.find(
             frames[run % len(frames)],
             after_stage=lambda stage, _: ends.setdefault(stage, []).append(time.perf_counter()),
         )

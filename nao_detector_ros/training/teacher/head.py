@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nao_detector_ros.training.networks.proposer import Context
-from nao_detector_ros.training.teacher.backbone import CHANNELS, COLUMNS, ROWS
+from nao_detector_ros.training.teacher.backbone import BASE, COLUMNS, ROWS
 from onboard_common.arrays import Array
 from onboard_common.detection.boxes import nms_rows
 from onboard_common.detection.detections import Detections
@@ -45,10 +45,10 @@ class TeacherHead:
 
     def __init__(self, path: Path) -> None:
         self._network = OnnxNetwork(path)
-        self._network.expect((CHANNELS, ROWS, COLUMNS))
+        self._network.expect((BASE.channels, ROWS, COLUMNS))
 
     def detect(self, tokens: Array, min_score: float) -> Detections:
-        """Detect in tokens (ROWS, COLUMNS, CHANNELS). The boxes are in fractions of the picture."""
+        """Detect in tokens (ROWS, COLUMNS, channels). The boxes are in fractions of the picture."""
         planes = torch.from_numpy(tokens).float().permute(2, 0, 1).contiguous().numpy()
         cells = decode_heatmap(self._network(planes[None])[0], min_score, width=1, height=1)
         return Detections.from_rows(nms_rows(cells, min_score, SETTINGS.max_iou))
@@ -78,7 +78,7 @@ def train_head(
 
     checkpoint, draft = path.with_suffix(".pt"), path.with_suffix(".part")
     fit(network, loss_at, Schedule(steps, SETTINGS.learning_rate, muon=True), "teacher", checkpoint)
-    export_onnx(network, (CHANNELS, ROWS, COLUMNS), draft, half_size=True)
+    export_onnx(network, (BASE.channels, ROWS, COLUMNS), draft, half_size=True)
     draft.replace(path)
     checkpoint.unlink()
 
@@ -86,7 +86,7 @@ def train_head(
 def _build_head(classes: int) -> nn.Module:
     width = SETTINGS.width
     return nn.Sequential(
-        convolution(CHANNELS, 2 * width, 1),
+        convolution(BASE.channels, 2 * width, 1),
         nn.Dropout2d(SETTINGS.dropout),
         convolution(2 * width, width, 1),
         Residual(width),

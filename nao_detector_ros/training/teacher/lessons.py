@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from nao_detector_ros.training.data.splits import thin_out
 from nao_detector_ros.training.job import TrainingJob
 from nao_detector_ros.training.teacher import labels
-from nao_detector_ros.training.teacher.backbone import CHANNELS, cached_tokens
+from nao_detector_ros.training.teacher.backbone import BASE, cached_tokens
 from nao_detector_ros.training.teacher.head import Example, TeacherHead, train_head
 from nao_detector_ros.training.teacher.views import zoomed_view
 from onboard_common.arrays import Array
@@ -65,7 +65,9 @@ def teach(
         tokens = torch.from_numpy(np.load(files[index])).float().numpy()
         found = head.detect(tokens, labels.SETTINGS.doubt_score)
         frames[index] = labels.correct_labels(frames[index], found, class_ids)
-        reduced = reduction.transform(tokens.reshape(-1, CHANNELS)).reshape(*tokens.shape[:2], -1)
+        reduced = reduction.transform(tokens.reshape(-1, BASE.channels)).reshape(
+            *tokens.shape[:2], -1
+        )
         features[index] = cv2.resize(reduced, (TOKEN_COLUMNS, TOKEN_ROWS))
     return frames, features
 
@@ -108,4 +110,4 @@ def _fit_pca(files: list[Path]) -> PCA:
     sample = files[:: len(files) // SETTINGS.frames_for_pca + 1]
     tokens = np.stack([np.load(file) for file in sample]).astype(np.float32)
     reduction = PCA(DISTILLED_CHANNELS, whiten=True, svd_solver="covariance_eigh")
-    return reduction.fit(tokens.reshape(-1, CHANNELS))
+    return reduction.fit(tokens.reshape(-1, BASE.channels))

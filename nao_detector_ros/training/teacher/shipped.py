@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from nao_detector_ros.detection.classes import ROBOT
-from nao_detector_ros.training.teacher.backbone import load_backbone, tokens_of
+from nao_detector_ros.training.teacher.backbone import BASE, load_backbone, tokens_of
 from nao_detector_ros.training.teacher.head import TeacherHead
 from onboard_common.detection.detections import Detections
 from onboard_common.images.frames import Frame
@@ -24,7 +24,7 @@ class Teacher:
     def __init__(self, device: str = "cpu") -> None:
         self._device = torch.device(device)
         self._head = TeacherHead(HEAD)
-        load_backbone(self._device)
+        load_backbone(self._device, BASE)
 
     def find_robots(self, frame: Frame, min_score: float = THRESHOLD) -> Detections:
         """Return the robots, best first, with boxes in the frame's pixels."""

@@ -37,6 +37,8 @@ def paste(scene: Scene, cutout: Array, matrix: Array, gains: Array, haze: float 
     lit = cv2.transform(layer, np.column_stack([np.diag(gains * (1 - haze)), gains * haze]))
     target[:] = cv2.add(_shaded(target, layer, 1.0), lit)
     _, solid = cv2.threshold(cv2.extractChannel(layer, 3), 127, 255, cv2.THRESH_BINARY)
+    if scene.uncovered is not None:
+        scene.uncovered[top : top + height, left : left + width] &= ~solid
     x, y, width, height = cv2.boundingRect(solid)
     box = np.array([left + x, top + y, left + x + width, top + y + height], np.float32)
     _ignore_hidden_objects(scene, box, solid, left, top)

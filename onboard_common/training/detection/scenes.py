@@ -72,6 +72,8 @@ class Scene:
     objects: Detections  # in pixels
     # (SOURCE_ROWS, SOURCE_COLUMNS): at each place, an index into the tokens of all source images.
     tokens: Array
+    # If given, uint8 (height, width). Pasting a cutout sets it to 0 where the cutout lies.
+    uncovered: Array | None = None
 
 
 def decode_images(paths: Sequence[Path]) -> Array:
