@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>onboard_vision</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Sight for small robots on a weak CPU: diver commands for AUVs and robot detection for the NAO.</description>
   <maintainer email="maintainers@onboard-vision.example">onboard_vision maintainers</maintainer>
   <license>Apache-2.0</license>
