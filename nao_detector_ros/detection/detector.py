@@ -105,6 +105,21 @@ class Detector:
         with the name and result of each stage, for timing and evaluation. `classes.py` explains
         the class ids and the columns of `data`.
         """
+        return self._run(frame, threshold, after_stage, None).detections
+
+    def find(
+        self, frame: Frame, threshold: float | None = None, after_stage: AfterStage = _do_nothing
+    ) -> Found:
+        """Return what `detect` does, and the field's markings."""
+        return self._run(frame, threshold, after_stage, self._markings)
+
+    def _run(
+        self,
+        frame: Frame,
+        threshold: float | None,
+        after_stage: AfterStage,
+        finder: MarkingsFinder | None,
+    ) -> Found:
         sampler, spec = self._sampler_class(frame), self.manifest.proposer
         thumbnail = sampler.whole(spec.width, spec.height)
         after_stage("shrink", thumbnail)
@@ -112,19 +127,13 @@ class Detector:
         after_stage("propose", proposals)
         verified = self._verify(sampler, proposals)
         after_stage("verify", verified)
-        found = self._select(verified, threshold, sampler.height)
-        after_stage("select", found)
-        return found
-
-    def find(
-        self, frame: Frame, threshold: float | None = None, after_stage: AfterStage = _do_nothing
-    ) -> Found:
-        """Return what `detect` does, and the field's markings."""
-        detections = self.detect(frame, threshold, after_stage)
-        if self._markings is None:
+        detections = self._select(verified, threshold, sampler.height)
+        after_stage("select", detections)
+        if finder is None:
             return Found(detections, None)
-        thumbnail = self._sampler_class(frame).whole(*INPUT_SIZE)
-        markings = self._markings.find(thumbnail, frame.size)
+        if (spec.width, spec.height) != INPUT_SIZE:
+            thumbnail = sampler.whole(*INPUT_SIZE)
+        markings = finder.find(thumbnail, frame.size)
         after_stage("markings", markings)
         return Found(detections, markings)
 

@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from nao_detector_ros.detection.classes import CLASS_NAMES
 from nao_detector_ros.detection.sampling import Sampling
-from nao_detector_ros.markings.grid import INPUT_SIZE
 from onboard_common.models.folder import FileName, Manifest
 from onboard_common.settings import Probability, Record
 
@@ -83,7 +82,6 @@ class DetectorManifest(Manifest):
         proposer_share: The proposer's weight in the final score and box. A blend of the two
             stages errs less than either does.
         markings: The file of the network that finds the field's markings, if the model has one.
-            It reads the proposer's thumbnail.
     """
 
     format_version: int = 3
@@ -112,8 +110,6 @@ class DetectorManifest(Manifest):
             raise ValueError("the verifier has more classes than there are labels")
         if verifier.is_xnor and (verifier.classes > 1 or verifier.attributes or verifier.feet):
             raise ValueError("an XNOR verifier finds robots and nothing more")
-        if self.markings and (self.proposer.width, self.proposer.height) != INPUT_SIZE:
-            raise ValueError(f"markings need a thumbnail of {INPUT_SIZE[0]}x{INPUT_SIZE[1]}")
         return self
 
     def threshold_of(self, label: str) -> float:
