@@ -19,7 +19,7 @@ from collections.abc import Sequence
 from nao_detector_ros.detection.classes import CLASS_NAMES, JERSEYS, UNKNOWN
 from nao_detector_ros.detection.detector import Detector, Found
 from nao_detector_ros.field.angular_box import AngularBox
-from nao_detector_ros.field.feet import are_feet_cut_off
+from nao_detector_ros.field.feet import are_feet_cut_off, foot_of_post
 from nao_detector_ros.field.ground import GroundProjection, GroundView
 from nao_detector_ros.field.ranging import range_without_pose
 from nao_detector_ros.field.sizes import UNKNOWN_OBJECT, ObjectSizes, SizePrior, SizePriors
@@ -260,8 +260,13 @@ def _is_spectator(detected: DetectedObject, markings: Markings, size: Size) -> b
 
 
 def _extent(detected: DetectedObject, camera: Camera) -> Box:
-    """Return an object's box, extended to the image's lower border if its feet are cut off."""
+    """Return an object's box, with its bottom where the object meets the ground.
+
+    If its feet are cut off, that is the image's lower border.
+    """
     left, top, right, bottom = detected.box
+    if detected.label == GOAL_POST_LABEL:
+        bottom = foot_of_post(detected.box, camera.size)
     return left, top, right, camera.height if detected.feet_cut_off else bottom
 
 

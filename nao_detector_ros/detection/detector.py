@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nao_detector_ros.detection.classes import ATTRIBUTE_NAMES, ROBOT, UNKNOWN
+from nao_detector_ros.detection.classes import ATTRIBUTE_NAMES, BALL, ROBOT, UNKNOWN
 from nao_detector_ros.detection.manifest import DetectorManifest, find_model
 from nao_detector_ros.detection.proposers import load_proposer
 from nao_detector_ros.detection.sampling import BilinearSampler, NearestSampler, Sampler, Sampling
@@ -133,7 +133,9 @@ class Detector:
             return Found(detections, None)
         if (spec.width, spec.height) != INPUT_SIZE:
             thumbnail = sampler.whole(*INPUT_SIZE)
-        markings = finder.find(thumbnail, frame.size)
+        boxes = zip(detections.xyxy.tolist(), detections.class_id.tolist(), strict=True)
+        hiding = [box for box, class_id in boxes if class_id in (ROBOT, BALL)]
+        markings = finder.find(thumbnail, frame.size).outside(hiding)
         after_stage("markings", markings)
         return Found(detections, markings)
 

@@ -33,7 +33,7 @@ class FinderSettings:
     """What is reported. Raising a value reports less."""
 
     min_mark_score: float = 0.45
-    min_mark_distance: float = 14.0  # pixels of the grid's frame between two marks
+    min_mark_distance: float = 30.0  # pixels of the grid's frame; a near mark gives several peaks
     min_field_share: float = 0.015  # of the picture; with less, no field is in view
 
 

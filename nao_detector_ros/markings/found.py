@@ -1,5 +1,6 @@
 """The markings of one frame. Image points are in pixels, and ground points in metres."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -48,3 +49,22 @@ class Markings:
     def boundary_at(self, x: float) -> float | None:
         """Return the row at which the field begins in a column, or None without a field."""
         return float(np.interp(x, *self.boundary.points.T)) if self.boundary else None
+
+    def outside(self, boxes: Sequence[Sequence[float]]) -> "Markings":
+        """Return the markings without those that lie wholly in one of the boxes.
+
+        A white limb or a ball's patch can look like paint, and real paint there is mostly hidden.
+        """
+
+        def is_outside(*points: Sequence[float]) -> bool:
+            return not any(
+                all(left <= x <= right and top <= y <= bottom for x, y in points)
+                for left, top, right, bottom in boxes
+            )
+
+        return Markings(
+            [line for line in self.lines if is_outside(*line.points[[0, -1]].tolist())],
+            self.boundary,
+            [mark for mark in self.crossings if is_outside(mark.point)],
+            [mark for mark in self.penalty_marks if is_outside(mark.point)],
+        )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nao_detector_ros.field.sizes import Gaussian
-from nao_detector_ros.pose_check.delay import HeadingSample, estimate_delay, is_significant
+from nao_detector_ros.pose_check.delay import HeadingSample, estimate_delay
 from nao_detector_ros.pose_check.offsets import MAX_STAMP_OFFSET, tilted
 from nao_detector_ros.pose_check.tilt import Segments, TiltGrid, field_heading
 from onboard_common.geometry.pose import Pose
@@ -28,6 +28,7 @@ class CalibrationSettings:
     max_uncertainty: float = 1.0
     max_rounds: int = 4  # the tilt and the stamp offset are found in turn
     settled_delay: float = 0.0005  # seconds; a round that changes less is the last
+    max_delay_stddev: float = 0.005  # seconds; a less exact stamp offset is unknown
     max_frame_gap: float = 0.3  # seconds between two frames that give a rate of turn
 
 
@@ -75,12 +76,12 @@ def calibrate_poses(
         delay = estimate_delay(samples)
         if delay is None or abs(offset - delay.mean) > MAX_STAMP_OFFSET:
             return Calibration(tilts, None)
-        if not (offset or is_significant(delay)):
-            break
         offset -= delay.mean
         if abs(delay.mean) < SETTINGS.settled_delay:
             break
-    return Calibration(tilts, delay and Gaussian(offset, delay.stddev))
+    if delay is None or delay.stddev > SETTINGS.max_delay_stddev:
+        return Calibration(tilts, None)
+    return Calibration(tilts, Gaussian(offset, delay.stddev))
 
 
 def estimate_tilt(sightings: Sequence[Sighting]) -> TiltEstimate:

@@ -12,7 +12,7 @@ from nao_detector_ros.field.angular_box import AngularBox
 from nao_detector_ros.field.ground import GroundProjection
 from nao_detector_ros.field.sizes import SizePrior
 from nao_detector_ros.markings.found import Polyline
-from nao_detector_ros.pose_check.delay import HeadingSample, estimate_delay, is_significant
+from nao_detector_ros.pose_check.delay import HeadingSample, estimate_delay
 from nao_detector_ros.pose_check.offsets import tilted
 from nao_detector_ros.pose_check.tilt import TiltGrid, field_heading, straight_segments
 from onboard_common.arrays import Array
@@ -37,6 +37,8 @@ class MonitorSettings:
     tolerance: float = 1.4  # the error that is accepted, in units of `tilt_stddev`
     min_tolerance: float = math.radians(1.4)
     max_delay: float = 0.015  # seconds; a shorter delay is accepted
+    max_delay_stddev: float = 0.01  # seconds; a less exact estimate decides nothing
+    significance: float = 4.0  # the standard deviations by which a real delay differs from 0
     max_frame_gap: float = 0.3  # seconds between two frames that give a rate of turn
 
 
@@ -123,13 +125,12 @@ class PoseMonitor:
             if prior.height and not (box.cut_top or box.cut_bottom)
         ]
         segments = straight_segments(lines, ground.camera)
-        has_lines = len(segments.normals) >= 2
-        if has_lines:
+        if len(segments.normals) >= 2:
             costs.append(grid.line_costs(segments, pose))
         if costs:
             self._costs.append(np.sum(costs, 0))
             self._judge_tilt(ground.tilt_stddev)
-        if has_lines and rate is not None:
+        if rate is not None:
             heading = field_heading(segments, pose @ tilted(*self.tilt_error or (0, 0)))
             if heading is not None:
                 self._headings.append(HeadingSample(seconds, heading, rate))
@@ -146,6 +147,7 @@ class PoseMonitor:
 
     def _judge_delay(self) -> None:
         """Keep the last verdict while the samples cannot tell, as when the head is still."""
-        if delay := estimate_delay([self._headings]):
-            is_wrong = is_significant(delay) and abs(delay.mean) > SETTINGS.max_delay
-            self.delay = delay.mean if is_wrong else None
+        delay = estimate_delay([self._headings])
+        if delay and delay.stddev <= SETTINGS.max_delay_stddev:
+            tolerance = max(SETTINGS.significance * delay.stddev, SETTINGS.max_delay)
+            self.delay = delay.mean if abs(delay.mean) > tolerance else None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nao_detector_ros.field.angular_box import AngularBox
-from nao_detector_ros.field.sizes import SizePrior
+from nao_detector_ros.field.sizes import Gaussian, SizePrior
 from nao_detector_ros.markings.found import Polyline
 from nao_detector_ros.pose_check.offsets import tilted
 from onboard_common.arrays import Array
@@ -25,16 +25,19 @@ class TiltSettings:
     """What counts as evidence. Angles are in radians, and a NAO's pixel is 0.0017 of them."""
 
     min_length: float = 0.09  # of a straight line; lowering it lets in more arcs of the circle
-    max_sag: float = 0.002  # by which a straight line may bend,
-    max_sag_share: float = 0.005  # plus this share of its length, for an uncorrected lens
+    max_sag: float = 0.001  # by which the middle of a straight line may bend away from its ends,
+    max_sag_share: float = 0.004  # plus this share of its length, for an uncorrected lens
+    max_scatter: float = 0.0013  # the root mean square of its points' distances from that bend
     max_segments: int = 8  # the longest ones; raising it takes more time
-    line_stddev: float = 0.003  # of the place of a line's end
-    max_heading_stddev: float = 0.012  # a frame whose lines tell less gives no heading
+    min_sure_length: float = 0.22  # a straight line of this length is no piece of the circle
+    line_stddev: float = 0.0015  # of the place of a line's end
+    max_heading_stddev: float = 0.05  # a frame whose lines tell less gives no heading
     robot_stddev: float = 0.012  # of the angle down to a robot's feet,
     robot_height_share: float = 0.13  # plus this share of it, for the robot's posture and its box
 
 
 SETTINGS = TiltSettings()
+MIN_POINTS = 4  # fewer cannot tell a straight line from an arc
 
 
 class Segments(NamedTuple):
@@ -50,21 +53,42 @@ def straight_segments(lines: Sequence[Polyline], camera: Camera) -> Segments:
     found = []
     for line in lines:
         # The ends of a line bend toward whatever it meets there.
-        if len(points := line.points[1:-1]) < 3:
-            continue
-        rays = np.column_stack([camera.ray_array(points), np.ones(len(points))])
-        rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-        normal, tangent, _ = np.linalg.eigh(rays.T @ rays)[1].T
-        length, sag = np.ptp(rays @ tangent), np.ptp(rays @ normal)
-        if (
-            length > SETTINGS.min_length
-            and sag < SETTINGS.max_sag + SETTINGS.max_sag_share * length
-        ):
-            found.append((*normal, *tangent, length / 2))
-    table = np.array(sorted(found, key=lambda row: -row[-1])[: SETTINGS.max_segments]).reshape(
-        -1, 7
-    )
+        if len(points := line.points[1:-1]) >= MIN_POINTS:
+            rays = np.column_stack([camera.ray_array(points), np.ones(len(points))])
+            found += _straight_parts(rays / np.linalg.norm(rays, axis=1, keepdims=True))
+    longest = sorted(found, key=lambda row: -row[-1])[: SETTINGS.max_segments]
+    table = np.array(longest).reshape(-1, 7)
     return Segments(table[:, :3], table[:, 3:6], table[:, 6])
+
+
+def _straight_parts(rays: Array) -> list[tuple[float, ...]]:
+    """Return the rows of `Segments` for a line's unit rays (N, 3).
+
+    A far corner looks so flat that it is traced as one line, so a bent line is split once. Its
+    parts must be longer than other lines, because any short piece of the circle looks straight.
+    """
+    if whole := _fit_straight(rays, SETTINGS.min_length):
+        return [whole]
+    corner = int(np.abs(rays @ np.cross(rays[0], rays[-1])).argmax())
+    parts = rays[: max(corner - 1, 0)], rays[corner + 2 :]
+    return [row for each in parts if (row := _fit_straight(each, SETTINGS.min_sure_length))]
+
+
+def _fit_straight(rays: Array, min_length: float) -> tuple[float, ...] | None:
+    """Return the normal, the tangent and half the length, if the rays lie on a straight line."""
+    if len(rays) < MIN_POINTS:
+        return None
+    normal, tangent, _ = np.linalg.eigh(rays.T @ rays)[1].T
+    along, across = rays @ tangent, rays @ normal
+    length = float(np.ptp(along))
+    bend = (2 * along / length) ** 2
+    bend -= bend.mean()
+    sag = (bend @ across) / (bend @ bend)
+    is_straight = (
+        abs(sag) < SETTINGS.max_sag + SETTINGS.max_sag_share * length
+        and (across - sag * bend).std() < SETTINGS.max_scatter
+    )
+    return (*normal, *tangent, length / 2) if is_straight and length > min_length else None
 
 
 class TiltGrid:
@@ -101,7 +125,7 @@ class TiltGrid:
         return np.asarray(self.angles[order[costs[order] <= costs.min() + margin]])
 
 
-def field_heading(segments: Segments, pose: Pose) -> float | None:
+def field_heading(segments: Segments, pose: Pose) -> Gaussian | None:
     """Return the lines' heading in the pose's parent frame, up to quarter turns, if it is clear."""
     if not len(segments.normals):
         return None
@@ -112,10 +136,11 @@ def field_heading(segments: Segments, pose: Pose) -> float | None:
     # This is how far each line's end moves in the picture, as the line turns on the ground.
     levers = segments.half_lengths * np.abs(normals[0] / (tangents[0] * directions.conj()).real)
     weights = agrees * (levers / SETTINGS.line_stddev) ** 2
-    # One line alone may be a flat arc of the circle.
-    if agrees.sum() < 2 or weights.sum() < SETTINGS.max_heading_stddev**-2:
+    is_sure = agrees.sum() > 1 or 2 * segments.half_lengths[agrees][0] > SETTINGS.min_sure_length
+    stddev = float(weights.sum()) ** -0.5
+    if not is_sure or stddev > SETTINGS.max_heading_stddev:
         return None
-    return float(np.angle(weights @ directions**4)) / 4
+    return Gaussian(float(np.angle(weights @ directions**4)) / 4, stddev)
 
 
 def _level_parts(rotations: Array, segments: Segments) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from benchmarks.markings import markings_of
 from benchmarks.real_poses import read_posed_frames
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.field.ground import GroundProjection
+from nao_detector_ros.field.sizes import Gaussian
 from nao_detector_ros.markings.found import Polyline
 from nao_detector_ros.pose_check.calibration import Sighting, estimate_tilt
 from nao_detector_ros.pose_check.delay import HeadingSample, estimate_delay
@@ -88,12 +89,14 @@ def test_a_delay_is_recovered_despite_drift_and_outliers(delay, drift, seed):
     rates = np.cos(1.5 * times)
     headings = delay * rates + drift * times + random.normal(0, 0.003, 100)
     headings[random.choice(100, 5)] += 0.3
-    estimate = estimate_delay([list(map(HeadingSample, times, headings, rates))])
+    stated = [Gaussian(each, 0.003) for each in headings]
+    estimate = estimate_delay([list(map(HeadingSample, times, stated, rates))])
     assert estimate.mean == pytest.approx(delay, abs=0.004)
 
 
 def test_a_camera_that_does_not_turn_shows_no_delay():
-    assert estimate_delay([[HeadingSample(index / 10, 0.2, 0) for index in range(100)]]) is None
+    samples = [HeadingSample(index / 10, Gaussian(0.2, 0.003), 0) for index in range(100)]
+    assert estimate_delay([samples]) is None
 
 
 def test_the_monitor_widens_covariances_only_while_the_pose_is_wrong():
