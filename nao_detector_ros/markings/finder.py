@@ -113,5 +113,7 @@ def find_marks(heat_map: Array, size: Size, min_score: float) -> list[Mark]:
 def _middle(low: float, high: float, border: float) -> float:
     """Return the middle of a mark's box along one axis, even if the picture's border cuts it."""
     if low <= 0:
-        return max(high - MARK_SIDE / 2, 0)
-    return min(low + MARK_SIDE / 2, border) if high >= border else (low + high) / 2
+        low = high - MARK_SIDE
+    elif high >= border:
+        high = low + MARK_SIDE
+    return min(max((low + high) / 2, 0), border)

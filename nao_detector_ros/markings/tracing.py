@@ -51,7 +51,8 @@ def _find_centres(scans: Array) -> list[Point]:
     """Return the points where the offset falls through zero, in the order of their scanlines."""
     logits, offsets, angles = scans.reshape(3, -1)
     at = np.flatnonzero(logits[:-1] > logit_of(SETTINGS.min_point_score))
-    at = at[(offsets[at] > 0) & (offsets[at + 1] <= 0)]
+    has_next_sample = (at + 1) % scans.shape[2] > 0
+    at = at[has_next_sample & (offsets[at] > 0) & (offsets[at + 1] <= 0)]
     before = offsets[at]
     scanlines, samples = np.divmod(at, scans.shape[2])
     across = (scanlines + 0.5) * CELL

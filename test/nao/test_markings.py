@@ -167,8 +167,8 @@ def test_the_node_publishes_what_the_command_prints_and_points_for_localisation(
 
 
 def test_a_node_with_markings_off_says_that_they_are_unknown(ros):
-    results, camera = ros.listen(RobotBoxArray, "robot_boxes"), ros.advertise(Image, "image_raw")
     ros.start("nao_detector_node", markings="false")
+    results, camera = ros.listen(RobotBoxArray, "robot_boxes"), ros.advertise(Image, "image_raw")
     image = ros_image(EMPTY_FIELD.picture(0))
     ros.wait(lambda: camera.publish(image) or results)
     assert (results[0].markings_known, list(results[0].lines)) == (False, [])

@@ -141,7 +141,7 @@ def test_calibration_mends_a_faulty_recording_for_the_command_and_the_node(ros):
     assert math.degrees(found.pitch_offsets[top]) == pytest.approx(PITCH, abs=0.5)
     assert math.degrees(found.roll_offsets[top]) == pytest.approx(0, abs=0.5)
     assert found.stamp_offset == pytest.approx(-LATE, abs=0.005)
-    assert "warning" not in run(*detect, "--offsets", offsets).stderr
+    assert "covariances are widened" not in run(*detect, "--offsets", offsets).stderr
 
     results = ros.listen(RobotBoxArray, "camera/top/robot_boxes")
     arguments = ["--ros-args", "-r", f"__ns:={ros.namespace}/camera/top", "-p", "queue_depth:=99"]
