@@ -17,6 +17,7 @@
   <!-- Use our Fast DDS profile for large images, unless the user has set one. The variable has two names, depending on the ROS release. -->
   <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml))"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
+  <include file="$(find-pkg-share onboard_vision)/launch/require_files.py"/>
   <include file="$(find-pkg-share onboard_vision)/launch/shutdown_on_exit.py"/>
   <!-- The nodes use `launch.NAME` as the parameter NAME, in place of the file's value. An empty one is ignored. -->
   <group>

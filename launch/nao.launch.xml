@@ -19,6 +19,7 @@
 
   <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share onboard_vision)/config/fastdds_large_images.xml))"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(env FASTDDS_DEFAULT_PROFILES_FILE))"/>
+  <include file="$(find-pkg-share onboard_vision)/launch/require_files.py"/>
   <include file="$(find-pkg-share onboard_vision)/launch/shutdown_on_exit.py"/>
   <!-- A parameter called `launch.NAME` overrides the file's value of NAME, unless it is empty. -->
   <group>

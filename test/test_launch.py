@@ -99,3 +99,11 @@ def test_arguments_win_over_the_file_and_the_users_profile_is_kept(ros, tmp_path
     given = Path(f"/proc/{child}/environ").read_text().split("\0")
     assert {f"{each}={profile}" for each in PROFILE_VARIABLES} <= set(given)
     assert launch.stop() == 0
+
+
+@pytest.mark.parametrize("argument", ["config", "offsets"])
+def test_a_missing_file_stops_the_launch(ros, argument):
+    launch = ros.run([*LAUNCH, "nao.launch.xml", f"{argument}:=missing.yaml"])
+    ros.wait(lambda: launch.has_ended)
+    assert launch.popen.returncode != 0
+    assert f"{argument}:=missing.yaml is not a file" in launch.output

@@ -180,7 +180,7 @@ def _report(result: Calibration) -> None:
     if offset := result.stamp_offset:
         print(f"stamp offset: {1000 * offset.mean:+.1f} ms, within {2000 * offset.stddev:.1f}")
     else:
-        warn("the stamp offset stays 0, since it shows only while the head turns to and fro")
+        warn("the stamp offset stays 0: record for longer, while the head turns to and fro")
 
 
 def _as_offsets(result: Calibration) -> PoseOffsets:

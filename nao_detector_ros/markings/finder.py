@@ -35,6 +35,7 @@ class FinderSettings:
     min_mark_score: float = 0.45
     min_mark_distance: float = 30.0  # pixels of the grid's frame; a near mark gives several peaks
     min_field_share: float = 0.015  # of the picture; with less, no field is in view
+    min_field_score: float = 0.9  # of the mean logit below the boundary; the same holds for less
 
 
 SETTINGS = FinderSettings()
@@ -89,12 +90,15 @@ def field_starts(logits: Array) -> Array:
 
 def _find_boundary(logits: Array, scale: tuple[float, float]) -> Polyline | None:
     starts = field_starts(logits)
-    if starts.sum() > (1 - SETTINGS.min_field_share) * logits.size:
+    field = logits[np.arange(logits.shape[1]) >= starts[:, None]]
+    if field.size < SETTINGS.min_field_share * logits.size:
+        return None
+    if (score := sigmoid(float(field.mean()))) < SETTINGS.min_field_score:
         return None
     points = np.empty((len(_BOUNDARY_COLUMNS), 2))
     points[:, 0] = _BOUNDARY_COLUMNS * scale[0]
     points[:, 1] = starts[_BOUNDARY_SCANLINES] * (STEP * scale[1])
-    return Polyline(points, sigmoid(float(np.abs(logits).sum()) / logits.size))
+    return Polyline(points, score)
 
 
 def find_marks(heat_map: Array, size: Size, min_score: float) -> list[Mark]:

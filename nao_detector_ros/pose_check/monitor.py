@@ -28,17 +28,18 @@ class MonitorSettings:
     period: float = 0.2  # seconds between the frames that are checked, each in about 0.5 ms
     kept_samples: int = 60  # raising it makes a warning steadier, and slower to end
     min_samples: int = 5
+    kept_headings: int = 150  # the same for the stamps, which need more evidence
     reach: float = math.radians(9)  # the largest error that is told from a larger one
     step: float = math.radians(1)
     # An error is plausible if its cost is above the lowest by less than the first number, plus the
     # second for each sample. Raising them warns later.
     margin: float = 4.0
     margin_a_sample: float = 0.15
-    tolerance: float = 1.4  # the error that is accepted, in units of `tilt_stddev`
-    min_tolerance: float = math.radians(1.4)
+    tolerance: float = 1.5  # the error that is accepted, in units of `tilt_stddev`
+    min_tolerance: float = math.radians(1.5)
     max_delay: float = 0.015  # seconds; a shorter delay is accepted
-    max_delay_stddev: float = 0.01  # seconds; a less exact estimate decides nothing
-    significance: float = 4.0  # the standard deviations by which a real delay differs from 0
+    max_delay_stddev: float = 0.01  # seconds; a less exact estimate ends no warning
+    significance: float = 3.5  # the standard deviations by which a real delay differs from 0
     max_frame_gap: float = 0.3  # seconds between two frames that give a rate of turn
 
 
@@ -62,7 +63,7 @@ class PoseMonitor:
         self.tilt_error: tuple[float, float] | None = None
         self.delay: float | None = None
         self._costs: deque[Array] = deque(maxlen=SETTINGS.kept_samples)
-        self._headings: deque[HeadingSample] = deque(maxlen=SETTINGS.kept_samples)
+        self._headings: deque[HeadingSample] = deque(maxlen=SETTINGS.kept_headings)
         self._checked_at = -math.inf
         self._last = (-math.inf, 0.0)  # the previous frame's seconds and yaw
 
@@ -148,6 +149,9 @@ class PoseMonitor:
     def _judge_delay(self) -> None:
         """Keep the last verdict while the samples cannot tell, as when the head is still."""
         delay = estimate_delay([self._headings])
-        if delay and delay.stddev <= SETTINGS.max_delay_stddev:
-            tolerance = max(SETTINGS.significance * delay.stddev, SETTINGS.max_delay)
-            self.delay = delay.mean if abs(delay.mean) > tolerance else None
+        if delay is None:
+            return
+        if abs(delay.mean) > max(SETTINGS.significance * delay.stddev, SETTINGS.max_delay):
+            self.delay = delay.mean
+        elif delay.stddev <= SETTINGS.max_delay_stddev:
+            self.delay = None

@@ -67,7 +67,8 @@ def test_the_targets_for_a_line_of_any_width_decode_to_its_centre(angle, width, 
     for scans in targets[:2]:
         scans[0] = np.where(scans[0] == 1, 5, -5)
     no_marks = np.full((1, 20, 30, 40), -9, np.float32)
-    scans = Scans(targets.vertical[None], targets.horizontal[None], targets.field[None], no_marks)
+    field = 5 * targets.field[None]
+    scans = Scans(targets.vertical[None], targets.horizontal[None], field, no_marks)
     lines = decode(scans, SIZE).lines
     misses = (np.concatenate([each.points for each in lines]) - (320, row)) @ (-along[1], along[0])
     assert np.abs(misses).max() < 3
@@ -77,7 +78,7 @@ def test_the_targets_for_a_line_of_any_width_decode_to_its_centre(angle, width, 
 @settings(max_examples=20)
 @given(st.integers(0, 1000), st.floats(0.1, 30))
 def test_any_grid_decodes_to_finite_points_in_the_picture(seed, spread):
-    grid = np.random.default_rng(seed).normal(0, spread, (1, CHANNELS, 30, 40)).astype(np.float32)
+    grid = np.random.default_rng(seed).normal(3, spread, (1, CHANNELS, 30, 40)).astype(np.float32)
     markings = decode(split_grids(grid), (320, 240))
     points = [each.points for each in [*markings.lines, markings.boundary] if each]
     points = np.concatenate([np.zeros((0, 2)), *points, *([each.point] for each in markings.marks)])

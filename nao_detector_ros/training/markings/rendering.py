@@ -17,6 +17,7 @@ from nao_detector_ros.markings.grid import HEIGHT, WIDTH
 from nao_detector_ros.training.data.compositor import log_uniform
 from nao_detector_ros.training.data.scenes import SceneMaker
 from nao_detector_ros.training.markings.layouts import CARPET, LINES, SPOTS, Layout, random_layout
+from nao_detector_ros.training.markings.own_body import draw_own_body
 from nao_detector_ros.training.markings.pictures import SIZE, MarkedPicture, marks_at
 from onboard_common.arrays import Array
 from onboard_common.detection.detections import Detections
@@ -27,7 +28,8 @@ Random = np.random.Generator
 
 LAYOUTS = 12
 OVERSAMPLING = 3  # rows for each row of the picture, since far lines are thinner than a pixel
-NO_FIELD_CHANCE = 0.03  # that a picture shows only the room
+NO_FIELD_CHANCE = 0.08  # that a picture shows only the room
+OWN_BODY_CHANCE = 0.4  # that a view of carpet alone shows the robot's own feet and jersey
 MAX_SUNLIT_CARPET = 190  # its mean level; in a brighter picture the lines would vanish
 NEAR_PLANE = 0.1  # metres
 MAX_MARK_RANGE = 11  # camera heights; a farther mark is too flat to be told, and is ignored
@@ -45,7 +47,7 @@ class FieldRenderer:
         layout = self._layouts[random.integers(LAYOUTS)]
         room = self._rooms[random.integers(len(self._rooms))]
         if random.random() < NO_FIELD_CHANCE:
-            return _room_alone(room)
+            return _room_alone(room, random)
         projection, camera = _random_camera(layout, random)
         from_ground = projection[:, [0, 1, 3]]
         plan = _seen_plan(layout, from_ground)
@@ -60,6 +62,8 @@ class FieldRenderer:
         assert scene.uncovered is not None
         _add_goals(scene.pixels, scene.uncovered, layout, projection, random)
         self._objects.add_objects(scene, random)
+        if plan[..., CARPET].min() and random.random() < OWN_BODY_CHANCE:
+            draw_own_body(scene.pixels, scene.uncovered, random)
         # The factor makes a line that is thinner than a pixel count in full.
         paint = cv2.multiply(plan[..., LINES], scene.uncovered, scale=3 / 255)
         marks = _seen_marks(layout, from_ground, camera, scene.uncovered)
@@ -68,8 +72,12 @@ class FieldRenderer:
         )
 
 
-def _room_alone(room: Array) -> MarkedPicture:
-    pixels = cv2.resize(room[:, : 3 * len(room)], SIZE)
+def _room_alone(room: Array, random: Random) -> MarkedPicture:
+    """Return a part of the room, perhaps turned over, as a fallen or carried robot sees it."""
+    width = min(round(len(room) * log_uniform(random, (0.7, 5))), WIDTH)
+    left = random.integers(WIDTH - width + 1)
+    part = np.rot90(room[:, left : left + width], random.integers(4) * (random.random() < 0.5))
+    pixels = cv2.resize(np.ascontiguousarray(part), SIZE)
     no_marks = marks_at(np.zeros((0, 2)), np.zeros(0), np.zeros(0, bool))
     return MarkedPicture(pixels, np.zeros((HEIGHT, WIDTH, 2), np.uint8), no_marks)
 
