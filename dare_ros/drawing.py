@@ -19,12 +19,13 @@ BOTTOM_MARGIN = 8  # pixels
 def marks(seen: DiverObservation) -> list[Mark]:
     """Return a box in the left view for each diver, and last for the signing hand.
 
+    A diver's caption has their id, score and range.
     Green means that a sign is accepted. A range with `~` is estimated from the diver's size.
     """
     found = []
     for diver in seen.divers or ():
         position = diver.position
-        words = [f"#{diver.track_id}" if diver.track_id else "diver"]
+        words = [f"#{diver.track_id}" if diver.track_id else "diver", f"{diver.score:.2f}"]
         if position.range:
             words.append(f"{'~' * position.is_estimate}{position.range:.1f} m")
         found.append(Mark(diver.box, GREEN if seen.is_signing(diver) else AMBER, " ".join(words)))

@@ -51,6 +51,10 @@ def train_detector(
     start: Annotated[
         str, typer.Option("--from", metavar="MODEL", help="`default`, `fast` or a model folder.")
     ] = "default",
+    diver_class: Annotated[
+        str | None,
+        typer.Option(help="The names or numbers of the classes that are divers, with commas."),
+    ] = None,
     effort: Effort = 1,
     seed: Seed = 0,
     credit: Credits = None,
@@ -60,11 +64,11 @@ def train_detector(
 
     It prints figures before and after, on frames held back. The model's signs stay as they are.
     """
-    from dare_ros.training.divers.fine_tuning import fine_tune
+    from dare_ros.training.divers.fine_tuning import fine_tune, read_split
 
     model = load_model(model_folder(start))
     with new_folder(output, DiverManifest, overwrite) as draft, TemporaryDirectory() as work:
-        outcome = fine_tune(model, data, effort, seed, draft, Path(work))
+        outcome = fine_tune(model, read_split(data, diver_class), effort, seed, draft, Path(work))
         sign_manifest(outcome.manifest, [*model.manifest.credits, *(credit or [])], draft)
     _report(outcome)
     print(f"\nwrote {output}")

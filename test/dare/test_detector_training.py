@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from support import refusal, run
 
+from dare_ros.divers.detector import CLASSES
 from dare_ros.signs.classifier import Classifier
 from dare_ros.signs.models import model_folder
 from dare_ros.simulation.dive import Dive
+from dare_ros.training.divers.fine_tuning import read_split
 from onboard_common.images.frames import Frame
 
 
@@ -57,6 +59,12 @@ def test_data_that_cannot_train_is_named_and_writes_nothing(tmp_path, export, ca
     data = write_export(tmp_path / "data", **export)
     assert cause in refusal("dare", "train-detector", data, "--output", tmp_path / "model")
     assert [each.name for each in tmp_path.iterdir()] == ["data"]
+
+
+def test_a_class_that_is_named_but_never_boxed_counts_as_unlabelled(tmp_path):
+    split = read_split(write_export(tmp_path / "data", 12, "buddy, hand"), diver_class="buddy")
+    frame = split.training[0]
+    assert [frame.is_labelled(CLASSES.index(name)) for name in ("diver", "hand")] == [True, False]
 
 
 def test_both_detectors_rebuild_from_real_divers(data, tmp_path):

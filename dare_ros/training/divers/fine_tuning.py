@@ -86,20 +86,29 @@ class Outcome:
     after: dict[int, Curve]
 
 
-def _read(data: Path, split: str) -> list[LabelledFrame]:
-    frames = (LabelledFrame.of(each, CLASSES) for each in read_box_labels(data, split, CLASS_NAMES))
-    return [replace(frame, objects=with_attributes(frame.objects)) for frame in frames]
+def _read(data: Path, split: str, diver_names: Sequence[str]) -> list[LabelledFrame]:
+    """Read one split. A class that it names but never boxes counts as unlabelled, not as absent."""
+    images = read_box_labels(data, split, CLASS_NAMES | {"diver": diver_names})
+    boxed = {name for image in images for name, boxes in image.boxes.items() if len(boxes)}
+    frames = []
+    for image in images:
+        crowds = {name: regions for name, regions in image.crowds.items() if name in boxed}
+        frame = LabelledFrame.of(replace(image, crowds=crowds), CLASSES)
+        frames.append(replace(frame, objects=with_attributes(frame.objects)))
+    return frames
 
 
-def read_split(data: Path) -> Split:
+def read_split(data: Path, diver_class: str | None = None) -> Split:
     """Read an export. Its own validation split is held back, or else the last frames by name.
 
     Neighbouring frames are near-duplicates, so a random split would flatter the result.
+    `diver_class` lists the export's names for a diver, with commas, if they are unusual ones.
     """
-    frames = _read(data, "train")
+    diver_names = diver_class.split(",") if diver_class else CLASS_NAMES["diver"]
+    frames = _read(data, "train", diver_names)
     trained = {frame.path for frame in frames}
     try:
-        held_back = [frame for frame in _read(data, "val") if frame.path not in trained]
+        held_back = [each for each in _read(data, "val", diver_names) if each.path not in trained]
     except InputError as error:
         note(f"no validation split is used: {error}")
         held_back = []
@@ -165,15 +174,14 @@ def _train(network: Network, bank: SceneBank, count: int, steps: int, seed: int)
 
 
 def fine_tune(
-    start: Model, data: Path, effort: float, seed: int, folder: Path, work: Path
+    start: Model, split: Split, effort: float, seed: int, folder: Path, work: Path
 ) -> Outcome:
-    """Write the model `start` into `folder`, with its detector trained further on `data`.
+    """Write the model `start` into `folder`, with its detector trained further on `split`.
 
     Of `default`, only the detection head learns. All of `fast` does.
     """
     if not (record := start.manifest.detector):
         raise InputError(f"model {start.folder}: it has no detector; use `default` or `fast`")
-    split = read_split(data)
     torch.manual_seed(seed)
     network, frozen = stored_network(start.detector_file, work)
 
