@@ -24,6 +24,8 @@ from onboard_common.training.calibration import best_f_score_threshold
 from onboard_common.training.detection.labels import LabelledFrame
 
 MIN_OBJECTS_TO_CALIBRATE = 30  # fewer would give a threshold that is mostly chance
+# Scores fall at other venues, so a threshold is this share of the best one where the model trained.
+NEW_VENUE_FACTOR = 0.9
 
 
 @dataclass(frozen=True)
@@ -114,14 +116,14 @@ def _save_manifest(job: TrainingJob, folder: Path) -> DetectorManifest:
 def _set_thresholds(
     model: DetectorManifest, labels: tuple[str, ...], held: list[LabelledFrame], folder: Path
 ) -> DetectorManifest:
-    """Give each of `labels` the threshold with the best F1 on `held`, and record the figures."""
+    """Give each of `labels` a threshold near the best F1 on `held`, and record the figures."""
     results = run_detector(Detector(folder), held)
     thresholds = {label: model.threshold_of(label) for label in model.labels}
     for label in labels:
         curve = curve_of(results, model.labels.index(label))
         best = best_f_score_threshold(curve.scores, curve.hits, curve.objects)
         if best and curve.objects >= MIN_OBJECTS_TO_CALIBRATE:
-            thresholds[label] = round(best, 2)
+            thresholds[label] = round(NEW_VENUE_FACTOR * best, 2)
     figures = summarise(results, list(thresholds.values()), labels=model.labels)
     split = "consecutive frames that were held back from this run's training data"
     return _save(

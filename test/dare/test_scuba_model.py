@@ -72,9 +72,14 @@ def test_it_runs_the_detector_of_default():
 
 def test_thick_gloves_in_a_murky_lake_give_no_wrong_sign(scuba, data):
     sets = dict(picture_sets(data))
-    _, right, wrong, _ = tally(scuba, sets["Lake: signs"] + sets["Lake: no sign"])
-    assert wrong == 0
-    assert right >= 5
+    pictures, _, wrong, _ = tally(scuba, sets["Lake: signs"] + sets["Lake: no sign"])
+    assert (pictures, wrong) == (39, 0)
+
+
+def test_other_peoples_bare_hands_are_read(scuba, data):
+    _, right, wrong, _ = tally(scuba, dict(picture_sets(data))["In air: signs"])
+    assert right >= 85
+    assert wrong <= 1
 
 
 def test_a_rendered_hands_joints_are_its_skeleton():
