@@ -1,16 +1,21 @@
 # Everything is installed under .venv; delete it (make clean) to start again.
 PYTHON ?= python3
-PIP = .venv/bin/pip install --quiet
+PIP = .venv/bin/pip install --quiet --no-compile
+WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? cores + 1 : 4)))
 
 .PHONY: demo test wheel-test env build lint clean
 
 demo: build
 	scripts/in-env python -m scripts.demo --output demo_output
 
+# glibc would hand each large array back to the kernel, which then has to clear it again.
+test: export MALLOC_TRIM_THRESHOLD_ = 500000000
+test: export MALLOC_MMAP_THRESHOLD_ = 500000000
 test: lint
 	@# Compiles the pixel loops once, before several nodes would each do so at the same time.
 	scripts/in-env nao-detector benchmark --model scanlines --runs 5 > /dev/null
-	scripts/in-env pytest -n auto --maxprocesses 4 --dist loadfile
+	@# One worker more than there are cores, because the tests of nodes often wait.
+	scripts/in-env pytest -n $(WORKERS) --dist loadfile
 
 wheel-test:
 	PYTHON=$(PYTHON) scripts/test-wheel

@@ -3,6 +3,8 @@
 root="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
 workspace="$root/.venv/workspace"
 unset PYTHONPATH COLCON_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION
+# Without cached bytecode, each of the tests' many processes would compile its imports again.
+unset PYTHONDONTWRITEBYTECODE
 export VIRTUAL_ENV="$root/.venv"
 export PATH="$VIRTUAL_ENV/bin:$PATH"
 export AMENT_PREFIX_PATH="$VIRTUAL_ENV" CMAKE_PREFIX_PATH="$VIRTUAL_ENV"

@@ -113,7 +113,7 @@ def test_a_nodes_page_lists_its_topics_and_default_parameters(name, interfaces):
 def test_every_parameter_is_described_and_every_number_is_bounded(name, interfaces):
     node = interfaces[name]
     for parameter in node["descriptors"]:
-        is_number = not isinstance(node["values"][parameter.name], str | bool)
+        is_number = not isinstance(node["values"][parameter.name], str | bool | list)
         assert parameter.description
         assert parameter.integer_range or parameter.floating_point_range or not is_number
 

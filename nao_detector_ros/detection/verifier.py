@@ -30,7 +30,7 @@ class AttributeThresholds:
     posture: float = 0.7
     # It is low because a false flag only widens a position's ellipse. Raising it flags fewer
     # robots, so that more near ones are placed too far away, and with confidence.
-    feet_cut_off: float = 0.02
+    feet_cut_off: float = 0.15
     # The network is asked about feet only if the box ends within this many box
     # heights of the frame's bottom edge. It is trained on such robots alone.
     max_edge_gap: float = 0.3

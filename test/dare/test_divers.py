@@ -158,9 +158,10 @@ def test_a_palm_is_reported_beside_a_nearer_sign_when_neither_diver_has_an_id(de
         for scene, x in zip(scenes, (-0.4, 0.6), strict=True)
     ]
     action = default.classify(*map(Frame, replace(scenes[0], divers=divers).pair(RANDOM)))
-    ((diver_id, palm),) = action.guesses()
-    assert (action.label, diver_id, palm.label, palm.accepted) == ("two", 0, "five", False)
-    assert palm.score > 0.3
+    guesses = action.guesses()
+    listed = [(diver_id, guess.label, guess.accepted) for diver_id, guess in guesses]
+    assert (action.label, listed) == ("two", [(0, "two", False), (0, "five", False)])
+    assert all(guess.score > 0.3 for _, guess in guesses)
 
 
 @pytest.mark.parametrize("sign", ["up", "down"])

@@ -193,7 +193,7 @@ def test_every_frame_has_an_overlay_with_its_stamp(dive):
         for box in signing.points
     ]
     assert boxes == [BODY, HAND]
-    words = ["#1", "two 0.95", "0:09.6", "signs: start_comm up two", "listening"]
+    words = ["#1 0.90", "two 0.95", "0:09.6", "signs: start_comm up two", "listening"]
     assert [each.text for each in signing.texts] == words
 
 

@@ -134,7 +134,8 @@ def test_marked_field_lines_lie_where_they_should_under_real_poses(data):
         camera = Camera(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.zeros(5), False, *SIZE)
         pose = Pose(*real["translation"], *real["rotation_xyzw"]) @ OPTICAL_IN_BODY
         # A post has no known size, so it stands exactly where its foot's ray meets the ground.
-        boxes = [(x - 10, y - 20, x + 10, y) for x, y in np.add(list(real["marked"].values()), 0.5)]
+        # Its box is tall, because a square one would reach below the foot.
+        boxes = [(x - 3, y - 20, x + 3, y) for x, y in np.add(list(real["marked"].values()), 0.5)]
         posts = see(boxes, pose, camera, classes=GOAL_POST).goal_posts
         if len(posts) < 6 or any(
             cut_sides(each.box, SIZE)[3] or not each.position for each in posts
