@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import subprocess
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,16 @@ def reads_alike(shown, printed):
     return words == printed_words and printed_numbers == pytest.approx(numbers, rel=0.1, abs=0.3)
 
 
+def in_fixed_order(lines):
+    """Sort the robots that appear in one frame. Their order follows scores that can nearly tie."""
+    groups = groupby(lines, lambda line: line.partition(" s  robot ")[0])
+    return [
+        line for _, group in groups for line in sorted(group, key=lambda e: split_numbers(e)[0])
+    ]
+
+
 def output_matches(shown, printed):
+    shown, printed = in_fixed_order(shown), in_fixed_order(printed)
     return len(shown) == len(printed) and all(map(reads_alike, shown, printed))
 
 
