@@ -8,7 +8,8 @@ WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? cores + 1 : 4)))
 demo: build
 	scripts/in-env python -m scripts.demo --output demo_output
 
-# glibc would hand each large array back to the kernel, which then has to clear it again.
+# These save page faults: glibc then takes huge pages, and keeps the memory of freed arrays.
+test: export GLIBC_TUNABLES = glibc.malloc.hugetlb=1
 test: export MALLOC_TRIM_THRESHOLD_ = 500000000
 test: export MALLOC_MMAP_THRESHOLD_ = 500000000
 test: lint

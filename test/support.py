@@ -16,6 +16,7 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
+from warm_start import is_training, run_warm
 
 from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
 from onboard_common.images.recording import save_picture
@@ -24,9 +25,11 @@ SHAPES = ("none", "start_comm", "boat", "end_comm")
 
 
 def run(*command, stdin=None, status=0):
-    done = subprocess.run(
-        list(map(str, command)), input=stdin, capture_output=True, text=True, timeout=600
-    )
+    words = list(map(str, command))
+    if is_training(words):
+        done = run_warm(words, timeout=600)
+    else:
+        done = subprocess.run(words, input=stdin, capture_output=True, text=True, timeout=600)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

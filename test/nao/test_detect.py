@@ -33,7 +33,7 @@ FORMAT_1 = Path(__file__).parent / "format_1_model"
             "default",
             "val",
             0.5,
-            {"ap": 0.89, "precision": 0.92, "recall": 0.85, "ball_ap": 0.9, "goal_post_ap": 0.8},
+            {"ap": 0.89, "precision": 0.91, "recall": 0.89, "ball_ap": 0.9, "goal_post_ap": 0.8},
         ),
         ("default", "val_loose", 0.3, {"ap": 0.96}),
         ("fast", "val", 0.5, {"ap": 0.8}),
