@@ -8,10 +8,8 @@ WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? cores + 1 : 4)))
 demo: build
 	scripts/in-env python -m scripts.demo --output demo_output
 
-# These save page faults: glibc then takes huge pages, and keeps the memory of freed arrays.
+# Huge pages save the tests' many processes time on page faults.
 test: export GLIBC_TUNABLES = glibc.malloc.hugetlb=1
-test: export MALLOC_TRIM_THRESHOLD_ = 500000000
-test: export MALLOC_MMAP_THRESHOLD_ = 500000000
 test: lint
 	@# Compiles the pixel loops once, before several nodes would each do so at the same time.
 	scripts/in-env nao-detector benchmark --model scanlines --runs 5 > /dev/null

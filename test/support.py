@@ -11,12 +11,12 @@ from contextlib import closing
 import cv2
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
+from forked_commands import is_training, run_forked
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
-from warm_start import is_training, run_warm
 
 from onboard_common.bags.writer import BagWriter, bgr_to_yuyv, make_image
 from onboard_common.images.recording import save_picture
@@ -27,7 +27,7 @@ SHAPES = ("none", "start_comm", "boat", "end_comm")
 def run(*command, stdin=None, status=0):
     words = list(map(str, command))
     if is_training(words):
-        done = run_warm(words, timeout=600)
+        done = run_forked(words, timeout=600)
     else:
         done = subprocess.run(words, input=stdin, capture_output=True, text=True, timeout=600)
     assert done.returncode == status, done.stderr

@@ -24,8 +24,8 @@ def is_training(command):
     return program in ("dare", "nao-detector") and verb.startswith(TRAINING_VERBS)
 
 
-def run_warm(command, timeout):
-    """Return what `subprocess.run` would, with both streams as text."""
+def run_forked(command, timeout):
+    """Return the exit status and both streams. The command is killed after `timeout` seconds."""
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, "stdout"), Path(folder, "stderr")]
         process = _SERVER.Process(target=_run_script, args=(command, dict(os.environ), streams))
