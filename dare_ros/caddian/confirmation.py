@@ -101,10 +101,19 @@ class ConfirmationCheck:
             return "hold each sign for 1 to 1.5 s"
         if problem := self._long_hold_problem(holds[0], readings, runs[0]):
             return problem
-        if self._has_other_signing(readings[: runs[0].start], readings[runs[-1].stop :]):
+        if self.has_other_signing(readings[: runs[0].start], readings[runs[-1].stop :]):
             return OTHER_SIGNING
         problems = (self._gap_problem(frames, range(a.stop, b.start)) for a, b in pairwise(runs))
         return next(filter(None, problems), None)
+
+    def has_other_signing(self, before: Sequence[Reading], after: Sequence[Reading] = ()) -> bool:
+        """Return whether the rest before or after a confirmation is broken for long."""
+        rests = self._language.no_signs
+        # The end sign of the message may still be held when the read-back comes.
+        longest = max(
+            _longest_break(before, rests | {self._language.end}), _longest_break(after, rests)
+        )
+        return longest >= self._settings.min_other_sign - ROUNDING
 
     def _long_hold_problem(self, hold: Hold, readings: Sequence[Reading], run: range) -> str | None:
         """Return why a confirmation that needs a long hold could be an everyday sign."""
@@ -135,15 +144,6 @@ class ConfirmationCheck:
             return max(lengths) > settings.max_hold
         is_long = [frames.seen_seconds(run) > settings.max_hold for run in runs]
         return any(is_long) and not all(is_long)  # if every hold is long, the diver is just slow
-
-    def _has_other_signing(self, before: Sequence[Reading], after: Sequence[Reading]) -> bool:
-        """Return whether the rest before or after the confirmation is broken for long."""
-        rests = self._language.no_signs
-        # The end sign of the message may still be held when the read-back comes.
-        longest = max(
-            _longest_break(before, rests | {self._language.end}), _longest_break(after, rests)
-        )
-        return longest >= self._settings.min_other_sign - ROUNDING
 
     def _gap_problem(self, frames: "_Frames", gap: range) -> str | None:
         """Return why the gap between two signs of the confirmation could hide an order."""

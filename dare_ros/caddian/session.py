@@ -172,17 +172,26 @@ class Session:
 
         With a `message_id`, only that message is confirmed. `idle_seconds` is the time since the
         last frame arrived. The message is dropped if the camera is silent, or if the diver has just
-        signed an unclear confirmation, which may have been a correction.
+        signed an unclear confirmation, which may have been a correction. If they have signed
+        anything else since the read-back, the message is not sent, and only they can confirm it.
         """
         self._announce_postponed()
         self._expire_pending(self._now + idle_seconds)
         if self._pending and idle_seconds >= SILENCE_SECONDS:  # a stop would not have been seen
             self.cancel(Refusal.CAMERA_GAP, "the camera is silent")
-        if not self._pending or message_id not in (None, self._message_id):
+        if not (self._active and self._pending and self.awaits(message_id)):
             return None
-        if self.phase == Phase.CLOSING and self._active:
+        if self.phase == Phase.CLOSING:
             return self._judge_confirmation(Cause.OPERATOR, self._pending, self._active)
-        return self._accept(Cause.OPERATOR, self._pending.decision, self.status.signing)
+        message, signer = self._pending.decision, self._active
+        since_message = signer.readings_after(message.signing.end)
+        if signer.has_begun or self._confirmation.has_other_signing(since_message):
+            return None
+        return self._accept(Cause.OPERATOR, message, self.status.signing)
+
+    def awaits(self, message_id: int | None = None) -> bool:
+        """Return whether this message awaits confirmation, or any message if no id is given."""
+        return self._pending is not None and message_id in (None, self._message_id)
 
     def cancel(self, refusal: Refusal = Refusal.CANCELLED, reason: str = "cancelled") -> bool:
         """Drop the message that is being signed or is waiting. Return whether there was one."""
@@ -388,7 +397,7 @@ class Session:
         holds = [each for each in signer.decoder.holds if each.span.end >= since]
         answer = Span(holds[0].span.start, holds[-1].span.end) if holds else Span(since, since)
         signing = Span(message.signing.start, answer.end)
-        readings = [each for each in signer.readings if each.stamp > message.signing.end]
+        readings = signer.readings_after(message.signing.end)
         if problem := self._confirmation.problem(holds, readings):
             reason = f"the confirmation was unclear: {problem}"
             self._refuse(Refusal.UNCLEAR_SIGN, reason, answer, replace(message, signing=signing))

@@ -85,6 +85,10 @@ class Signer:
         start = self.decoder.best.signing_start
         return bool(self.is_ready and start and self.signed_at >= start.next_stamp)
 
+    def readings_after(self, stamp: int) -> list[Reading]:
+        """Return the diver's frames that are later than `stamp`."""
+        return [each for each in self.readings if each.stamp > stamp]
+
     def see(self, stamp: int, seconds: float, frame: FrameLabels) -> None:
         """Take a frame that shows this diver."""
         self.seen_at = stamp

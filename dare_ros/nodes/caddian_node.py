@@ -125,9 +125,14 @@ class CaddianNode(ManagedNode[CaddianSettings]):
             # A dead camera sends no stamps, so only the steady clock can age the message.
             command = self._session.confirm(wanted, self._watchdog.idle_seconds)
             self._publish_reports()
-        refusal = "nothing awaits" if wanted is None else f"message {wanted} does not await"
         response.success = command is not None
-        response.message = read_back(command.orders) if command else f"{refusal} confirmation"
+        if command:
+            response.message = read_back(command.orders)
+        elif self._session and self._session.awaits(wanted):
+            response.message = "the diver has signed since the read-back, and may be correcting it"
+        else:
+            subject = "nothing awaits" if wanted is None else f"message {wanted} does not await"
+            response.message = f"{subject} confirmation"
         return response
 
     def _on_cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

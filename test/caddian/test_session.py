@@ -70,6 +70,26 @@ def test_an_operator_cannot_confirm_while_the_camera_is_silent():
     assert diver.outcome == ([], Refusal.CAMERA_GAP)
 
 
+@pytest.mark.parametrize(
+    "signing",
+    [
+        lambda diver: diver.show("start_comm", 0.6),
+        lambda diver: diver.sign("start_comm").by(0).sign("end_comm").by(1),
+        lambda diver: diver.by(0).sign("start_comm").by(1).rest(1),
+    ],
+)
+def test_an_operator_cannot_confirm_what_the_diver_may_be_correcting(signing):
+    diver = signing(Diver(confirm=True, in_view=(1,)).sign(PHOTO_HERE).rest(1))
+    assert not diver.session.confirm()
+    assert diver.rest(6).commands == []
+
+
+def test_an_operators_click_does_not_spoil_the_divers_own_confirmation():
+    diver = waiting().sign("start_comm")
+    assert not diver.session.confirm()
+    assert diver.sign("end_comm").rest().commands == ["photo here"]
+
+
 def test_a_confirmation_that_is_signed_just_in_time_may_end_its_rest_after_the_timeout():
     assert waiting().rest(25.6).sign(CONFIRMATION).rest().commands == ["photo here"]
 

@@ -242,7 +242,8 @@ def test_ctrl_c_or_a_closed_terminal_leaves_nothing(pictures, tmp_path, program,
     as_in_a_terminal = partial(signal.signal, ending, signal.SIG_DFL)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, preexec_fn=as_in_a_terminal, **pipes) as process:
-        process.stdout.readline()
+        for _ in range(2):  # by the second line, the first frame has been written
+            process.stdout.readline()
         process.send_signal(ending)
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode
