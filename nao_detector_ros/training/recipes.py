@@ -136,7 +136,7 @@ RECIPES = {
             proposer_share=0.3,
         ),
         proposer_steps=26000,
-        verifier_steps=25000,
+        verifier_steps=30000,
         extra_context=LOOSE_LABEL_CONTEXT,
     ),
     "fast": DetectorRecipe(

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.utils.parametrize import register_parametrization, remove_parametrizations
 
 from nao_detector_ros.detection.classes import ROBOT, UNKNOWN
 from nao_detector_ros.detection.proposers import load_proposer
@@ -15,6 +16,7 @@ from nao_detector_ros.detection.verifier import BOX, OutputColumns
 from nao_detector_ros.training import fine_tuning
 from nao_detector_ros.training.data.patches import PatchCutter, PatchPool, PatchSettings
 from nao_detector_ros.training.job import TrainingJob
+from nao_detector_ros.training.networks.layers import ColourGain
 from nao_detector_ros.training.networks.quantisation import export_int8
 from nao_detector_ros.training.networks.verifier import (
     RESIDUAL_DESIGNS,
@@ -53,6 +55,9 @@ class VerifierTrainingSettings:
     attribute_weight: float = 0.5
     feet_weight: float = 1.0
     feature_weight: float = 0.5
+    # Jerseys are not learnt without these two: see `ColourGain` and `SceneMaker.line_up`.
+    colour_gain: float = 5.0
+    line_up_chance: float = 0.2
     calibration_patches: int = 384  # the most that set the ranges of the int8 activations
 
 
@@ -64,6 +69,9 @@ def train_verifier(job: TrainingJob, data: TrainingData, folder: Path, checkpoin
     recipe, spec = job.recipe, job.recipe.model.verifier
     is_residual, steps = spec.architecture in RESIDUAL_DESIGNS, recipe.steps(recipe.verifier_steps)
     network, start = _build_networks(job)
+    first_layer = next(each for each in network.modules() if isinstance(each, nn.Conv2d))
+    if has_colour_gain := spec.attributes and not start:
+        register_parametrization(first_layer, "weight", ColourGain(SETTINGS.colour_gain))
     distillation = None
     if is_residual and data.features is not None:
         distillation = FeatureLoss(data.features, last_feature_layer(network))
@@ -77,6 +85,8 @@ def train_verifier(job: TrainingJob, data: TrainingData, folder: Path, checkpoin
     fit_to_patches(network, loss, pool, schedule, job.device, job.seed, checkpoints / "verifier.pt")
     if distillation:
         distillation.close()
+    if has_colour_gain:
+        remove_parametrizations(first_layer, "weight")
     fine_tuning.finish_fine_tuning(network, recipe.kept_change)
     if is_residual:
         count = min(SETTINGS.calibration_patches, steps * SETTINGS.batch)
@@ -224,6 +234,10 @@ def _fill_pool(job: TrainingJob, data: TrainingData, folder: Path, steps: int) -
     model = job.recipe.with_model(
         verifier=model.verifier.model_copy(update={"context": context})
     ).model
-    settings = PatchSettings(keeps_unlabelled=job.start is not None)
+    learns_jerseys = job.mesh is not None and model.verifier.attributes
+    settings = PatchSettings(
+        line_up_chance=SETTINGS.line_up_chance * learns_jerseys,
+        keeps_unlabelled=job.start is not None,
+    )
     cutter = PatchCutter(data.scenes, proposer, model, settings)
     return PatchPool(cutter, SETTINGS.batch, steps, np.random.default_rng(job.seed))

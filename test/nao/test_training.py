@@ -9,10 +9,12 @@ from onboard_vision.msg import RobotBoxArray
 from sensor_msgs.msg import Image
 from support import refusal, ros_image, run, write_drawn_robots
 
-from nao_detector_ros.detection.classes import ROBOT
+from nao_detector_ros.detection.classes import JERSEYS, ROBOT
 from nao_detector_ros.detection.detector import Detector
 from nao_detector_ros.simulation.match import Match
 from nao_detector_ros.training.data.datasets import load_frames, unlabelled_frames
+from nao_detector_ros.training.data.patches import PatchCutter, PatchSettings
+from nao_detector_ros.training.data.robot_colours import RobotCutout
 from nao_detector_ros.training.data.scenes import SceneMaker
 from nao_detector_ros.training.job import TrainingJob
 from nao_detector_ros.training.paper import tables
@@ -81,6 +83,22 @@ def test_the_shipped_recipe_runs_with_its_teacher_and_renders(data, tmp_path):
     assert manifest.labels == ("robot",)  # the data names balls, but labels none
     assert manifest.verifier.attributes
     assert all(name in " ".join(manifest.credits) for name in ("DINOv2", "B-Human"))
+
+
+def test_a_line_up_teaches_the_jersey_that_each_patch_shows_and_nothing_else(drawn_robots):
+    plain = {"red": (0, 0, 255, 255), "blue": (255, 0, 0, 255)}
+    rendered = [
+        RobotCutout(np.full((60, 30, 4), colour, np.uint8), 0.3, jersey=JERSEYS.index(name))
+        for name, colour in plain.items()
+    ]
+    scenes = SceneMaker(load_frames(drawn_robots, "train")[:2], rendered=rendered)
+    cutter = PatchCutter(scenes, None, RECIPES["default"].model, PatchSettings(line_up_chance=1))
+    patches = cutter.cut(np.random.default_rng(0))
+    assert not patches["is_labelled"].any()
+    patches = patches[patches["overlap"] > 0.6]
+    blue, _, red = patches["pixels"][:, 24, 24].T
+    assert len(patches) > 10
+    assert [JERSEYS[each] for each in patches["jersey"]] == list(np.where(red > blue, *plain))
 
 
 def test_a_copy_of_a_validation_frame_is_refused(tmp_path):

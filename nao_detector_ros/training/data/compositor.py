@@ -32,6 +32,7 @@ class PlacementSettings:
     leg_height: Range = (0.2, 1.5)
     post_height: Range = (0.11, 0.9)
     close_up_length: Range = (0.8, 1.9)  # of the longer side of a robot that fills the view
+    line_up_size: Range = (0.45, 1.0)  # of a robot in a line-up, relative to its cell
     own_body_height: Range = (1.02, 1.5)
     robot_log_scale: Range = (-0.4, 0.15)  # about the size at which the robot was rendered
     stretch: Range = (0.92, 1.12)  # of any object's width
@@ -138,6 +139,16 @@ class Compositor:
         centre = random.uniform((0.1, -0.1), (0.9, 0.7)) * self._size
         place = _Placement(centre[1] + size[1] / 2, centre[0], size)
         self._add_robot(robot, place, random.normal(0, PLACEMENT.close_up_turn) * robot.fallen)
+
+    def add_line_up(self, robots: list[RobotCutout], columns: int) -> None:
+        """Paste robots on a grid, wherever the field is, so that none hides another."""
+        cell = self._size / (columns, len(robots) // columns)
+        for index, robot in enumerate(robots):
+            row, column = divmod(index, columns)
+            size = _size_at_height(robot.cutout, 1.0)
+            size *= (cell / size).min() * self._random.uniform(*PLACEMENT.line_up_size)
+            feet = (row + 0.5) * cell[1] + size[1] / 2
+            self._add_robot(robot, _Placement(feet, (column + 0.5) * cell[0], size))
 
     def add_ball_at_feet(self, cutout: Array) -> None:
         """Paste a ball against the feet of one of the scene's robots, if there is any."""

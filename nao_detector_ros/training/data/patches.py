@@ -40,6 +40,7 @@ class PatchSettings:
     random_boxes: int = 2
     random_box_half_height: tuple[float, float] = (15.0, 150.0)  # pixels
     min_side: float = 4.0  # pixels; a narrower proposal is skipped
+    line_up_chance: float = 0.0  # that a scene is a line-up, which needs rendered robots
     sharp_scenes: bool = False  # whether to leave out motion blur
     # The IoU with an object under which a proposal is background, and that from which it shows
     # that object. Proposals in between still teach the box.
@@ -51,10 +52,9 @@ class PatchSettings:
     keeps_unlabelled: bool = False  # whether to cut those too, for a fine-tune's retention loss
     max_patches_a_kind: int = 10  # of objects, of background and of unlabelled ones, in a scene
     pool_size: int = 20000  # raising it mixes more scenes, and takes memory
-    new_share: float = 0.15  # patches that are replaced for each one shown; raising it takes time
-    # How often a patch is drawn, relative to a robot's. Feet and jerseys are the hardest.
+    new_share: float = 0.2  # patches that are replaced for each one shown; raising it takes time
+    # How often a patch is drawn, relative to a robot's. Few patches teach feet.
     feet_priority: float = 3.0
-    jersey_priority: float = 1.5
     other_class_priority: float = 0.8
     # Hard negative mining: background has the first priority, plus the second times its score.
     background_priority: float = 0.6
@@ -94,13 +94,15 @@ class PatchCutter:
 
     def cut(self, random: np.random.Generator) -> Array:
         """Return the patches of one new scene, as an array of `patch_type`."""
+        if random.random() < self.settings.line_up_chance:
+            return self._cut_line_up(random)
         scene = self.scenes.make(random, sharp=self.settings.sharp_scenes)
         objects = scene.objects[scene.objects.class_id < self.model.verifier.classes]
         truth, ignored = objects[~objects.data["ignored"]], objects[objects.data["ignored"]]
         proposals = Detections.concatenate(
             [
                 self._real_proposals(scene, random),
-                self._rough_boxes(truth, random),
+                self._rough_boxes(truth, self.settings.rough_boxes_an_object, random),
                 self._part_boxes(truth.of_class(ROBOT).xyxy, random),
                 self._own_body_boxes(scene.objects.of_class(OWN_BODY).xyxy, random),
                 self._random_boxes(random),
@@ -116,6 +118,18 @@ class PatchCutter:
         kept = self._choose(overlap, is_labelled, random)
         patches = self._cut_patches(scene, proposals[kept], truth, ious[kept])
         patches["overlap"], patches["is_labelled"] = overlap[kept], is_labelled[kept]
+        return patches
+
+    def _cut_line_up(self, random: np.random.Generator) -> Array:
+        """Cut a patch of each robot in a line-up.
+
+        They teach only jerseys and postures. Renders would otherwise outnumber the real robots.
+        """
+        scene = self.scenes.line_up(random)
+        proposals = self._rough_boxes(scene.objects, 1, random)
+        ious = box_iou(proposals.xyxy, scene.objects.xyxy)
+        patches = self._cut_patches(scene, proposals, scene.objects, ious)
+        patches["overlap"], patches["feet_cut_off"] = ious.max(1), UNKNOWN
         return patches
 
     def _choose(self, overlap: Array, is_labelled: Array, random: np.random.Generator) -> Array:
@@ -156,8 +170,9 @@ class PatchCutter:
         proposals = Detections.from_rows(self.proposer(thumbnail, WIDTH, HEIGHT))
         return proposals[proposals.class_id < self.model.verifier.classes]
 
-    def _rough_boxes(self, truth: Detections, random: np.random.Generator) -> Detections:
-        copies = self.settings.rough_boxes_an_object
+    def _rough_boxes(
+        self, truth: Detections, copies: int, random: np.random.Generator
+    ) -> Detections:
         boxes = np.repeat(truth.xyxy, copies, axis=0)
         sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
         roughness = random.uniform(*self.settings.roughness, (len(boxes), 1))
@@ -233,11 +248,10 @@ class PatchPool:
             slots = (self._written + np.arange(len(new))) % len(self._patches)
             is_object = new["overlap"] >= settings.object_iou
             teaches_feet = is_object & (new["feet_cut_off"] != UNKNOWN) & self.spec.feet
-            teaches_jersey = is_object & (new["jersey"] != UNKNOWN)
             self._patches[slots] = new
             self._priority[slots] = np.select(
-                [new["class_id"] != ROBOT, teaches_feet, teaches_jersey],
-                [settings.other_class_priority, settings.feet_priority, settings.jersey_priority],
+                [new["class_id"] != ROBOT, teaches_feet],
+                [settings.other_class_priority, settings.feet_priority],
                 default=1.0,
             )
             self._written += len(new)

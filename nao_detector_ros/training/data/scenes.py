@@ -38,6 +38,7 @@ class SceneSettings:
     smear_chance: float = 0.3  # of the motion blur that a turning head causes
     max_smear: int = 10  # pixels to either side, in a 640x480 scene
     max_robots: int = 4  # pasted into one scene
+    line_up_grid: tuple[int, int] = (6, 4)  # its columns and rows
     max_far_angle: float = 0.22  # radians; a strip gets only robots that look smaller
     min_near_angle: float = 0.5  # radians; a near robot is one that looks larger
     max_base_aspect: float = 1.5  # posts' labels with more height for their width show whole posts
@@ -123,6 +124,18 @@ class SceneMaker:
         if not sharp and random.random() < SETTINGS.smear_chance:
             reach = round(random.integers(1, SETTINGS.max_smear + 1) * width / WIDTH)
             scene.pixels = cv2.blur(scene.pixels, (2 * reach + 1, 1))
+        return scene
+
+    def line_up(self, random: np.random.Generator) -> Scene:
+        """Return a scene full of rendered robots, in which only those are labelled.
+
+        In a match's scenes few jerseys can be seen well. That is too few to learn their colours.
+        """
+        scene = self._views.make(random, WIDTH, HEIGHT)
+        scene.objects = scene.objects[:0]
+        columns, rows = SETTINGS.line_up_grid
+        robots = [self._rendered[i] for i in random.choice(len(self._rendered), columns * rows)]
+        Compositor(scene, random).add_line_up(robots, columns)
         return scene
 
     def add_objects(self, scene: Scene, random: np.random.Generator) -> None:

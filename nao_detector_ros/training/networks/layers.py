@@ -57,6 +57,22 @@ class Standardise(nn.Module):
         return standard.reshape(-1, *map(int, pixels.shape[1:]))
 
 
+class ColourGain(nn.Module):
+    """A parametrisation of a first convolution's weights, under which it learns colours sooner.
+
+    A picture's three channels are nearly equal, so a plain layer learns almost only brightness.
+    This multiplies the part of each kernel that responds to colour by `gain`.
+    """
+
+    def __init__(self, gain: float) -> None:
+        super().__init__()
+        self._gain = gain
+
+    def forward(self, weight: Tensor) -> Tensor:
+        grey = weight.mean(1, keepdim=True)
+        return grey + self._gain * (weight - grey)
+
+
 def verifier_output_layer(inputs: int, outputs: int = VERIFIER_OUTPUTS) -> nn.Linear:
     """Return a verifier's last layer, which starts out undecided and with the box at its prior."""
     layer = nn.Linear(inputs, outputs)
