@@ -234,6 +234,11 @@ class Session:
         return self._vocabulary.confirmation_warning if self._settings.confirm else None
 
     @property
+    def lacking_signs_warning(self) -> str | None:
+        """The language's signs that the model cannot read, if there are any."""
+        return self._vocabulary.lacking_signs_warning
+
+    @property
     def foreign_labels_warning(self) -> str | None:
         """The accepted labels that are not in the language, if there were any."""
         return self._vocabulary.foreign_labels_warning

@@ -49,6 +49,14 @@ class VocabularyCheck:
         return None
 
     @property
+    def lacking_signs_warning(self) -> str | None:
+        """The language's signs that the model cannot read, if there are any."""
+        lacking = [sign for sign in self._language.signs if sign not in self._known]
+        if self._known and lacking:
+            return f"the model lacks these signs of the language: {', '.join(lacking)}"
+        return None
+
+    @property
     def foreign_labels_warning(self) -> str | None:
         """The accepted labels that are not in the language, if there were any."""
         labels = ", ".join(map(repr, self._foreign))

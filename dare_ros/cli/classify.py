@@ -157,7 +157,9 @@ def classify(
             if singles and not mono and not is_live(source):
                 note(f"{singles} images had no right view; if each holds both, pass --side-by-side")
 
-    for warning in filter(None, (log.session.foreign_labels_warning, log.session.stop_problem)):
+    session = log.session
+    problems = session.foreign_labels_warning, session.lacking_signs_warning, session.stop_problem
+    for warning in filter(None, problems):
         warn(warning)
     if run.prints_summary:
         print("\n".join(dive.summary.finish(log)))

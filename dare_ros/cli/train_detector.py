@@ -49,7 +49,7 @@ def train_detector(
     ],
     output: ModelOutput,
     start: Annotated[
-        str, typer.Option("--from", metavar="MODEL", help="`default`, `fast` or a model folder.")
+        str, typer.Option("--from", metavar="MODEL", help="A shipped model or a model folder.")
     ] = "default",
     diver_class: Annotated[
         str | None,

@@ -39,6 +39,16 @@ def test_a_team_s_own_orders_digits_and_immediate_signs(own):
     assert "'up', 'five'" in diver.session.foreign_labels_warning
 
 
+def test_the_signs_that_the_model_cannot_read_are_named():
+    diver = Diver()
+    labels = dict.fromkeys(["none", *diver.session.language.signs], 0.0)
+    assert not diver.show("none", 1, probabilities=labels).session.lacking_signs_warning
+    del labels["boat"]
+    assert diver.show("none", 1, probabilities=labels).session.lacking_signs_warning.endswith(
+        "boat"
+    )
+
+
 def test_parse_takes_the_same_file(own):
     sentences = "start_comm turn two num_delimiter end_comm\nstart_comm forward two one\n"
     turn, far = json_lines("dare", "parse", "--language", own, stdin=sentences)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from onboard_vision.msg import DiverCommand, DiverOrder
-from support import run
+from support import refusal, run
 
 from benchmarks.divers.teaching import NEW_FORMS
 from dare_ros.caddian.language import load_language
@@ -97,7 +97,7 @@ def test_close_ups_are_taught_and_signs_that_look_alike_are_named(data, tmp_path
     assert model.classify(*map(Frame, scene.pair(np.random.default_rng(0)))).label == "carry"
 
 
-def test_the_test_split_checks_a_sign_shown_once_and_a_replaced_stop_is_reported(tmp_path):
+def test_the_test_split_checks_a_sign_shown_once_and_a_replaced_stop_is_refused(tmp_path):
     random = np.random.default_rng(0)
     for (split, seed), (name, sign) in product(
         (("train", 1), ("test", 2)), (("hello", "five"), ("snap", "photo"))
@@ -105,11 +105,16 @@ def test_the_test_split_checks_a_sign_shown_once_and_a_replaced_stop_is_reported
         picture = Dive([sign], seed).scene_at(7).pair(random)[0]
         save_picture(tmp_path / "data" / split / name / "0.png", picture)
     options = ("--from", "default", "--epochs", 1, "--output", tmp_path / "model")
+    line = refusal("dare", "train", tmp_path / "data", *options)
+    assert "hello looks like five, the sign that stops the vehicle" in line
+    assert not (tmp_path / "model").exists()
+
+    for folder in (tmp_path / "data").glob("*/snap"):
+        folder.rename(folder.with_name("stop"))
     done = run("dare", "train", tmp_path / "data", *options)
     assert "Checked on the data's own held-out split" in done.stdout
     assert re.search(r"\| hello +\| 1 +\| 1 ", done.stdout)
     assert "hello looks like CADDIAN's five" in done.stderr
-    assert "so nothing stops the vehicle" in done.stderr
 
 
 def write_photos(folder, signs, seeds):
@@ -125,6 +130,7 @@ def test_scuba_is_taught_on_whole_photos_and_keeps_its_own_signs(tmp_path, monke
         monkeypatch.setitem(FORMS, sign, NEW_FORMS[sign])
     write_photos(tmp_path / "data", ["horns", "shaka"], range(5))
     shutil.copy(tmp_path / "data/shaka/0000.png", tmp_path / "data/horns/0009.png")  # crop 6
+    write_photos(tmp_path / "data", ["two"], [5])  # one showing of a shipped sign is no obstacle
     options = ("--from", "scuba", "--epochs", 2, "--strike-out", 6, "--output", tmp_path / "model")
     assert re.search(r"\| horns +\| 5 ", run("dare", "train", tmp_path / "data", *options).stdout)
     model = Classifier(tmp_path / "model")

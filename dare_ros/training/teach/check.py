@@ -153,14 +153,17 @@ def describe_check(check: HeldOutCheck, threshold_of: Callable[[str], float]) ->
     return "\n\n".join(parts)
 
 
-def assign_folds(crops: list[HandCrop]) -> Folds | None:
-    """Split the crops by dive, or else by repetition. Return None if neither split is fair."""
+def assign_folds(crops: list[HandCrop], shipped: Collection[str]) -> Folds | None:
+    """Split the crops by dive, or else by repetition. Return None if neither split is fair.
+
+    Every fold rehearses the `shipped` signs, so the data may show one of those only once.
+    """
     labels = [crop.label for crop in crops]
     dives = [crop.sample.scenario for crop in crops]
     runs = [crop.sample.run for crop in crops]
-    if _has_every_sign_twice(labels, dives):
+    if _has_new_signs_twice(labels, dives, shipped):
         return Folds("dive", _group_folds(dives))
-    if _has_every_sign_twice(labels, runs):
+    if _has_new_signs_twice(labels, runs, shipped):
         # Each sign's runs take turns, so that every fold has every sign.
         by_sign = sorted(set(zip(labels, runs, strict=True)), reverse=True)
         turns = {run: index % SETTINGS.folds for index, (_, run) in enumerate(by_sign)}
@@ -168,12 +171,13 @@ def assign_folds(crops: list[HandCrop]) -> Folds | None:
     return None
 
 
-def why_nothing_is_checked(crops: list[HandCrop]) -> str:
+def why_nothing_is_checked(crops: list[HandCrop], shipped: Collection[str]) -> str:
     """Say why `assign_folds` finds no split, and what the user can do."""
     shown = {(crop.label, crop.sample.run) for crop in crops if crop.label != NONE}
     if not shown:
         return f"nothing could be checked, since the data shows only `{NONE}`: add some signs"
     once = [sign for sign, count in Counter(sign for sign, _ in shown).items() if count < 2]
+    once = [sign for sign in once if sign not in shipped] or once
     return (
         f"nothing could be checked, since there is only one repetition of {', '.join(sorted(once))}"
         ": show each sign several times. Pictures that look alike count as one repetition, unless "
@@ -181,10 +185,13 @@ def why_nothing_is_checked(crops: list[HandCrop]) -> str:
     )
 
 
-def _has_every_sign_twice(labels: list[str], groups: Sequence[str | int]) -> bool:
-    """Return whether there are signs, and each of them occurs in at least two groups."""
+def _has_new_signs_twice(
+    labels: list[str], groups: Sequence[str | int], shipped: Collection[str]
+) -> bool:
+    """Return whether some sign occurs in at least two groups, and every new sign does."""
     counts = Counter(label for label, _ in set(zip(labels, groups, strict=True)) if label != NONE)
-    return min(counts.values(), default=0) >= 2
+    repeated = {sign for sign, count in counts.items() if count >= 2}
+    return bool(repeated) and counts.keys() <= {*repeated, *shipped}
 
 
 def _group_folds(groups: Sequence[str | int]) -> Array:

@@ -73,7 +73,7 @@ def require_enough_hands(samples: dict[str, list[Sample]], crops: list[HandCrop]
             too_few.append(f"{sign} ({len(with_hand)} of {len(own)})")
         elif missed:
             count = f"{len(missed)} of the {len(own)} pictures of {sign}"
-            note(f"{count} give no crop of a hand, such as {missed[0].place}")
+            note(f"{count} give no crop or are struck out, such as {missed[0].place}")
         if sum(crop.is_detected for crop in own_crops) < MIN_FOUND_SHARE * len(own_crops):
             warn(f"the detector misses most of your boxes of {sign}, and so would the vehicle")
     if too_few:

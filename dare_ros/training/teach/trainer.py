@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Collection
-from itertools import count
+from itertools import chain, count, permutations
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +87,7 @@ class TeachingTrainer:
         """Teach the data's signs, write the model into `folder`, and print its accuracy."""
         crops = self._find_and_show_crops(data.at(data.trainable))
         taught = list(dict.fromkeys(crop.label for crop in crops if crop.label != NONE))
-        folds = assign_folds(crops)
+        folds = assign_folds(crops, self._start.family.tree.labels)
         test_crops = [] if folds else self._test_crops(data, crops)
 
         torch.manual_seed(self._recipe.seed)
@@ -99,11 +99,14 @@ class TeachingTrainer:
         else:
             check = check_on_test_split(reader, test_crops, self._plain_features(test_crops))
 
+        replaced = replaced_signs(start, plain)
+        _require_a_stop(taught, replaced, check)
+
         manifest = self._write_networks(reader, data, folder)
         manifest = self._with_thresholds(manifest, check, taught)
         print(describe_check(check, manifest.threshold_of), end="\n\n")
         self._write_language(taught)
-        self._warn_of_lost_signs(taught, replaced_signs(start, plain))
+        self._warn_of_lost_signs(taught, replaced)
         return manifest
 
     def _find_and_show_crops(self, samples: list[Sample]) -> list[HandCrop]:
@@ -124,7 +127,7 @@ class TeachingTrainer:
         samples = [each for each in data.at(data.test) if each.label in labels]
         test_crops = find_hand_crops(samples_by_label(samples), self._finder)
         if all(crop.label == NONE for crop in test_crops):
-            raise InputError(why_nothing_is_checked(crops))
+            raise InputError(why_nothing_is_checked(crops, self._start.family.tree.labels))
         return test_crops
 
     def _plain_features(self, crops: list[HandCrop]) -> FeatureSet:
@@ -190,14 +193,22 @@ class TeachingTrainer:
         family = self._start.family
         for sign, replacement in replaced.items():
             warn(f"{replacement} looks like {family.name}'s {sign}, and takes its place")
-        if any(map(is_stop, taught)):
-            return
-        if any(map(is_stop, replaced)):
-            warn("no `five` or `stop` was taught, so nothing stops the vehicle")
-        elif family is CADDIAN:
+        if family is CADDIAN and not any(map(is_stop, taught)):
             warn(
                 "no `five` or `stop` was taught, so only a CADDIAN glove's open palm stops the "
                 "vehicle"
+            )
+
+
+def _require_a_stop(taught: list[str], replaced: dict[str, str], check: HeldOutCheck) -> None:
+    """Raise InputError if a taught sign would be mixed up with the one that stops the vehicle."""
+    stops = list(filter(is_stop, taught)) or ["five"]
+    alike = [*replaced.items(), *((each.sign, each.taken_for) for each in check.confusions)]
+    for stop, other in chain.from_iterable(map(permutations, alike)):
+        if stop in stops and other in taught and not is_stop(other):
+            raise InputError(
+                f"{other} looks like {stop}, the sign that stops the vehicle: give it another "
+                "shape, or teach a sign named `stop` that looks different"
             )
 
 
