@@ -129,7 +129,7 @@ class CaddianNode(ManagedNode[CaddianSettings]):
         if command:
             response.message = read_back(command.orders)
         elif self._session and self._session.awaits(wanted):
-            response.message = "the diver has signed since the read-back, and may be correcting it"
+            response.message = "the diver was not seen to rest, and may be correcting the message"
         else:
             subject = "nothing awaits" if wanted is None else f"message {wanted} does not await"
             response.message = f"{subject} confirmation"
