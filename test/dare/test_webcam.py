@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
+from functools import partial
 from itertools import chain, repeat
 from threading import Thread
 
@@ -56,7 +57,11 @@ def test_signs_and_commands_are_printed_as_they_come_and_ctrl_c_keeps_the_output
     command = ["dare", "classify", webcam, "--language", "scuba", "--fps", "4", "--output", video]
     buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
     lines = []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=buffered) as process:
+    # A shell's background job ignores SIGINT, and would hand that on.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=buffered, preexec_fn=as_in_a_terminal
+    ) as process:
         for line in process.stdout:
             lines.append(line.partition(" s  ")[2].strip())
             if "command 1" in line:
