@@ -43,16 +43,14 @@ class VocabularyCheck:
     @property
     def confirmation_warning(self) -> str | None:
         """Why no diver could confirm a message, if that is so."""
-        lacking = [sign for sign in self._language.confirmation if sign not in self._known]
-        if self._known and lacking:
+        if lacking := self._lacking(self._language.confirmation):
             return f"only an operator can confirm: the model lacks {', '.join(lacking)}"
         return None
 
     @property
     def lacking_signs_warning(self) -> str | None:
         """The language's signs that the model cannot read, if there are any."""
-        lacking = [sign for sign in self._language.signs if sign not in self._known]
-        if self._known and lacking:
+        if lacking := self._lacking(self._language.signs):
             return f"the model lacks these signs of the language: {', '.join(lacking)}"
         return None
 
@@ -61,3 +59,7 @@ class VocabularyCheck:
         """The accepted labels that are not in the language, if there were any."""
         labels = ", ".join(map(repr, self._foreign))
         return f"the language has no sign {labels}: add it to a language file" if labels else None
+
+    def _lacking(self, signs: Collection[str]) -> list[str]:
+        """Return the signs that the model cannot read. There are none if it lists no labels."""
+        return [sign for sign in signs if sign not in self._known] if self._known else []

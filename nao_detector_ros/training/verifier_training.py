@@ -55,7 +55,7 @@ class VerifierTrainingSettings:
     attribute_weight: float = 0.5
     feet_weight: float = 1.0
     feature_weight: float = 0.5
-    # Jerseys are not learnt without these two: see `ColourGain` and `SceneMaker.line_up`.
+    # Both help the network to learn jerseys: see `ColourGain` and `SceneMaker.line_up`.
     colour_gain: float = 5.0
     line_up_chance: float = 0.2
     calibration_patches: int = 384  # the most that set the ranges of the int8 activations
